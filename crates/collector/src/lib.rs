@@ -1,0 +1,1 @@
+//! Internal to rangemark: the library that records ITT, roctx and NVTX annotations.

@@ -1,0 +1,1 @@
+//! Internal to rangemark: settings, clock, file format and writing.

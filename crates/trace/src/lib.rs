@@ -1,0 +1,1 @@
+//! Internal to rangemark: trace files as one event stream, statistics, the summary and Perfetto.

@@ -1,0 +1,1 @@
+//! Range and task annotations.
