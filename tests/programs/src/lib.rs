@@ -1,0 +1,1 @@
+//! What the programs in `src/bin` share.

@@ -1,0 +1,51 @@
+"""Building what a test runs. Each Rust target is built when a test first asks for it."""
+
+import functools
+import os
+from pathlib import Path
+
+from kit.process import run
+from kit.tools import CLIENTS, ROOT, need
+
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
+
+
+@functools.cache
+def cargo_build(file, *selection):
+    """The path of target/debug/`file`, after `cargo build SELECTION` unless scripts/test built everything."""
+    if not (os.environ.get("RANGEMARK_TEST_BUILT") and (TARGET / file).exists()):
+        run("cargo", "build", *selection, cwd=ROOT, timeout=1800)
+    return TARGET / file
+
+
+def command():
+    """The `rangemark` command."""
+    return cargo_build("rangemark", "-p", "rangemark-cli")
+
+
+def collector():
+    """The collector as cargo builds it. The command carries a copy of its own."""
+    return cargo_build("librangemark_collector.so", "-p", "rangemark-collector")
+
+
+def program(name):
+    """A program of tests/programs/src/bin."""
+    return cargo_build(name, "-p", "rangemark-test-programs", "--bin", name)
+
+
+def example(name):
+    """A program of examples/."""
+    return cargo_build(f"examples/{name}", "-p", "rangemark", "--example", name)
+
+
+def cc(source, *flags, output=None):
+    """Compiles a C or C++ file, absolute or under tests/clients, into the working folder or `output`.
+
+    An output that ends in .so or .so.N is a shared library.
+    """
+    source = CLIENTS / source
+    output = Path(output or source.stem).absolute()
+    shared = ["-shared", "-fPIC"] if ".so" in output.suffixes else []
+    compiler = need("cc" if source.suffix == ".c" else "c++")
+    run(compiler, "-O1", "-Wall", "-pthread", *shared, source, "-o", output, *flags)
+    return output

@@ -1,0 +1,25 @@
+"""The kit's own checks must be able to fail."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from kit import perfetto, perfetto_slices
+
+
+def chrome_trace(*slices):
+    table = [{"ph": "X", "pid": 1, "tid": 1, "name": name, "ts": ts, "dur": dur} for name, ts, dur in slices]
+    Path("trace.json").write_text(json.dumps(table))
+    return "trace.json"
+
+
+def test_perfetto_rows_keep_types_and_text():
+    name = 'a "b",\n\nc'
+    slices, nothing = perfetto(chrome_trace((name, 1, 2)), "select name, dur from slice", "select null as n")
+    assert (slices, nothing) == ([{"name": name, "dur": 2000}], [{"n": None}])
+
+
+def test_a_slice_that_perfetto_drops_fails_the_test():
+    with pytest.raises(AssertionError, match="Perfetto had problems"):
+        perfetto_slices(chrome_trace(("a", 10, 20), ("b", 20, 20)))
