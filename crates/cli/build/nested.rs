@@ -1,0 +1,131 @@
+//! Runs cargo on a workspace of one-line `cdylib` crates, each of which re-exports one library.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use crate::{succeeds, variable};
+
+const PROFILES: &str = r#"
+[profile.dev]
+debug = false
+strip = true
+
+[profile.release]
+lto = true
+codegen-units = 1
+strip = "debuginfo"
+"#;
+
+/// Builds the packages in the folder `root`, and returns their shared libraries in the same order.
+pub fn build(packages: &[&str], root: &Path) -> Vec<PathBuf> {
+    let sources: Vec<PathBuf> = packages.iter().map(|package| source_folder(package)).collect();
+    for (package, source) in packages.iter().zip(&sources) {
+        write_wrapper(package, source, &root.join(package));
+        println!("cargo::rerun-if-changed={}", source.join("Cargo.toml").display());
+    }
+    let patches = patches(&sources[0]);
+    let workspace = format!("[workspace]\nresolver = \"3\"\nmembers = {packages:?}\n{PROFILES}\n{patches}");
+    write_if_changed(&root.join("Cargo.toml"), &workspace);
+    resolve(root);
+
+    let release = variable("PROFILE") == "release";
+    let mut build = cargo(root, "build");
+    build.args(["--offline", "--target-dir", "target"]).args(release.then_some("--release"));
+    build.env("CARGO_PROFILE_DEV_OPT_LEVEL", variable("OPT_LEVEL"));
+    assert!(succeeds(&mut build), "cannot build {packages:?}");
+
+    let built = root.join("target").join(variable("TARGET")).join(if release { "release" } else { "debug" });
+    let take = |package: &&str| {
+        let name = package.replace('-', "_");
+        watch_sources(&built.join(format!("lib{name}_carried.d")), root);
+        let library = root.join(format!("lib{name}.so"));
+        fs::copy(built.join(format!("lib{name}_carried.so")), &library).expect("cargo built the library");
+        library
+    };
+    packages.iter().map(take).collect()
+}
+
+fn source_folder(package: &str) -> PathBuf {
+    let prefix = format!("DEP_{}_", package.to_uppercase().replace('-', "_"));
+    let found = env::vars_os().find(|(name, _)| {
+        name.to_str().is_some_and(|name| name.starts_with(&prefix) && name.ends_with("_SOURCE"))
+    });
+    found.unwrap_or_else(|| panic!("{package} did not say where its source is")).1.into()
+}
+
+fn write_wrapper(package: &str, source: &Path, folder: &Path) {
+    let (name, rust) = (package.replace('-', "_"), variable("CARGO_PKG_RUST_VERSION"));
+    let manifest = format!(
+        "[package]\nname = \"{package}-carried\"\nedition = \"2024\"\nrust-version = \"{rust}\"\n\n\
+         [lib]\npath = \"lib.rs\"\ncrate-type = [\"cdylib\"]\n\n\
+         [dependencies]\n{package} = {{ path = {source:?} }}\n"
+    );
+    // The soname makes one instance of the library, whether it is asked for by path or by name.
+    let script = format!("fn main() {{ println!(\"cargo::rustc-link-arg=-Wl,-soname,lib{name}.so\"); }}\n");
+    write_if_changed(&folder.join("Cargo.toml"), &manifest);
+    write_if_changed(&folder.join("build.rs"), &script);
+    write_if_changed(&folder.join("lib.rs"), &format!("extern crate {name};\n"));
+}
+
+/// In a checkout the library names its siblings by path. Packaged, it names them by version, and they may
+/// be in no registry yet; cargo has then unpacked or vendored them beside it.
+fn patches(source: &Path) -> String {
+    let version = format!("-{}", variable("CARGO_PKG_VERSION"));
+    let versioned = source.to_string_lossy().ends_with(&version);
+    let mut table = String::from("[patch.crates-io]\n");
+    for entry in fs::read_dir(source.join("..")).into_iter().flatten().flatten() {
+        let folder = entry.file_name().to_string_lossy().into_owned();
+        let package = if versioned { folder.strip_suffix(&version) } else { Some(&*folder) };
+        let ours = package.filter(|name| name.starts_with("rangemark-") || *name == "level-zero-sys");
+        let path = source.with_file_name(&folder);
+        if let Some(package) = ours.filter(|name| !name.contains('.') && path.join("Cargo.toml").exists()) {
+            table += &format!("{package} = {{ path = {path:?} }}\n");
+        }
+    }
+    table
+}
+
+/// Settles the dependencies' versions with as little as will do: our own lock file, which `cargo install`
+/// may have ignored; then whatever has been downloaded; then the registry.
+fn resolve(root: &Path) {
+    let (ours, lock) = (PathBuf::from(variable("CARGO_MANIFEST_DIR")), root.join("Cargo.lock"));
+    let fetch = |flags: &[&str]| succeeds(cargo(root, "fetch").args(flags));
+    let copied = ours
+        .ancestors()
+        .take(3)
+        .any(|folder| fs::read(folder.join("Cargo.lock")).and_then(|text| fs::write(&lock, text)).is_ok());
+    if !(copied && fetch(&["--offline"])) {
+        let _ = fs::remove_file(&lock);
+        assert!(fetch(&["--offline"]) || fetch(&[]), "cannot fetch the libraries' dependencies");
+    }
+}
+
+fn cargo(root: &Path, verb: &str) -> Command {
+    let mut cargo = Command::new(variable("CARGO"));
+    cargo.current_dir(root).args([verb, "--target", &variable("TARGET")]);
+    // The outer cargo holds the lock on its own folders, and under clippy its wrapper is a linter.
+    cargo.env("CARGO_BUILD_BUILD_DIR", root.join("target")).env_remove("RUSTC_WORKSPACE_WRAPPER");
+    if let Ok(linker) = env::var("RUSTC_LINKER") {
+        let target = variable("TARGET").to_uppercase().replace(['-', '.'], "_");
+        cargo.env(format!("CARGO_TARGET_{target}_LINKER"), linker);
+    }
+    cargo
+}
+
+/// Has this script run again when a file that went into a library changes.
+fn watch_sources(dep_info: &Path, generated: &Path) {
+    let rule = fs::read_to_string(dep_info).expect("cargo lists the sources").replace("\\ ", "\0");
+    for source in rule.split_whitespace().skip(1).map(|word| word.replace('\0', " ")) {
+        if !Path::new(&source).starts_with(generated) {
+            println!("cargo::rerun-if-changed={source}");
+        }
+    }
+}
+
+fn write_if_changed(path: &Path, text: &str) {
+    if fs::read_to_string(path).ok().as_deref() != Some(text) {
+        let folder = path.parent().expect("a file has a folder");
+        fs::create_dir_all(folder).and_then(|()| fs::write(path, text)).expect("OUT_DIR is writable");
+    }
+}

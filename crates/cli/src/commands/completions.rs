@@ -1,0 +1,21 @@
+//! `rangemark completions`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+
+/// Print a shell's completion script
+#[derive(clap::Args)]
+#[command(after_help = "For bash: source <(rangemark completions bash)")]
+pub struct Args {
+    /// The shell to complete in
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::Cli::command(), "rangemark", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}

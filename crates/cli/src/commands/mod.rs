@@ -1,0 +1,27 @@
+//! The subcommands. Each module has a clap `Args`, whose doc comment is its help, and
+//! `fn run(Args) -> anyhow::Result<ExitCode>`.
+
+mod completions;
+
+use std::process::ExitCode;
+
+macro_rules! subcommands {
+    ($($variant:ident => $module:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant($module::Args),)*
+        }
+
+        impl Command {
+            pub fn run(self) -> anyhow::Result<ExitCode> {
+                match self {
+                    $(Self::$variant(args) => $module::run(args),)*
+                }
+            }
+        }
+    };
+}
+
+subcommands! {
+    Completions => completions,
+}

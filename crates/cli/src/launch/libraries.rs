@@ -1,0 +1,111 @@
+//! Unpacks the shared libraries that the command carries.
+//!
+//! They go into the user's cache, which a cluster shares between its nodes as part of the home folder.
+//! Whoever can replace them can run code as this user, so every folder above them is checked.
+
+use std::env;
+use std::fs::{self, DirBuilder, Metadata, Permissions};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::process::{getegid, geteuid};
+
+/// The collector's file name.
+pub const COLLECTOR: &str = "librangemark_collector.so";
+
+const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
+const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("LIBRARIES_HASH"));
+
+const ROCTX_FRONT: &str = "librangemark_roctx.so";
+const ROCTX_NAMES: [&str; 5] = [
+    "libroctx64.so",
+    "libroctx64.so.4",
+    "librocprofiler-sdk-roctx.so",
+    "librocprofiler-sdk-roctx.so.0",
+    "librocprofiler-sdk-roctx.so.1",
+];
+
+/// The folder that holds this build's libraries, and libroctx's names as links.
+pub fn unpack() -> Result<PathBuf> {
+    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+    let refusal = match cache.map(|cache| unpack_under(&cache.join("rangemark"))) {
+        Some(Ok(folder)) => return Ok(folder),
+        Some(Err(error)) => format!("{error:#}"),
+        None => "HOME is not set".into(),
+    };
+    let private = format!("rangemark-{}", geteuid().as_raw());
+    let folder = unpack_under(&env::temp_dir().join(private)).with_context(|| {
+        format!("set XDG_CACHE_HOME to a folder of your own; the collector has nowhere to go: {refusal}")
+    })?;
+    crate::say(format_args!(
+        "{refusal}; the collector is in {}, which other hosts may not see (XDG_CACHE_HOME moves it)",
+        folder.display()
+    ));
+    Ok(folder)
+}
+
+fn unpack_under(parent: &Path) -> Result<PathBuf> {
+    let folder = parent.join(BUILD);
+    let attempt = || {
+        DirBuilder::new().recursive(true).mode(0o755).create(&folder)?;
+        let folder = folder.canonicalize()?;
+        check(&folder)?;
+        for (name, bytes) in FILES {
+            write_file(&folder, name, bytes)?;
+        }
+        for name in ROCTX_NAMES {
+            match symlink(ROCTX_FRONT, folder.join(name)) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
+                _ => {}
+            }
+        }
+        anyhow::Ok(folder)
+    };
+    attempt().with_context(|| format!("cannot use {}", parent.display()))
+}
+
+fn check(folder: &Path) -> Result<()> {
+    if let Some(&byte) = folder.as_os_str().as_bytes().iter().find(|byte| b" :;$".contains(byte)) {
+        bail!("the dynamic loader cannot take a path with {:?} in it", byte as char);
+    }
+    ensure!(!statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC), "it is mounted noexec");
+    for above in folder.ancestors() {
+        let shared = others_can_change(&fs::metadata(above)?, above != folder);
+        ensure!(!shared, "another user can change {}", above.display());
+    }
+    Ok(())
+}
+
+/// With `sticky_protects`, a folder like /tmp passes: others can add entries, but not replace ours.
+fn others_can_change(folder: &Metadata, sticky_protects: bool) -> bool {
+    // In a user namespace, what the real root owns shows as owned by the overflow id.
+    const OVERFLOW_ID: u32 = 65534;
+    let user = geteuid().as_raw();
+    let unmapped_root = folder.uid() == OVERFLOW_ID && in_user_namespace();
+    let owner_trusted = folder.uid() == user || folder.uid() == 0 || unmapped_root;
+    let private_group = folder.gid() == user && folder.gid() == getegid().as_raw();
+    let writable = folder.mode() & if private_group { 0o002 } else { 0o022 } != 0;
+    !owner_trusted || (writable && !(sticky_protects && folder.mode() & 0o1000 != 0))
+}
+
+fn in_user_namespace() -> bool {
+    fs::read_to_string("/proc/self/uid_map").is_ok_and(|map| !map.contains("4294967295"))
+}
+
+/// Replaces a missing or damaged file in one step, since other ranks may be loading it.
+fn write_file(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
+    let path = folder.join(name);
+    if fs::read(&path).is_ok_and(|found| found == bytes) {
+        return Ok(());
+    }
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+    file.persist(path)?;
+    Ok(())
+}

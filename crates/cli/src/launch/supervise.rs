@@ -1,0 +1,149 @@
+//! Runs a program as if we were not there: it gets the signals that we get, and we end as it ends.
+//!
+//! Signals are blocked and taken with `sigwaitinfo`. That needs no handler, tells who sent each one, and
+//! works as pid 1, for which the kernel drops a signal that is neither handled nor blocked.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::mem::zeroed;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{self, Command, ExitCode, ExitStatus};
+use std::ptr::null_mut;
+
+use libc::{c_int, pid_t, sigset_t};
+use rustix::process::{DumpableBehavior, getpid, getsid, set_dumpable_behavior};
+
+const PASSED_ON: [c_int; 11] = [
+    libc::SIGHUP,
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGABRT,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGALRM,
+    libc::SIGTERM,
+    libc::SIGXCPU,
+    libc::SIGWINCH,
+    libc::SIGPWR,
+];
+
+/// A program that has been started.
+pub struct Running {
+    pid: pid_t,
+    awaited: sigset_t,
+    mask_before: sigset_t,
+}
+
+/// Starts the program. This process must have only one thread, or another could take the signals.
+pub fn start(command: &mut Command) -> io::Result<Running> {
+    let realtime = libc::SIGRTMIN()..=libc::SIGRTMAX();
+    let awaited = signal_set(PASSED_ON.into_iter().chain(realtime).chain([libc::SIGCHLD]));
+    let mask_before = change_mask(libc::SIG_BLOCK, &awaited);
+    // An ignored SIGCHLD, which can be inherited, would make the kernel throw the program's status away.
+    let on_child = set_action(libc::SIGCHLD, libc::SIG_DFL);
+    let prepare = move || {
+        set_action(libc::SIGCHLD, on_child);
+        change_mask(libc::SIG_SETMASK, &mask_before);
+        // SIGKILL cannot be passed on, so have the kernel do it.
+        let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+        Ok(())
+    };
+    // SAFETY: `prepare` makes only system calls, which is allowed between fork and exec.
+    let child = unsafe { command.pre_exec(prepare) }.spawn()?;
+    Ok(Running { pid: child.id() as pid_t, awaited, mask_before })
+}
+
+impl Running {
+    /// The program's pid.
+    pub fn pid(&self) -> u32 {
+        self.pid as u32
+    }
+
+    /// Passes signals on until the program ends. They stay blocked afterwards.
+    pub fn wait(&self) -> ExitStatus {
+        loop {
+            // SAFETY: all zeros is a valid `siginfo_t`.
+            let mut info: libc::siginfo_t = unsafe { zeroed() };
+            // SAFETY: both pointers are to live values.
+            let signal = unsafe { libc::sigwaitinfo(&self.awaited, &mut info) };
+            if signal == libc::SIGCHLD {
+                if let Some(status) = self.reap() {
+                    return status;
+                }
+            } else if signal > 0 && !self.has_had(&info) {
+                // SAFETY: takes no pointer. The pid is still the program's, since only `reap` frees it.
+                unsafe { libc::kill(self.pid, signal) };
+            }
+        }
+    }
+
+    /// Lets signals end this process again, once those that were meant for the program are dropped.
+    pub fn release_signals(self) {
+        let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the set and the timeout are live values, and the information may be null.
+        while unsafe { libc::sigtimedwait(&self.awaited, null_mut(), &at_once) } > 0 {}
+        change_mask(libc::SIG_SETMASK, &self.mask_before);
+    }
+
+    /// Whether the signal went to our whole process group, as a terminal's and the program's own do.
+    fn has_had(&self, info: &libc::siginfo_t) -> bool {
+        if info.si_code == libc::SI_KERNEL {
+            let to_leader_alone = info.si_signo == libc::SIGHUP && getsid(None) == Ok(getpid());
+            return !to_leader_alone && info.si_signo != libc::SIGALRM;
+        }
+        // SAFETY: the kernel fills in the sender for `SI_USER`.
+        info.si_code == libc::SI_USER && unsafe { info.si_pid() } == self.pid
+    }
+
+    /// Collects every child that has ended: as pid 1, the orphans are ours too.
+    fn reap(&self) -> Option<ExitStatus> {
+        loop {
+            let mut status = 0;
+            // SAFETY: the pointer is to a live integer.
+            match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
+                pid if pid == self.pid => return Some(ExitStatus::from_raw(status)),
+                pid if pid <= 0 => return None,
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Dies of the signal that killed the program, or else gives the code to exit with.
+pub fn end_like(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else { return ExitCode::from(status.code().unwrap_or(1) as u8) };
+    // Pid 1 cannot signal itself to death.
+    if process::id() != 1 {
+        // Our core file would replace the program's.
+        let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
+        set_action(signal, libc::SIG_DFL);
+        change_mask(libc::SIG_UNBLOCK, &signal_set([signal]));
+        // SAFETY: takes no pointer.
+        unsafe { libc::raise(signal) };
+    }
+    ExitCode::from(128 + signal as u8)
+}
+
+fn signal_set(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
+    // SAFETY: all zeros is the empty set.
+    let mut set = unsafe { zeroed() };
+    for signal in signals {
+        // SAFETY: the pointer is to a live set.
+        unsafe { libc::sigaddset(&mut set, signal) };
+    }
+    set
+}
+
+/// Returns the mask as it was.
+fn change_mask(how: c_int, set: &sigset_t) -> sigset_t {
+    let mut before = signal_set([]);
+    // SAFETY: both pointers are to live sets.
+    unsafe { libc::sigprocmask(how, set, &mut before) };
+    before
+}
+
+/// Sets a default or ignoring action, and returns the action as it was.
+fn set_action(signal: c_int, action: libc::sighandler_t) -> libc::sighandler_t {
+    // SAFETY: the action is never a function of ours.
+    unsafe { libc::signal(signal, action) }
+}

@@ -1,0 +1,41 @@
+//! The `rangemark` command: arguments, launching and printing.
+
+mod commands;
+mod launch;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Record the annotations of Rust, C, C++ and Python programs, and see where the time went.
+#[derive(Parser)]
+#[command(name = "rangemark", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    Cli::parse().command.run().unwrap_or_else(|error| {
+        if is_broken_pipe(&error) {
+            return ExitCode::SUCCESS;
+        }
+        say(format_args!("error: {error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+/// The reader of our output has seen enough, as `head` does.
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Prints one line on stderr, in one write so that ranks do not interleave. A closed stderr is no error.
+fn say(message: impl Display) {
+    let _ = io::stderr().write_all(format!("rangemark: {message}\n").as_bytes());
+}
