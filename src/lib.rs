@@ -1,1 +1,160 @@
-//! Range and task annotations.
+//! Range and task annotations that cost a load and a branch when off, reach VTune, unitrace, rocprofv3
+//! or Nsight when one is attached, and otherwise go to a trace that survives a kill.
+//!
+//! ```
+//! use rangemark::{counter, mark, range, scope, traced};
+//!
+//! #[traced(args(n))]
+//! fn solve(n: u64) -> u64 {
+//!     scope!("sum");
+//!     (0..n).sum()
+//! }
+//!
+//! for step in 0..3 {
+//!     let _step = range!("step", index = step);
+//!     counter("total", solve(1000 * step));
+//! }
+//! mark("done");
+//! ```
+//!
+//! There is no set-up call. `RANGEMARK=summary` prints a table when the program ends,
+//! `RANGEMARK=perfetto` writes a timeline, and a vendor's profiler is noticed by itself.
+//!
+//! | to time | use |
+//! | --- | --- |
+//! | a function, an `async fn` or a whole `impl` block | [`#[traced]`](traced) |
+//! | the rest of a block | [`scope!`] |
+//! | a stretch of one thread | [`range()`], [`range!`] |
+//! | work that overlaps other work or changes thread | [`task()`], [`task!`], [`TraceFuture::traced`] |
+//! | an instant | [`mark()`], [`mark!`] |
+//! | a value over time | [`counter`] |
+//!
+//! # Features
+//!
+//! A library asks for `macros` alone (`default-features = false`). Its annotations compile to nothing
+//! until the final binary turns on a place for them to go. They also compile to nothing outside Linux.
+//!
+//! | feature | default | gives |
+//! | --- | --- | --- |
+//! | `macros` | yes | `#[traced]` |
+//! | `record` | yes | the trace, the summary and the Perfetto file |
+//! | `itt` | yes | VTune and unitrace; needs a C compiler |
+//! | `roctx` | yes | rocprofv3 and AMD's other profilers |
+//! | `nvtx` | yes | Nsight |
+//! | `level-zero` | yes | Intel GPU work in the trace |
+//! | `tracing` | no | `TracingLayer`, which turns the spans of `tracing` into ranges |
+//! | `disabled` | no | the same API, with every annotation compiled to nothing |
+
+mod domain;
+mod future;
+mod macros;
+mod range;
+mod site;
+mod task;
+mod value;
+
+#[path = "engine/inert.rs"]
+mod engine;
+
+pub use domain::{Domain, counter, mark, range, task};
+pub use future::{TraceFuture, Traced};
+pub use range::Range;
+pub use task::Task;
+pub use value::{Number, Value};
+
+/// Times every call of a function, or of each method in an `impl` block or trait.
+///
+/// ```
+/// use rangemark::{Domain, traced};
+///
+/// static DB: Domain = Domain::new("db");
+///
+/// #[traced] // `load`
+/// fn load() {}
+///
+/// #[traced(name = "solve", domain = DB, args(n, rows = table.len()))]
+/// fn solve_table(n: usize, table: &[f64]) {}
+///
+/// struct Store;
+///
+/// #[traced(domain = "store")]
+/// impl Store {
+///     async fn fetch(&self) {} // `Store::fetch`
+///
+///     #[traced(skip)]
+///     fn len(&self) -> usize { 0 }
+/// }
+/// # load();
+/// # solve_table(1, &[]);
+/// ```
+///
+/// | option | meaning |
+/// | --- | --- |
+/// | `name = "…"` | in place of `function` or `Type::method` |
+/// | `domain = …` | a `static` [`Domain`], or a string |
+/// | `args(a, b = expression)` | the [`Value`]s to record; evaluated only when someone listens |
+/// | `skip` | leaves out one method of a traced block |
+/// | `crate = path` | where `rangemark` is, if renamed or re-exported |
+///
+/// A plain function is a [`Range`]. An `async fn` is a [`Task`] from its first poll to its end, with a
+/// range for each poll. So are an `async_trait` method and a function that returns `impl Future` or ends
+/// in an `async` block, counted from the call. In a block, `const fn`s are left out.
+///
+/// Nothing else changes: `?`, `return`, `#[track_caller]`, the order of drops, lints and `Send` are what
+/// they were. A future grows by a few words, and by at most one copy of the function's parameters.
+#[cfg(feature = "macros")]
+pub use rangemark_macros::traced;
+
+/// Whether annotations go anywhere at this moment. Use it to skip work that is done only for them.
+///
+/// ```
+/// # let queue = [1, 2, 3];
+/// if rangemark::enabled() {
+///     rangemark::counter("queued_bytes", queue.iter().sum::<u64>());
+/// }
+/// ```
+#[inline]
+#[must_use]
+pub fn enabled() -> bool {
+    engine::maybe_on() && engine::enabled()
+}
+
+/// Stops collecting in the whole process, and asks a vendor's profiler to do the same.
+///
+/// Ranges and tasks that are open still end. Pauses do not nest: one [`resume`] undoes them all.
+///
+/// ```
+/// rangemark::pause();
+/// assert!(!rangemark::enabled());
+/// // … warm up …
+/// rangemark::resume();
+/// ```
+#[inline]
+pub fn pause() {
+    engine::set_paused(true);
+}
+
+/// Collects again after [`pause`], after `RANGEMARK=paused`, or in a profiler that was started paused.
+///
+/// ```
+/// rangemark::resume();
+/// rangemark::mark("steady state");
+/// ```
+#[inline]
+pub fn resume() {
+    engine::set_paused(false);
+}
+
+/// What the macros expand to. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::domain::APP;
+    pub use crate::engine::{Argument, maybe_on};
+    pub use crate::future::in_task;
+    pub use crate::site::{Key, Label, Site, Target, no_mark, no_range, no_task};
+
+    #[inline(always)]
+    pub fn none<T>() -> Option<T> {
+        None
+    }
+}

@@ -1,0 +1,70 @@
+//! The engine of a build in which annotations have nowhere to go. It mirrors the live one, and its
+//! types have no values, so that the compiler can remove every use.
+
+#![allow(missing_docs, clippy::must_use_candidate)]
+
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicBool;
+
+use crate::Domain;
+use crate::site::{Key, Site};
+use crate::value::Raw;
+
+#[derive(Clone, Copy)]
+pub enum Name {}
+
+#[derive(Clone, Copy)]
+pub enum Open {}
+
+pub enum Task {}
+
+pub struct Argument<'a>(PhantomData<Raw<'a>>);
+
+/// Mutable like the live one, so that what compiles in this build compiles in that one.
+pub struct NameCache(#[allow(dead_code)] AtomicBool);
+
+impl NameCache {
+    pub(crate) const fn new() -> Self {
+        Self(AtomicBool::new(false))
+    }
+}
+
+impl Task {
+    pub fn begin(name: Name, _: &[Argument<'_>]) -> Option<Self> {
+        match name {}
+    }
+
+    pub fn enter(&self) -> Option<Open> {
+        match *self {}
+    }
+
+    pub fn end(self) {}
+}
+
+macro_rules! inert {
+    ($($function:ident($($parameter:ty),*) -> $output:ty;)+) => {$(
+        #[inline(always)]
+        pub fn $function($(_: $parameter),*) -> $output {
+            Default::default()
+        }
+    )+};
+}
+
+inert! {
+    maybe_on() -> bool;
+    enabled() -> bool;
+    set_paused(bool) -> ();
+    site_name(&Site) -> Option<Name>;
+    computed_name(&Site, &str) -> Option<Name>;
+    text_name(&Domain, &str) -> Option<Name>;
+    begin_site(&Site) -> Option<Open>;
+    begin_text(&Domain, &str) -> Option<Open>;
+    begin(Name, &[Argument<'_>]) -> Option<Open>;
+    end(Open) -> ();
+    mark(Name, &[Argument<'_>]) -> ();
+    counter(Name, Raw<'_>) -> ();
+}
+
+pub fn argument<'a>(_: &Key, _: Raw<'a>) -> Argument<'a> {
+    Argument(PhantomData)
+}

@@ -1,0 +1,131 @@
+//! The declarative macros. No `cfg` stands in an expansion: it would test the user's features.
+
+/// Begins a range, like [`range()`](crate::range()), and returns its guard.
+///
+/// The name and the arguments are evaluated only when someone listens. A literal name is looked up once;
+/// any other expression gives something that is `AsRef<str>`. Arguments are [`Value`](crate::Value)s.
+///
+/// ```
+/// use rangemark::{Domain, range};
+///
+/// static DB: Domain = Domain::new("db");
+///
+/// let (index, table) = (3, "users");
+/// let _batch = range!("batch", index = index);
+/// let _scan = range!(domain: DB, format!("scan {table}"), rows = 1000, cached = true);
+/// ```
+#[macro_export]
+macro_rules! range {
+    ($($annotation:tt)+) => { $crate::__parse!(range, $($annotation)+) };
+}
+
+/// A range from here to the end of the block, with no guard to name. It takes what [`range!`] takes.
+///
+/// ```
+/// fn decode(frame: &[u8]) {
+///     rangemark::scope!("decode", bytes = frame.len());
+///     // …
+/// }
+/// # decode(&[]);
+/// ```
+#[macro_export]
+macro_rules! scope {
+    ($($annotation:tt)+) => { let _guard = $crate::__parse!(range, $($annotation)+); };
+}
+
+/// Begins a [`Task`](crate::Task). It takes what [`range!`] takes.
+///
+/// ```
+/// let request = rangemark::task!("request", id = 17, path = "/index.html");
+/// ```
+#[macro_export]
+macro_rules! task {
+    ($($annotation:tt)+) => { $crate::__parse!(task, $($annotation)+) };
+}
+
+/// Notes an instant. It takes what [`range!`] takes.
+///
+/// ```
+/// rangemark::mark!("retry", attempt = 2);
+/// ```
+#[macro_export]
+macro_rules! mark {
+    ($($annotation:tt)+) => { $crate::__parse!(mark, $($annotation)+) };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __parse {
+    ($kind:ident, domain: $domain:expr, $name:literal $(, $key:ident = $value:expr)* $(,)?) => {
+        $crate::__annotate!($kind, $domain, literal $name, $($key = &$value,)*)
+    };
+    ($kind:ident, domain: $domain:expr, $name:expr $(, $key:ident = $value:expr)* $(,)?) => {
+        $crate::__annotate!($kind, $domain, computed $name, $($key = &$value,)*)
+    };
+    ($kind:ident, domain: $($rest:tt)*) => {
+        ::core::compile_error!("expected an optional `domain: DOMAIN`, a name, then any `key = value` pairs")
+    };
+    ($kind:ident, $($rest:tt)+) => { $crate::__parse!($kind, domain: $crate::__private::APP, $($rest)+) };
+}
+
+// When off, each of these is a load and a branch: no call, and no thread-local.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __annotate {
+    (@none range) => { $crate::__private::no_range() };
+    (@none task) => { $crate::__private::no_task() };
+    (@none mark) => { $crate::__private::no_mark() };
+
+    (@label literal $name:expr) => { $crate::__private::Label::Literal($name) };
+    (@label computed $name:expr) => { $crate::__private::Label::Computed };
+    (@label function $name:expr) => {{
+        fn __rangemark() -> &'static str {
+            ::core::any::type_name_of_val(&__rangemark)
+        }
+        $crate::__private::Label::Function($name, __rangemark)
+    }};
+
+    (@site $domain:expr, $form:ident $name:expr) => {{
+        static __RANGEMARK_SITE: $crate::__private::Site = $crate::__private::Site::new(
+            &$domain,
+            $crate::__annotate!(@label $form $name),
+            ::core::module_path!(),
+            ::core::file!(),
+            ::core::line!(),
+        );
+        &__RANGEMARK_SITE
+    }};
+
+    (@target $domain:expr, computed $name:expr) => {
+        $crate::__annotate!(@site $domain, computed $name).target_named(&$name)
+    };
+    (@target $domain:expr, $form:ident $name:expr) => { $crate::__annotate!(@site $domain, $form $name).target() };
+
+    (@key $key:ident) => {{
+        static __RANGEMARK_KEY: $crate::__private::Key = $crate::__private::Key::new(::core::stringify!($key));
+        &__RANGEMARK_KEY
+    }};
+
+    (@general $kind:ident, $domain:expr, $form:ident $name:expr, $($key:ident = $value:expr,)*) => {
+        if $crate::__private::maybe_on() {
+            match $crate::__annotate!(@target $domain, $form $name) {
+                ::core::option::Option::Some(target) => {
+                    target.$kind(&[$($crate::__annotate!(@key $key).with($value)),*])
+                }
+                ::core::option::Option::None => $crate::__annotate!(@none $kind),
+            }
+        } else {
+            $crate::__annotate!(@none $kind)
+        }
+    };
+
+    (range, $domain:expr, computed $name:expr,) => { $crate::__annotate!(@general range, $domain, computed $name,) };
+    (range, $domain:expr, $form:ident $name:expr,) => {
+        if $crate::__private::maybe_on() {
+            $crate::__annotate!(@site $domain, $form $name).range()
+        } else {
+            $crate::__private::no_range()
+        }
+    };
+    ($kind:ident, $($rest:tt)+) => { $crate::__annotate!(@general $kind, $($rest)+) };
+}
