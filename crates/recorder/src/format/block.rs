@@ -1,0 +1,178 @@
+//! Blocks: everything in a file after its header. Each starts with a [`Head`] and stands alone.
+
+use super::{checksum, put, u32_at, u64_at};
+
+/// The first four bytes of a block.
+pub const MAGIC: u32 = u32::from_le_bytes(*b"\xF0blk");
+/// Bytes of a [`Head`].
+pub const HEAD_SIZE: usize = 64;
+/// No block's body is longer.
+pub const MAX_BODY: u32 = 4 << 20;
+
+/// Records of one thread.
+pub const EVENTS: u16 = 1;
+/// One name: [`NameHead`], then the text, the module and the file.
+pub const NAME: u16 = 2;
+/// A sentence for the user; `stream` is its length in bytes.
+pub const NOTE: u16 = 3;
+/// A thread's buffer: an [`EVENTS`] block in the making. Its body has no checksum.
+pub const BUFFER: u16 = 4;
+/// The flight recorder's table of [`OpenTask`]s. Its body has no checksum.
+pub const OPEN_TASKS: u16 = 5;
+/// A name that another thread gave to thread `tid`; `stream` is its length in bytes.
+pub const THREAD_NAME: u16 = 6;
+
+/// The block has records with keys, which may pair with those of other threads.
+pub const FLAG_KEYED: u16 = 1;
+/// The thread ended after this block.
+pub const FLAG_LAST: u16 = 2;
+
+/// Offset of [`Head::length`], which a buffer's owner raises after each record.
+pub const LENGTH: usize = 8;
+/// Offset of [`Head::sequence`], which is 0 while a buffer is empty or being reset.
+pub const SEQUENCE: usize = 24;
+
+/// The start of a block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Head {
+    /// One of the constants of this module; others are skipped.
+    pub kind: u16,
+    /// `FLAG_*` bits.
+    pub flags: u16,
+    /// Bytes of the body.
+    pub length: u32,
+    /// The kernel's id of the thread.
+    pub tid: u32,
+    /// The thread's number in this file. Unlike `tid`, it is never reused.
+    pub stream: u32,
+    /// The checksum of the body.
+    pub body_sum: u32,
+    /// The block's number in its stream, from 1.
+    pub sequence: u64,
+    /// The time from which the first record counts.
+    pub first_tick: u64,
+    /// `CLOCK_BOOTTIME` at `first_tick`; 0 if not known.
+    pub boot_ns: u64,
+    /// A time at or after the last record.
+    pub last_tick: u64,
+}
+
+impl Head {
+    /// This head, describing `body`.
+    pub fn sealed(self, body: &[u8]) -> Self {
+        Self { length: body.len() as u32, body_sum: checksum(body), ..self }
+    }
+
+    /// The bytes in the file.
+    pub fn encode(&self) -> [u8; HEAD_SIZE] {
+        let mut bytes = [0; HEAD_SIZE];
+        let kind = u32::from(self.kind) | u32::from(self.flags) << 16;
+        let words = [MAGIC, kind, self.length, self.tid, self.stream, self.body_sum];
+        put(&mut bytes, 0, words.map(u32::to_le_bytes).as_flattened());
+        let longs = [self.sequence, self.first_tick, self.boot_ns, self.last_tick];
+        put(&mut bytes, SEQUENCE, longs.map(u64::to_le_bytes).as_flattened());
+        let sum = checksum(&bytes[..HEAD_SIZE - 4]);
+        put(&mut bytes, HEAD_SIZE - 4, &sum.to_le_bytes());
+        bytes
+    }
+
+    /// Reads a head, if `bytes` start with an intact one.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        if u32_at(bytes, 0)? != MAGIC || u32_at(bytes, HEAD_SIZE - 4)? != checksum(&bytes[..HEAD_SIZE - 4]) {
+            return None;
+        }
+        let kind = u32_at(bytes, 4)?;
+        Some(Self {
+            kind: kind as u16,
+            flags: (kind >> 16) as u16,
+            length: u32_at(bytes, LENGTH).filter(|length| length % 4 == 0 && *length <= MAX_BODY)?,
+            tid: u32_at(bytes, 12)?,
+            stream: u32_at(bytes, 16)?,
+            body_sum: u32_at(bytes, 20)?,
+            sequence: u64_at(bytes, SEQUENCE)?,
+            first_tick: u64_at(bytes, 32)?,
+            boot_ns: u64_at(bytes, 40)?,
+            last_tick: u64_at(bytes, 48)?,
+        })
+    }
+
+    /// Reads the head inside a buffer, whose checksum was made while its length was 0.
+    pub fn decode_growing(bytes: &[u8]) -> Option<Self> {
+        let mut head: [u8; HEAD_SIZE] = *bytes.first_chunk()?;
+        let length = u32_at(&head, LENGTH)?;
+        put(&mut head, LENGTH, &[0; 4]);
+        Some(Self { length: length & !3, ..Self::decode(&head)? })
+    }
+}
+
+/// The start of a [`NAME`] block's body.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NameHead {
+    /// What records call it.
+    pub id: u32,
+    /// The id of its domain's name; 0 for a domain, and for the key of an argument.
+    pub domain: u32,
+    /// The number of its [`Source`](super::Source).
+    pub source: u32,
+    /// The line of the annotation, or 0.
+    pub line: u32,
+    /// Bytes of the text, the module and the file.
+    pub lengths: [u32; 3],
+}
+
+impl NameHead {
+    /// Bytes in the file.
+    pub const SIZE: usize = 28;
+
+    /// The words in the file.
+    pub fn encode(&self) -> [u32; 7] {
+        let [text, module, file] = self.lengths;
+        [self.id, self.domain, self.source, self.line, text, module, file]
+    }
+
+    /// Reads a body: the head, and the text, module and file.
+    pub fn decode(body: &[u8]) -> Option<(Self, [&[u8]; 3])> {
+        let word = |index: usize| u32_at(body, index * 4);
+        let lengths = [word(4)?, word(5)?, word(6)?];
+        let (text, rest) = body[Self::SIZE..].split_at_checked(lengths[0] as usize)?;
+        let (module, rest) = rest.split_at_checked(lengths[1] as usize)?;
+        let head = Self { id: word(0)?, domain: word(1)?, source: word(2)?, line: word(3)?, lengths };
+        Some((head, [text, module, rest.get(..lengths[2] as usize)?]))
+    }
+}
+
+/// An entry of an [`OPEN_TASKS`] block: four `u64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OpenTask {
+    /// The task's key. In the file, 0 is a free entry and all ones an entry being filled.
+    pub key: u64,
+    /// Its name's id.
+    pub name: u32,
+    /// The number of its [`Kind`](super::Kind).
+    pub kind: u32,
+    /// The thread that began it.
+    pub tid: u32,
+    /// When it began.
+    pub start_tick: u64,
+    /// When it was last entered, or 0.
+    pub entered_tick: u64,
+}
+
+impl OpenTask {
+    /// Bytes in the file.
+    pub const SIZE: usize = 32;
+    /// The key of an entry that is being filled.
+    pub const FILLING: u64 = u64::MAX;
+
+    /// The words in the file.
+    pub fn encode(&self) -> [u64; 4] {
+        let about = u64::from(self.name | self.kind << 28) | u64::from(self.tid) << 32;
+        [self.key, about, self.start_tick, self.entered_tick]
+    }
+
+    /// Reads an entry, if it is in use.
+    pub fn decode([key, about, start_tick, entered_tick]: [u64; 4]) -> Option<Self> {
+        let (name, kind, tid) = (about as u32 & 0x0FFF_FFFF, about as u32 >> 28, (about >> 32) as u32);
+        (key != 0 && key != Self::FILLING).then_some(Self { key, name, kind, tid, start_tick, entered_tick })
+    }
+}

@@ -1,0 +1,192 @@
+//! The first page of a file: a fixed part written once, then fields that change in place.
+
+use super::{checksum, put, u32_at, u64_at};
+
+/// The first eight bytes of every file.
+pub const MAGIC: [u8; 8] = *b"\x89RMK\r\n\x1a\n";
+/// The format version that this release writes.
+pub const VERSION: u32 = 1;
+/// Bytes of the whole header.
+pub const SIZE: usize = 4096;
+/// Bytes of the fixed part, whose last four are its checksum.
+pub const FIXED_SIZE: usize = 512;
+
+/// Offset of a `u64`: the file is at least this long unless it was cut.
+pub const WRITTEN: usize = 512;
+/// Offset of a `u64`: bytes put into the flight recorder's ring so far, laps included.
+pub const RING_CURSOR: usize = 520;
+/// Offset of a `u64` of `STATE_*` bits.
+pub const STATE: usize = 528;
+/// The process reached its exit handlers.
+pub const STATE_EXITED: u64 = 1;
+/// Something was left out because recording was paused.
+pub const STATE_PAUSED: u64 = 2;
+/// Offset of 32 `u64`, indexed by [`Count`](super::Count).
+pub const COUNTS: usize = 768;
+/// Offset of the anchors.
+pub const ANCHORS: usize = 1024;
+/// How many anchors there is room for.
+pub const ANCHOR_SLOTS: usize = 64;
+
+/// The process is a fork of one that had loaded the recorder.
+pub const FLAG_FORKED: u32 = 1;
+/// The file was converted from another tool's output.
+pub const FLAG_IMPORTED: u32 = 2;
+/// A filter was set.
+pub const FLAG_FILTERED: u32 = 4;
+
+/// Ticks are nanoseconds of `CLOCK_BOOTTIME`.
+pub const CLOCK_NANOSECONDS: u32 = 0;
+/// Ticks come from the CPU's counter.
+pub const CLOCK_COUNTER: u32 = 1;
+
+/// The fixed part.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Header<'a> {
+    /// A `CLOCK_*` value.
+    pub clock: u32,
+    /// Equal in the files of one process, and different between processes.
+    pub process: u64,
+    /// Equal in files whose clocks count from the same moment; 0 if not known.
+    pub boot: u64,
+    /// The process id.
+    pub pid: u32,
+    /// Its parent's.
+    pub parent_pid: u32,
+    /// Its rank in the job.
+    pub rank: Option<u32>,
+    /// `FLAG_*` bits.
+    pub flags: u32,
+    /// Bytes of the flight recorder's ring, which follows the header; 0 if there is none.
+    pub ring_size: u64,
+    /// The host's name; up to 127 bytes are kept.
+    pub host: &'a [u8],
+    /// The program's name; up to 255 bytes are kept.
+    pub program: &'a [u8],
+}
+
+/// Why bytes are not a header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// They do not start with [`MAGIC`].
+    NotATrace,
+    /// They are of this later version.
+    Newer(u32),
+    /// They are cut short or fail their checksum.
+    Damaged,
+}
+
+impl<'a> Header<'a> {
+    /// The bytes in the file.
+    pub fn encode(&self) -> [u8; FIXED_SIZE] {
+        let mut bytes = [0; FIXED_SIZE];
+        put(&mut bytes, 0, &MAGIC);
+        let rank = self.rank.unwrap_or(u32::MAX);
+        for (at, value) in [
+            (8, VERSION),
+            (12, self.clock),
+            (32, self.pid),
+            (36, self.parent_pid),
+            (40, rank),
+            (44, self.flags),
+        ] {
+            put(&mut bytes, at, &value.to_le_bytes());
+        }
+        for (at, value) in [(16, self.process), (24, self.boot), (48, self.ring_size)] {
+            put(&mut bytes, at, &value.to_le_bytes());
+        }
+        put(&mut bytes, 64, crate::text::prefix(self.host, 127));
+        put(&mut bytes, 192, crate::text::prefix(self.program, 255));
+        let sum = checksum(&bytes[..FIXED_SIZE - 4]);
+        put(&mut bytes, FIXED_SIZE - 4, &sum.to_le_bytes());
+        bytes
+    }
+
+    /// Reads the start of a file.
+    pub fn decode(bytes: &'a [u8]) -> Result<Self, Refusal> {
+        if !bytes.starts_with(&MAGIC) {
+            return Err(if MAGIC.starts_with(bytes) { Refusal::Damaged } else { Refusal::NotATrace });
+        }
+        if let Some(version) = u32_at(bytes, 8).filter(|&version| version > VERSION) {
+            return Err(Refusal::Newer(version));
+        }
+        let sum = u32_at(bytes, FIXED_SIZE - 4).ok_or(Refusal::Damaged)?;
+        if sum != checksum(&bytes[..FIXED_SIZE - 4]) {
+            return Err(Refusal::Damaged);
+        }
+        let (word, long) = (|at| u32_at(bytes, at).unwrap_or(0), |at| u64_at(bytes, at).unwrap_or(0));
+        let text = |from, to| bytes[from..to].split(|&byte: &u8| byte == 0).next().unwrap_or_default();
+        Ok(Self {
+            clock: word(12),
+            process: long(16),
+            boot: long(24),
+            pid: word(32),
+            parent_pid: word(36),
+            rank: Some(word(40)).filter(|&rank| rank != u32::MAX),
+            flags: word(44),
+            ring_size: long(48),
+            host: text(64, 192),
+            program: text(192, 448),
+        })
+    }
+}
+
+/// One moment on every clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Anchor {
+    /// The recorder's ticks.
+    pub tick: u64,
+    /// `CLOCK_BOOTTIME`.
+    pub boot_ns: u64,
+    /// `CLOCK_MONOTONIC_RAW`.
+    pub raw_ns: u64,
+    /// `CLOCK_REALTIME`.
+    pub real_ns: u64,
+}
+
+impl Anchor {
+    /// Bytes in the file.
+    pub const SIZE: usize = 40;
+
+    /// The four times and their checksum.
+    pub fn encode(&self) -> [u64; 5] {
+        let times = [self.tick, self.boot_ns, self.raw_ns, self.real_ns];
+        let sum = checksum(times.map(u64::to_le_bytes).as_flattened());
+        [times[0], times[1], times[2], times[3], sum.into()]
+    }
+
+    /// Reads an anchor, unless the slot is empty, half written or damaged.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let long = |index: usize| u64_at(bytes, index * 8);
+        let anchor = Self { tick: long(0)?, boot_ns: long(1)?, raw_ns: long(2)?, real_ns: long(3)? };
+        (anchor.encode()[4] == long(4)?).then_some(anchor)
+    }
+}
+
+static_assertions::const_assert!(ANCHORS + ANCHOR_SLOTS * Anchor::SIZE <= SIZE);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn round_trips_and_refuses() {
+        let header = Header {
+            pid: 7,
+            rank: Some(0),
+            ring_size: 1 << 40,
+            host: b"h",
+            program: b"p",
+            ..Header::default()
+        };
+        let mut bytes = header.encode();
+        assert_eq!(Header::decode(&bytes), Ok(header));
+        assert_eq!(Header::decode(&bytes[..100]), Err(Refusal::Damaged));
+        assert_eq!(Header::decode(b"{\"traceEvents\""), Err(Refusal::NotATrace));
+        bytes[33] ^= 1;
+        assert_eq!(Header::decode(&bytes), Err(Refusal::Damaged));
+        bytes[8] = 2;
+        assert_eq!(Header::decode(&bytes), Err(Refusal::Newer(2)));
+        assert_eq!(Anchor::decode(&[0; 40]), None);
+    }
+}

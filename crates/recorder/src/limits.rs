@@ -1,0 +1,30 @@
+//! The stated limits. `docs/guarantees.md` says what happens past each.
+
+/// Bytes of a name; the rest is cut.
+pub const NAME_BYTES: usize = 16 << 10;
+/// Distinct names per copy of the recorder; later ones become [`TOO_MANY_NAMES`].
+pub const NAMES: u32 = 1 << 18;
+/// Memory for those names, in bytes.
+pub const NAME_MEMORY: usize = 32 << 20;
+/// What stands for a name past the limits.
+pub const TOO_MANY_NAMES: &str = "(too many names)";
+/// Bytes of one text argument; the rest is cut.
+pub const TEXT_BYTES: usize = 4 << 10;
+/// Bytes of all arguments given in one call; those that do not fit are left out.
+pub const ARGUMENT_BYTES: usize = 7 << 10;
+/// Bytes of a thread's name; the rest is cut.
+pub const THREAD_NAME_BYTES: usize = 64;
+/// Ranges open at once on one thread; deeper ones are counted as lost.
+pub const DEPTH: usize = 4096;
+/// Threads that record at once; the events of further ones are counted as lost.
+pub const THREADS: usize = 1 << 15;
+/// Open tasks that the flight recorder keeps however old they are.
+pub const OPEN_TASKS: usize = 1 << 16;
+/// Notes per file; later ones are left out.
+pub const NOTES: u32 = 256;
+/// Bytes of a path or a filter.
+pub const PATH_BYTES: usize = 4096;
+/// The size at which a process stops recording, unless the user sets another.
+pub const DEFAULT_MAX_SIZE: u64 = 8 << 30;
+/// The least size of the flight recorder.
+pub const LEAST_KEEP_LAST: u64 = 128 << 10;

@@ -1,0 +1,175 @@
+//! A thread's buffer: a mapped part of the file that holds one block in the making.
+//!
+//! The owner writes a record past the block's length and then raises the length, so whoever reads
+//! the file, now or after a kill, sees whole records only. To reuse the buffer it writes the block
+//! to the file, clears the sequence number, and starts the next. A reader that sees the same
+//! sequence number before and after copying has copied one block.
+#![allow(unsafe_code)]
+
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
+
+use super::file::{File, Refusal};
+use super::sys::{self, Shield};
+use crate::format::block::{self, HEAD_SIZE, Head};
+
+/// The sizes that a buffer grows through: idle threads stay cheap, and busy ones drain seldom.
+pub const SIZES: [usize; 3] = [4 << 10, 32 << 10, 256 << 10];
+
+/// The head of the inner block, which follows the buffer's own head.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Buffer(NonNull<u8>);
+
+impl Buffer {
+    /// Adds a buffer to the file. Gives it with the bytes that its block's body may have.
+    pub fn create(size: usize, file: &File, shield: &Shield) -> Result<(Self, u32), Refusal> {
+        let size = size.next_multiple_of(sys::page_size());
+        let outer = file.map_block(block::BUFFER, size, shield)?;
+        // SAFETY: the mapping is at least a page long.
+        Ok((Self(unsafe { outer.add(HEAD_SIZE) }), (size - 2 * HEAD_SIZE) as u32))
+    }
+
+    /// # Safety
+    /// `capacity` must be the buffer's own, and no copy of it may be used afterwards.
+    pub unsafe fn unmap(self, capacity: u32) {
+        // SAFETY: this undoes `create`.
+        unsafe { sys::unmap(self.0.sub(HEAD_SIZE), capacity as usize + 2 * HEAD_SIZE) };
+    }
+
+    #[inline(always)]
+    fn length_word(&self) -> &AtomicU32 {
+        // SAFETY: an aligned field of the mapped head.
+        unsafe { self.0.add(block::LENGTH).cast().as_ref() }
+    }
+
+    fn head_long(&self, offset: usize) -> &AtomicU64 {
+        debug_assert!(offset % 8 == 0 && offset < HEAD_SIZE);
+        // SAFETY: callers name aligned fields of the mapped head.
+        unsafe { self.0.add(offset).cast().as_ref() }
+    }
+
+    /// Bytes of whole records.
+    #[inline(always)]
+    pub fn length(self) -> u32 {
+        self.length_word().load(Relaxed)
+    }
+
+    /// The records so far.
+    ///
+    /// # Safety
+    /// `capacity` must be the buffer's own, and nothing may write to it while the slice is used.
+    pub unsafe fn body<'a>(self, capacity: u32) -> &'a [u8] {
+        // SAFETY: within the mapping, by the caller's promise.
+        unsafe {
+            std::slice::from_raw_parts(self.0.add(HEAD_SIZE).as_ptr(), self.length().min(capacity) as usize)
+        }
+    }
+
+    /// Tells readers that the buffer holds nothing.
+    pub fn clear(self) {
+        self.head_long(block::SEQUENCE).store(0, Relaxed);
+        // No later store may be seen before this one.
+        fence(Release);
+    }
+
+    /// Starts a block in a cleared buffer, with the records that `prologue` writes.
+    ///
+    /// # Safety
+    /// Those must fit.
+    pub unsafe fn start(self, head: Head, prologue: impl FnOnce(&mut Out)) {
+        let bytes = head.encode();
+        for offset in (0..HEAD_SIZE).step_by(8).filter(|&offset| offset != block::SEQUENCE) {
+            self.head_long(offset).store(crate::format::u64_at(&bytes, offset).unwrap_or(0), Relaxed);
+        }
+        // SAFETY: the caller's promise.
+        let mut out = unsafe { self.out(0) };
+        prologue(&mut out);
+        out.commit();
+        self.head_long(block::SEQUENCE).store(head.sequence, Release);
+    }
+
+    /// A writer at the offset `length` in the body.
+    ///
+    /// # Safety
+    /// The caller must own the buffer, and write no more than fits.
+    #[inline(always)]
+    pub unsafe fn out(self, length: u32) -> Out {
+        Out { buffer: self, at: length as usize }
+    }
+}
+
+/// Writes words into room that was checked when it was made.
+pub struct Out {
+    buffer: Buffer,
+    at: usize,
+}
+
+impl Out {
+    #[inline(always)]
+    fn put<T>(&mut self, at: usize, value: T) {
+        // SAFETY: the promise made to `Buffer::out`.
+        unsafe { self.buffer.0.add(HEAD_SIZE + at).cast().write_unaligned(value) };
+    }
+
+    #[inline(always)]
+    pub fn word(&mut self, word: u32) {
+        self.put(self.at, word);
+        self.at += 4;
+    }
+
+    #[inline(always)]
+    pub fn pair(&mut self, first: u32, second: u32) {
+        self.word(first);
+        self.word(second);
+    }
+
+    #[inline(always)]
+    pub fn long(&mut self, long: u64) {
+        self.put(self.at, long);
+        self.at += 8;
+    }
+
+    /// A word with the length, then the bytes, padded with zeros.
+    #[inline]
+    pub fn text(&mut self, text: &[u8]) {
+        self.word(text.len() as u32);
+        let padded = text.len().next_multiple_of(4);
+        if padded > 0 {
+            self.put(self.at + padded - 4, 0u32);
+        }
+        // SAFETY: the promise made to `Buffer::out`; the caller's text is not in the buffer.
+        unsafe {
+            self.buffer
+                .0
+                .add(HEAD_SIZE + self.at)
+                .as_ptr()
+                .copy_from_nonoverlapping(text.as_ptr(), text.len())
+        };
+        self.at += padded;
+    }
+
+    /// Skips a word, for [`fill`](Self::fill).
+    #[inline(always)]
+    pub fn placeholder(&mut self) -> Placeholder {
+        self.at += 4;
+        Placeholder(self.at)
+    }
+
+    /// Sets a skipped word, given how many were written since.
+    #[inline(always)]
+    pub fn fill(&mut self, place: Placeholder, word: impl FnOnce(usize) -> u32) {
+        self.put(place.0 - 4, word((self.at - place.0) / 4));
+    }
+
+    /// Makes what was written part of the block.
+    #[inline(always)]
+    pub fn commit(self) {
+        // A reader that sees the new length must see the records before it.
+        self.buffer.length_word().store(self.at as u32, Release);
+    }
+}
+
+/// The offset after a skipped word.
+pub struct Placeholder(usize);

@@ -1,0 +1,37 @@
+//! The part of the recorder that runs inside the traced process.
+
+mod args;
+mod buffer;
+mod clock;
+mod config;
+mod control;
+mod events;
+mod file;
+pub mod folder;
+mod gate;
+mod hooks;
+mod identity;
+pub mod log;
+mod names;
+mod once;
+mod open_tasks;
+mod pool;
+mod process;
+mod room;
+mod seats;
+mod sys;
+mod thread;
+
+// What `gate` and `seats` build on. The loom tests compile those two with loom's instead.
+use std::sync::atomic;
+
+pub use args::{Arg, Time, Value};
+pub use clock::{boot_ns, raw_ns};
+pub use config::{Role, configure, enable, env, is_enabled, settings, settings_from_env};
+pub use control::Claim;
+pub use events::*;
+pub use hooks::pin_library;
+pub use names::{Name, domain, label, name, site};
+pub use process::{claim, count, is_forked, is_paused, name_other_thread, note, pause, resume, trace_folder};
+pub use sys::{KeepErrno, thread_id};
+pub use thread::name_thread;

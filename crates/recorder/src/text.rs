@@ -1,0 +1,133 @@
+//! Text handling without the heap.
+
+use std::fmt::{self, Write};
+
+/// Up to `N - 1` bytes in place, always followed by a NUL. What does not fit is cut and remembered.
+#[derive(Clone)]
+pub struct Text<const N: usize> {
+    bytes: [u8; N],
+    len: usize,
+    cut: bool,
+}
+
+impl<const N: usize> Text<N> {
+    /// An empty text.
+    pub const fn new() -> Self {
+        Self { bytes: [0; N], len: 0, cut: false }
+    }
+
+    /// Appends as much of `bytes` as fits.
+    pub fn push(&mut self, bytes: &[u8]) {
+        let kept = prefix(bytes, N - 1 - self.len);
+        self.cut |= kept.len() < bytes.len();
+        self.bytes[self.len..][..kept.len()].copy_from_slice(kept);
+        self.len += kept.len();
+        self.bytes[self.len] = 0;
+    }
+
+    /// Appends formatted text.
+    pub fn print(&mut self, text: fmt::Arguments<'_>) {
+        let _ = self.write_fmt(text);
+    }
+
+    /// Appends `bytes` as part of a file name: at most 64 of them, and only harmless ones.
+    pub fn push_file_name(&mut self, bytes: &[u8]) {
+        for (index, &byte) in bytes.iter().take(64).enumerate() {
+            let plain = byte.is_ascii_alphanumeric() || (index > 0 && b"-.+".contains(&byte));
+            self.push(&[if plain { byte } else { b'_' }]);
+        }
+    }
+
+    /// Keeps the first `len` bytes.
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+        self.bytes[self.len] = 0;
+        self.cut = false;
+    }
+
+    /// The text.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+
+    /// The text up to its first NUL.
+    pub fn as_c_str(&self) -> &std::ffi::CStr {
+        std::ffi::CStr::from_bytes_until_nul(&self.bytes).unwrap_or_default()
+    }
+
+    /// Whether something did not fit.
+    pub fn is_cut(&self) -> bool {
+        self.cut
+    }
+}
+
+impl<const N: usize> Default for Text<N> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<const N: usize> Write for Text<N> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text.as_bytes());
+        Ok(())
+    }
+}
+
+/// At most `most` bytes from the start, not ending inside a UTF-8 character.
+#[inline]
+pub fn prefix(bytes: &[u8], most: usize) -> &[u8] {
+    if bytes.len() <= most {
+        return bytes;
+    }
+    let boundary = (most.saturating_sub(3)..=most).rev().find(|&at| bytes[at] & 0xC0 != 0x80);
+    &bytes[..boundary.unwrap_or(most)]
+}
+
+/// Shows bytes as text, with `\xNN` for those that are not UTF-8.
+pub struct Lossy<'a>(pub &'a [u8]);
+
+impl fmt::Display for Lossy<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for chunk in self.0.utf8_chunks() {
+            out.write_str(chunk.valid())?;
+            chunk.invalid().iter().try_for_each(|byte| write!(out, "\\x{byte:02X}"))?;
+        }
+        Ok(())
+    }
+}
+
+/// The trimmed, non-empty items of a comma list.
+pub fn items(list: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    list.split(|&byte| byte == b',').map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+}
+
+/// A decimal number with nothing but spaces around it.
+pub fn number(bytes: &[u8]) -> Option<u64> {
+    std::str::from_utf8(bytes.trim_ascii()).ok()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_between_characters() {
+        let mut text = Text::<6>::new();
+        text.push("abc漢".as_bytes());
+        assert_eq!((text.as_bytes(), text.is_cut()), (&b"abc"[..], true));
+        assert_eq!(prefix(&[0x80; 9], 5).len(), 5);
+    }
+
+    #[test]
+    fn file_names_cannot_climb_or_hide() {
+        let mut text = Text::<32>::new();
+        text.push_file_name(b"../a b\n.rs");
+        assert_eq!(text.as_bytes(), b"_._a_b_.rs");
+    }
+
+    #[test]
+    fn other_bytes_are_shown_in_hex() {
+        assert_eq!(Lossy(b"a\xff\xc3\xa9").to_string(), "a\\xFFé");
+    }
+}
