@@ -4,16 +4,14 @@ use std::ffi::CStr;
 
 use crate::text::{Text, number};
 
-/// Rank variables, innermost launcher first: under `sbatch` and `mpirun`, Slurm's describes the daemon.
-const RANKS: [&CStr; 8] = [
+/// Rank variables that outrank Slurm's, which under `sbatch` and `mpirun` describes the node's daemon.
+const RANKS: [&CStr; 6] = [
     c"OMPI_COMM_WORLD_RANK",
     c"MV2_COMM_WORLD_RANK",
     c"PMI_RANK",
     c"PALS_RANKID",
     c"PMIX_RANK",
     c"FLUX_TASK_RANK",
-    c"SLURM_PROCID",
-    c"MPI_RANK",
 ];
 
 /// Variables that name a run, and the word that goes before each.
@@ -33,7 +31,10 @@ pub fn rank<V: AsRef<[u8]>>(env: impl Fn(&CStr) -> Option<V>) -> Option<u32> {
     let read = |name| u32::try_from(number(env(name)?.as_ref())?).ok().filter(|&rank| rank != u32::MAX);
     // A bare RANK could be anybody's; torchrun's comes with WORLD_SIZE.
     let torchrun = || read(c"WORLD_SIZE").and(read(c"RANK"));
-    read(c"RANGEMARK_RANK").or_else(torchrun).or_else(|| RANKS.into_iter().find_map(read))
+    // A batch script has a SLURM_PROCID of 0 but is no step of the job.
+    let slurm = || read(c"SLURM_STEP_ID").and(read(c"SLURM_PROCID"));
+    let launched = || RANKS.into_iter().find_map(read);
+    read(c"RANGEMARK_RANK").or_else(torchrun).or_else(launched).or_else(slurm).or_else(|| read(c"MPI_RANK"))
 }
 
 /// A file name for the job or test run that the process belongs to, such as `slurm-4711.0`.
@@ -62,7 +63,8 @@ mod tests {
     fn the_innermost_launcher_gives_the_rank() {
         assert_eq!(rank(env(&[("SLURM_PROCID", "0"), ("PMI_RANK", "3")])), Some(3));
         assert_eq!(rank(env(&[("SLURM_PROCID", "0"), ("RANK", "5"), ("WORLD_SIZE", "8")])), Some(5));
-        assert_eq!(rank(env(&[("RANK", "5")])), None);
+        assert_eq!(rank(env(&[("RANK", "5"), ("SLURM_PROCID", "0")])), None);
+        assert_eq!(rank(env(&[("SLURM_PROCID", "4"), ("SLURM_STEP_ID", "0")])), Some(4));
         assert_eq!(rank(env(&[("PMI_RANK", "x"), ("MPI_RANK", "2")])), Some(2));
     }
 

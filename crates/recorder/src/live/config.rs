@@ -33,7 +33,8 @@ pub fn env(name: &CStr) -> Option<&'static [u8]> {
 }
 
 /// `base` with the environment laid over it. Each wrong value gets a warning.
-pub fn settings_from_env(base: Settings<'_>) -> Settings<'_> {
+pub fn settings_from_env<'a>(base: Settings<'a>) -> Settings<'a> {
+    let env = |name: &CStr| -> Option<&'a [u8]> { env(name) };
     let settings = base.overlaid(env, drop);
     if settings.log > Level::Quiet && !settings.modes.off {
         base.overlaid(env, |wrong| log::say(format_args!("{wrong}")));
