@@ -58,6 +58,19 @@ impl<'a> Arg<'a> {
         Self { key: Key::Label(key), value }
     }
 
+    /// The key given to [`new`](Self::new).
+    pub fn label(&self) -> Option<&'static Name> {
+        match self.key {
+            Key::Label(name) => Some(name),
+            Key::Field(_) => None,
+        }
+    }
+
+    /// The value.
+    pub fn value(&self) -> Value<'a> {
+        self.value
+    }
+
     /// The event's true start, where that is not the time of the call.
     pub fn start(time: Time) -> Self {
         Self::field(key::START, Value::Time(time))

@@ -34,10 +34,14 @@ pub fn env(name: &CStr) -> Option<&'static [u8]> {
 
 /// `base` with the environment laid over it. Each wrong value gets a warning.
 pub fn settings_from_env<'a>(base: Settings<'a>) -> Settings<'a> {
-    let env = |name: &CStr| -> Option<&'a [u8]> { env(name) };
-    let settings = base.overlaid(env, drop);
+    settings_from(base, |name| -> Option<&'a [u8]> { env(name) })
+}
+
+/// The same, with the variables taken from `lookup`.
+pub fn settings_from<'a>(base: Settings<'a>, lookup: impl Fn(&CStr) -> Option<&'a [u8]>) -> Settings<'a> {
+    let settings = base.overlaid(&lookup, drop);
     if settings.log > Level::Quiet && !settings.modes.off {
-        base.overlaid(env, |wrong| log::say(format_args!("{wrong}")));
+        base.overlaid(&lookup, |wrong| log::say(format_args!("{wrong}")));
     }
     settings
 }

@@ -27,11 +27,12 @@ use std::sync::atomic;
 
 pub use args::{Arg, Time, Value};
 pub use clock::{boot_ns, raw_ns};
-pub use config::{Role, configure, enable, env, is_enabled, settings, settings_from_env};
+pub use config::{Role, configure, enable, env, is_enabled, settings, settings_from, settings_from_env};
 pub use control::Claim;
 pub use events::*;
+pub use gate::Gate;
 pub use hooks::pin_library;
 pub use names::{Name, domain, label, name, site};
 pub use process::{claim, count, is_forked, is_paused, name_other_thread, note, pause, resume, trace_folder};
-pub use sys::{KeepErrno, thread_id};
+pub use sys::{KeepErrno, thread_id, thread_name};
 pub use thread::name_thread;

@@ -3,11 +3,14 @@
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicU64;
+use std::time::{Duration, Instant};
 
 pub use super::gate::Gate;
 use super::sys;
 
 impl Gate {
+    /// An idle gate.
+    #[expect(clippy::new_without_default, reason = "gates are made in constants")]
     pub const fn new() -> Self {
         Self(AtomicU64::new(0))
     }
@@ -18,6 +21,18 @@ impl Gate {
             let _shield = sys::Shield::new();
             self.pass_as(sys::process_id(), sys::thread_id(), sys::nap, start)
         }
+    }
+
+    /// [`pass`](Self::pass) for start-up that runs foreign code, which may need a lock that a waiting
+    /// thread holds. It leaves signals alone, and gives `None` once it has waited for `patience`.
+    pub fn pass_within(&self, patience: Duration, start: impl FnOnce() -> bool) -> Option<bool> {
+        let (mut since, mut gave_up) = (None, false);
+        let wait = || {
+            gave_up = since.get_or_insert_with(Instant::now).elapsed() >= patience;
+            (!gave_up).then(sys::nap).is_some()
+        };
+        let passed = self.pass_while(sys::process_id(), sys::thread_id(), wait, start);
+        (!gave_up).then_some(passed)
     }
 }
 
