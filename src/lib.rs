@@ -32,7 +32,7 @@
 //! # Features
 //!
 //! A library asks for `macros` alone (`default-features = false`). Its annotations compile to nothing
-//! until the final binary turns on a place for them to go. They also compile to nothing outside Linux.
+//! until the final binary turns on a place for them to go. They also compile to nothing outside 64-bit Linux.
 //!
 //! | feature | default | gives |
 //! | --- | --- | --- |
@@ -45,19 +45,36 @@
 //! | `tracing` | no | `TracingLayer`, which turns the spans of `tracing` into ranges |
 //! | `disabled` | no | the same API, with every annotation compiled to nothing |
 
+mod config;
 mod domain;
 mod future;
+#[cfg(feature = "tracing")]
+mod layer;
 mod macros;
 mod range;
 mod site;
 mod task;
 mod value;
 
-#[path = "engine/inert.rs"]
-mod engine;
+cfg_if::cfg_if! {
+    if #[cfg(all(
+        all(target_os = "linux", target_pointer_width = "64", target_endian = "little"),
+        any(feature = "record", feature = "itt", feature = "roctx", feature = "nvtx"),
+        not(feature = "disabled"),
+    ))] {
+        mod engine;
+        mod vendor;
+    } else {
+        mod inert;
+        use inert as engine;
+    }
+}
 
+pub use config::{AlreadyStarted, Config};
 pub use domain::{Domain, counter, mark, range, task};
 pub use future::{TraceFuture, Traced};
+#[cfg(feature = "tracing")]
+pub use layer::TracingLayer;
 pub use range::Range;
 pub use task::Task;
 pub use value::{Number, Value};
@@ -145,13 +162,23 @@ pub fn resume() {
     engine::set_paused(false);
 }
 
-/// What the macros expand to. Not part of the API.
+/// What the macros expand to, and what the `rangemark` command calls. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::domain::APP;
-    pub use crate::engine::{Argument, maybe_on};
+    pub use crate::engine::{Argument, find_profilers, maybe_on};
     pub use crate::future::in_task;
     pub use crate::site::{Key, Label, Site, Target, no_mark, no_range, no_task};
+
+    /// One line about one backend, for the log or for `rangemark doctor`.
+    pub struct Finding<'a> {
+        /// `itt`, `nvtx` or `roctx`.
+        pub backend: &'static str,
+        /// Whether the user probably wants something else than what will happen.
+        pub is_problem: bool,
+        /// What was found.
+        pub text: std::fmt::Arguments<'a>,
+    }
 
     #[inline(always)]
     pub fn none<T>() -> Option<T> {

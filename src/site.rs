@@ -57,12 +57,12 @@ pub struct Target(engine::Name);
 
 impl Target {
     #[inline]
-    pub fn range(self, arguments: &[Argument<'_>]) -> Range {
+    pub fn range<const N: usize>(self, arguments: &[Argument<'_>; N]) -> Range {
         Range::new(engine::begin(self.0, arguments))
     }
 
     #[inline]
-    pub fn task(self, arguments: &[Argument<'_>]) -> Task {
+    pub fn task<const N: usize>(self, arguments: &[Argument<'_>; N]) -> Task {
         Task(engine::Task::begin(self.0, arguments))
     }
 

@@ -6,9 +6,10 @@
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicBool;
 
-use crate::Domain;
+use crate::__private::Finding;
 use crate::site::{Key, Site};
 use crate::value::Raw;
+use crate::{Config, Domain};
 
 #[derive(Clone, Copy)]
 pub enum Name {}
@@ -63,6 +64,18 @@ inert! {
     end(Open) -> ();
     mark(Name, &[Argument<'_>]) -> ();
     counter(Name, Raw<'_>) -> ();
+    too_late_for(&Config) -> bool;
+    find_profilers(&mut dyn FnMut(Finding<'_>)) -> ();
+}
+
+#[cfg(feature = "tracing")]
+inert! {
+    foreign_name(&str, &str, &str, &str, u32) -> Option<Name>;
+}
+
+#[cfg(feature = "tracing")]
+pub fn foreign_argument<'a>(_: &str, _: Raw<'a>) -> Argument<'a> {
+    Argument(PhantomData)
 }
 
 pub fn argument<'a>(_: &Key, _: Raw<'a>) -> Argument<'a> {

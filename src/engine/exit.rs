@@ -1,0 +1,3 @@
+//! `RANGEMARK=summary` and `RANGEMARK=perfetto`.
+
+pub fn arm() {}

@@ -1,0 +1,195 @@
+//! Sends each annotation to the recorder and to the vendors' profilers, by one word of state.
+//!
+//! Recording alone is the common case when on. It is one call, which compares the state and then runs
+//! the recorder's fast path inline; every other case leaves through a second, general function.
+
+#![allow(missing_docs, reason = "public only for the macros")]
+
+#[cfg(feature = "record")]
+mod exit;
+mod method_name;
+mod names;
+mod state;
+
+use std::num::{NonZeroU32, NonZeroU64};
+
+use rangemark_recorder::{self as recorder, Key, Kind, Token, Value};
+
+pub use names::*;
+pub use recorder::Arg as Argument;
+pub use state::{enabled, maybe_on, set_paused, too_late_for};
+
+use crate::Domain;
+use crate::site::Site;
+use crate::value::Raw;
+pub use crate::vendor::find_profilers;
+use crate::vendor::{self, TaskIds};
+use state::State;
+
+/// The recorder's token, or [`IN_VENDORS`] and a number on this thread's stack of vendors' ranges.
+#[derive(Clone, Copy)]
+pub struct Open(NonZeroU64);
+
+const IN_VENDORS: NonZeroU64 = NonZeroU64::new(1 << 32).unwrap();
+
+#[inline(always)]
+fn recorded(token: Option<Token>) -> Option<Open> {
+    token.map(|token| Open(token.0.into()))
+}
+
+#[inline(never)]
+pub fn begin_site(site: &Site) -> Option<Open> {
+    #[inline(never)]
+    fn generally(site: &Site) -> Option<Open> {
+        begin_generally(site_name(site)?, &[], None)
+    }
+    match site.cache.wanted() {
+        Some(name) if State::only_records() => recorded(recorder::begin(name)),
+        None if site.cache.is_filtered() => None,
+        _ => generally(site),
+    }
+}
+
+#[inline(never)]
+pub fn begin_text(domain: &Domain, text: &str) -> Option<Open> {
+    #[inline(never)]
+    fn generally(domain: &Domain, text: &str) -> Option<Open> {
+        begin_generally(text_name(domain, text)?, &[], None)
+    }
+    match domain.cache.wanted() {
+        Some(domain) if State::only_records() => {
+            recorded(recorder::begin(recorder::name(domain, text.as_bytes())))
+        }
+        _ => generally(domain, text),
+    }
+}
+
+/// Generic so that there is a copy for each number of arguments, with its loops unrolled.
+#[inline(never)]
+pub fn begin<'a>(name: Name, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) -> Option<Open> {
+    if State::only_records() {
+        return recorded(recorder::begin_with(name, arguments.as_ref()));
+    }
+    begin_generally(name, arguments.as_ref(), None)
+}
+
+#[inline(never)]
+fn begin_generally(name: Name, arguments: &[Argument<'_>], task: Option<&Task>) -> Option<Open> {
+    let state = State::before_event();
+    let record = || match task {
+        _ if !state.records() => None,
+        Some(Task { key: Some(key), .. }) => recorder::enter(*key, name),
+        _ => recorder::begin_with(name, arguments),
+    };
+    if state.vendors() != 0 {
+        let ids = task.and_then(|task| task.ids.as_deref());
+        if let Some(serial) = vendor::begin(state.vendors(), name, arguments, ids, record) {
+            return Some(Open(IN_VENDORS | u64::from(serial)));
+        }
+    }
+    recorded(record())
+}
+
+#[inline(never)]
+pub fn end(open: Open) {
+    #[inline(never)]
+    fn in_vendors(serial: u32) {
+        vendor::end(serial, State::now().vendors());
+    }
+    match NonZeroU32::try_from(open.0) {
+        Ok(token) => recorder::end(Token(token)),
+        Err(_) => in_vendors(open.0.get() as u32),
+    }
+}
+
+pub struct Task {
+    name: Name,
+    key: Option<Key>,
+    ids: Option<Box<TaskIds>>,
+}
+
+impl Task {
+    #[inline]
+    pub fn begin<'a>(name: Name, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) -> Option<Self> {
+        #[inline(never)]
+        fn record<'a>(name: Name, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) -> Option<Key> {
+            recorder::open(Kind::Task, name, None, arguments.as_ref())
+        }
+        if State::only_records() {
+            return record(name, arguments).map(|key| Self { name, key: Some(key), ids: None });
+        }
+        Self::begin_generally(name, arguments.as_ref())
+    }
+
+    #[inline(never)]
+    fn begin_generally(name: Name, arguments: &[Argument<'_>]) -> Option<Self> {
+        let state = State::before_event();
+        let ids = (state.vendors() != 0).then(|| vendor::start(state.vendors(), name, arguments)).flatten();
+        let key = state.records().then(|| recorder::open(Kind::Task, name, None, arguments)).flatten();
+        Some(Self { name, key, ids })
+    }
+
+    #[inline(never)]
+    pub fn enter(&self) -> Option<Open> {
+        match self.key {
+            Some(key) if State::only_records() => recorded(recorder::enter(key, self.name)),
+            _ => begin_generally(self.name, &[], Some(self)),
+        }
+    }
+
+    #[inline]
+    pub fn end(self) {
+        #[inline(never)]
+        fn record(key: Key) {
+            recorder::close(key, &[]);
+        }
+        if let Some(key) = self.key {
+            record(key);
+        }
+        if let Some(ids) = self.ids {
+            vendor::stop(self.name, ids);
+        }
+    }
+}
+
+pub fn mark(name: Name, arguments: &[Argument<'_>]) {
+    let state = State::before_event();
+    if state.records() {
+        recorder::mark(name, arguments);
+    }
+    if state.vendors() != 0 {
+        vendor::mark(state.vendors(), name, arguments);
+    }
+}
+
+pub fn counter(name: Name, number: Raw<'_>) {
+    let state = State::now();
+    if state.records() {
+        recorder::counter(name, value(number), &[]);
+    }
+    if state.vendors() != 0 {
+        vendor::counter(state.vendors(), name, value(number));
+    }
+}
+
+#[inline(always)]
+pub fn argument<'a>(key: &crate::site::Key, raw: Raw<'a>) -> Argument<'a> {
+    Argument::new(key_name(key), value(raw))
+}
+
+/// An argument whose key is known only at run time.
+#[cfg(feature = "tracing")]
+pub fn foreign_argument<'a>(key: &str, raw: Raw<'a>) -> Argument<'a> {
+    Argument::new(recorder::label(key.as_bytes()), value(raw))
+}
+
+#[inline(always)]
+fn value(raw: Raw<'_>) -> Value<'_> {
+    match raw {
+        Raw::Unsigned(number) => Value::Uint(number),
+        Raw::Signed(number) => Value::Int(number),
+        Raw::Float(number) => Value::Float(number),
+        Raw::Bool(flag) => Value::Bool(flag),
+        Raw::Text(text) => Value::Text(text),
+    }
+}

@@ -1,0 +1,120 @@
+//! From the text in an annotation to the recorder's entry for it, which holds the filter's verdict.
+//!
+//! Each `…_name` gives `None` if nobody listens or the filter excludes it, and starts up if need be.
+
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+
+use rangemark_recorder::text::Text;
+use rangemark_recorder::{self as recorder, Source};
+
+use super::method_name;
+use super::state::State;
+use crate::Domain;
+use crate::site::{Key, Label, Site};
+
+pub type Name = &'static recorder::Name;
+
+/// Both fields start empty, and one of them is set at the first use.
+pub struct NameCache {
+    wanted: AtomicPtr<recorder::Name>,
+    filtered: AtomicBool,
+}
+
+impl NameCache {
+    pub(crate) const fn new() -> Self {
+        Self { wanted: AtomicPtr::new(ptr::null_mut()), filtered: AtomicBool::new(false) }
+    }
+
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub(super) fn wanted(&self) -> Option<Name> {
+        // SAFETY: null, or the `&'static` that `fill` stored, with a release that this pairs with.
+        unsafe { self.wanted.load(Ordering::Acquire).as_ref() }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_filtered(&self) -> bool {
+        self.filtered.load(Ordering::Relaxed)
+    }
+
+    fn fill(&self, name: Name) -> Name {
+        if name.is_wanted() {
+            self.wanted.store(ptr::from_ref(name).cast_mut(), Ordering::Release);
+        } else {
+            self.filtered.store(true, Ordering::Relaxed);
+        }
+        name
+    }
+}
+
+fn if_wanted(look_up: impl FnOnce() -> Name) -> Option<Name> {
+    State::is_anyone_listening().then(look_up).filter(|name| name.is_wanted())
+}
+
+fn domain_name(domain: &Domain) -> Name {
+    domain
+        .cache
+        .wanted()
+        .unwrap_or_else(|| domain.cache.fill(recorder::domain(Source::Rust, domain.name.as_bytes())))
+}
+
+fn name_at(site: &Site, text: &[u8]) -> Name {
+    recorder::site(domain_name(site.domain), text, site.module, site.file, site.line)
+}
+
+#[inline(always)]
+pub fn site_name(site: &Site) -> Option<Name> {
+    #[cold]
+    #[inline(never)]
+    fn look_up(site: &Site) -> Option<Name> {
+        if_wanted(|| site.cache.fill(labelled(site)))
+    }
+    match site.cache.wanted() {
+        None if !site.cache.is_filtered() => look_up(site),
+        known => known,
+    }
+}
+
+// Its buffer stays out of the callers' frames.
+#[inline(never)]
+fn labelled(site: &Site) -> Name {
+    match site.label {
+        Label::Literal(text) => name_at(site, text.as_bytes()),
+        Label::Function(function, nested) => {
+            let Some(owner) = method_name::owner(nested(), function) else {
+                return name_at(site, function.as_bytes());
+            };
+            let mut text = Text::<512>::new();
+            text.print(format_args!("{owner}::{function}"));
+            name_at(site, text.as_bytes())
+        }
+        Label::Computed => name_at(site, b""),
+    }
+}
+
+pub fn computed_name(site: &Site, text: &str) -> Option<Name> {
+    if_wanted(|| name_at(site, text.as_bytes()))
+}
+
+pub fn text_name(domain: &Domain, text: &str) -> Option<Name> {
+    if_wanted(|| recorder::name(domain_name(domain), text.as_bytes()))
+}
+
+/// The name of an annotation that came through another crate's API.
+#[cfg(feature = "tracing")]
+pub fn foreign_name(domain: &str, text: &str, module: &str, file: &str, line: u32) -> Option<Name> {
+    if_wanted(|| {
+        recorder::site(recorder::domain(Source::Rust, domain.as_bytes()), text.as_bytes(), module, file, line)
+    })
+}
+
+#[inline(always)]
+pub(super) fn key_name(key: &Key) -> Name {
+    #[cold]
+    #[inline(never)]
+    fn look_up(key: &Key) -> Name {
+        key.cache.fill(recorder::label(key.text.as_bytes()))
+    }
+    key.cache.wanted().unwrap_or_else(|| look_up(key))
+}
