@@ -4,7 +4,7 @@
 
 /// The short name of the type or trait whose method is `function`; `None` for a free function.
 pub fn owner<'a>(nested: &'a str, function: &str) -> Option<&'a str> {
-    let (mut path, _) = nested.rsplit_once("::")?;
+    let (mut path, _) = nested.rsplit_once("::__RANGEMARK_SITE::")?;
     while let Some(outer) = path.strip_suffix("::{{closure}}") {
         path = outer;
     }
@@ -75,7 +75,7 @@ mod tests {
             ("app::Store::other", None),
         ];
         for (path, expected) in cases {
-            assert_eq!(owner(&format!("{path}::__rangemark"), "load"), expected, "{path}");
+            assert_eq!(owner(&format!("{path}::__RANGEMARK_SITE::__rangemark"), "load"), expected, "{path}");
         }
     }
 }

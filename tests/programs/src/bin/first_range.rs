@@ -20,7 +20,7 @@ unsafe impl GlobalAlloc for Locking {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if ARMED.load(SeqCst) {
             let _locked = self.0.lock();
-            Subject.first(layout.size());
+            Subject::first(layout.size());
         }
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
@@ -36,12 +36,12 @@ struct Subject;
 
 impl Subject {
     #[traced(args(size))]
-    fn first(&self, size: usize) {}
+    fn first(size: usize) {}
 }
 
 impl Drop for Subject {
     fn drop(&mut self) {
-        self.first(0);
+        Self::first(0);
     }
 }
 
