@@ -45,7 +45,8 @@ impl Domain {
     /// ```
     #[inline(always)]
     pub fn range(&self, name: &str) -> Range {
-        if engine::maybe_on() { Range::new(engine::begin_text(self, name)) } else { Range::none() }
+        let flag = engine::flag();
+        Range::new(if flag.is_on() { engine::begin_text(self, name) } else { flag })
     }
 
     /// [`task()`] in this domain.
@@ -87,7 +88,7 @@ impl Domain {
 
     #[inline(always)]
     fn resolve(&self, name: &str) -> Option<engine::Name> {
-        if engine::maybe_on() { engine::text_name(self, name) } else { None }
+        if engine::flag().is_on() { engine::text_name(self, name) } else { None }
     }
 }
 

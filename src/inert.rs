@@ -1,5 +1,5 @@
-//! The engine of a build in which annotations have nowhere to go. It mirrors the live one, and its
-//! types have no values, so that the compiler can remove every use.
+//! The engine of a build in which annotations have nowhere to go. It mirrors the live one, with
+//! types that hold nothing, so that the compiler can remove every use.
 
 #![allow(missing_docs, clippy::must_use_candidate)]
 
@@ -14,8 +14,17 @@ use crate::{Config, Domain};
 #[derive(Clone, Copy)]
 pub enum Name {}
 
-#[derive(Clone, Copy)]
-pub enum Open {}
+#[derive(Clone, Copy, Default)]
+pub struct Flag;
+
+impl Flag {
+    pub const OFF: Self = Self;
+
+    #[inline(always)]
+    pub fn is_on(self) -> bool {
+        false
+    }
+}
 
 pub enum Task {}
 
@@ -28,6 +37,11 @@ impl NameCache {
     pub(crate) const fn new() -> Self {
         Self(AtomicBool::new(false))
     }
+
+    #[inline(always)]
+    pub(crate) fn flag(&self) -> Flag {
+        Flag
+    }
 }
 
 impl Task {
@@ -35,7 +49,7 @@ impl Task {
         match name {}
     }
 
-    pub fn enter(&self) -> Option<Open> {
+    pub fn enter(&self) -> Flag {
         match *self {}
     }
 
@@ -52,16 +66,16 @@ macro_rules! inert {
 }
 
 inert! {
-    maybe_on() -> bool;
+    flag() -> Flag;
     enabled() -> bool;
     set_paused(bool) -> ();
     site_name(&Site) -> Option<Name>;
     computed_name(&Site, &str) -> Option<Name>;
     text_name(&Domain, &str) -> Option<Name>;
-    begin_site(&Site) -> Option<Open>;
-    begin_text(&Domain, &str) -> Option<Open>;
-    begin(Name, &[Argument<'_>]) -> Option<Open>;
-    end(Open) -> ();
+    begin_site(&Site) -> Flag;
+    begin_text(&Domain, &str) -> Flag;
+    begin(Name, &[Argument<'_>]) -> Flag;
+    end(Flag) -> ();
     mark(Name, &[Argument<'_>]) -> ();
     counter(Name, Raw<'_>) -> ();
     too_late_for(&Config) -> bool;

@@ -126,7 +126,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        let Some(span) = engine::maybe_on().then(|| context.span(id)).flatten() else { return };
+        let Some(span) = engine::flag().is_on().then(|| context.span(id)).flatten() else { return };
         if let Some(annotation) = span.extensions().get::<Annotation>() {
             let range = Range::new(engine::begin(annotation.name, &annotation.arguments()));
             let _ = ENTERED.try_with(|entered| entered.borrow_mut().push((id.clone(), range)));

@@ -133,7 +133,7 @@ pub use rangemark_macros::traced;
 #[inline]
 #[must_use]
 pub fn enabled() -> bool {
-    engine::maybe_on() && engine::enabled()
+    engine::flag().is_on() && engine::enabled()
 }
 
 /// Stops collecting in the whole process, and asks a vendor's profiler to do the same.
@@ -166,9 +166,9 @@ pub fn resume() {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::domain::APP;
-    pub use crate::engine::{Argument, find_profilers, maybe_on};
+    pub use crate::engine::{Argument, find_profilers};
     pub use crate::future::in_task;
-    pub use crate::site::{Key, Label, Site, Target, no_mark, no_range, no_task};
+    pub use crate::site::{Key, Label, Site, Target, Visit};
 
     /// One line about one backend, for the log or for `rangemark doctor`.
     pub struct Finding<'a> {

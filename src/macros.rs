@@ -72,10 +72,6 @@ macro_rules! __parse {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __annotate {
-    (@none range) => { $crate::__private::no_range() };
-    (@none task) => { $crate::__private::no_task() };
-    (@none mark) => { $crate::__private::no_mark() };
-
     (@label literal $name:expr) => { $crate::__private::Label::Literal($name) };
     (@label computed $name:expr) => { $crate::__private::Label::Computed };
     (@label function $name:expr) => {{
@@ -93,39 +89,34 @@ macro_rules! __annotate {
             ::core::file!(),
             ::core::line!(),
         );
-        &__RANGEMARK_SITE
+        __RANGEMARK_SITE.visit()
     }};
 
-    (@target $domain:expr, computed $name:expr) => {
-        $crate::__annotate!(@site $domain, computed $name).target_named(&$name)
-    };
-    (@target $domain:expr, $form:ident $name:expr) => { $crate::__annotate!(@site $domain, $form $name).target() };
+    (@target $visit:ident, computed $name:expr) => { $visit.target_named(&$name) };
+    (@target $visit:ident, $form:ident $name:expr) => { $visit.target() };
 
     (@key $key:ident) => {{
         static __RANGEMARK_KEY: $crate::__private::Key = $crate::__private::Key::new(::core::stringify!($key));
         &__RANGEMARK_KEY
     }};
 
-    (@general $kind:ident, $domain:expr, $form:ident $name:expr, $($key:ident = $value:expr,)*) => {
-        if $crate::__private::maybe_on() {
-            match $crate::__annotate!(@target $domain, $form $name) {
+    (@general $kind:ident, $domain:expr, $form:ident $name:expr, $($key:ident = $value:expr,)*) => {{
+        let visit = $crate::__annotate!(@site $domain, $form $name);
+        if visit.is_on() {
+            match $crate::__annotate!(@target visit, $form $name) {
                 ::core::option::Option::Some(target) => {
                     target.$kind(&[$($crate::__annotate!(@key $key).with($value)),*])
                 }
-                ::core::option::Option::None => $crate::__annotate!(@none $kind),
+                ::core::option::Option::None => visit.$kind(),
             }
         } else {
-            $crate::__annotate!(@none $kind)
+            visit.$kind()
         }
-    };
+    }};
 
     (range, $domain:expr, computed $name:expr,) => { $crate::__annotate!(@general range, $domain, computed $name,) };
     (range, $domain:expr, $form:ident $name:expr,) => {
-        if $crate::__private::maybe_on() {
-            $crate::__annotate!(@site $domain, $form $name).range()
-        } else {
-            $crate::__private::no_range()
-        }
+        $crate::__annotate!(@site $domain, $form $name).plain_range()
     };
     ($kind:ident, $($rest:tt)+) => { $crate::__annotate!(@general $kind, $($rest)+) };
 }

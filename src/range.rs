@@ -24,19 +24,19 @@ use crate::engine;
 /// ```
 #[must_use = "the range ends when this guard is dropped; bind it with `let _guard = …`, or use `scope!`"]
 pub struct Range {
-    open: Option<engine::Open>,
+    open: engine::Flag,
     thread_bound: PhantomData<*const ()>,
 }
 
 impl Range {
     #[inline(always)]
-    pub(crate) fn new(open: Option<engine::Open>) -> Self {
+    pub(crate) fn new(open: engine::Flag) -> Self {
         Self { open, thread_bound: PhantomData }
     }
 
     #[inline(always)]
     pub(crate) fn none() -> Self {
-        Self::new(None)
+        Self::new(engine::Flag::OFF)
     }
 }
 
@@ -44,14 +44,14 @@ impl Drop for Range {
     // The guard is one register, and when off this is a test of it and a branch not taken.
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(open) = self.open {
-            engine::end(open);
+        if self.open.is_on() {
+            engine::end(self.open);
         }
     }
 }
 
 impl fmt::Debug for Range {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Range").field("collected", &self.open.is_some()).finish()
+        f.debug_struct("Range").field("collected", &self.open.is_on()).finish()
     }
 }

@@ -3,7 +3,7 @@
 #![allow(missing_docs, reason = "public only for the macros")]
 #![allow(dead_code, reason = "mostly unused when annotations compile to nothing")]
 
-use crate::engine::{self, Argument, NameCache};
+use crate::engine::{self, Argument, Flag, NameCache};
 use crate::{Domain, Range, Task, Value};
 
 pub struct Site {
@@ -34,22 +34,55 @@ impl Site {
         Self { cache: NameCache::new(), domain, label, module, file, line }
     }
 
+    #[inline(always)]
+    pub fn visit(&'static self) -> Visit {
+        Visit { site: self, flag: self.cache.flag() }
+    }
+}
+
+/// One pass through a site.
+#[derive(Clone, Copy)]
+pub struct Visit {
+    site: &'static Site,
+    flag: Flag,
+}
+
+impl Visit {
+    #[inline(always)]
+    pub fn is_on(self) -> bool {
+        self.flag.is_on()
+    }
+
     /// The commonest annotation has a path of its own: one call, with one argument.
     #[inline(always)]
-    pub fn range(&'static self) -> Range {
-        Range::new(engine::begin_site(self))
+    pub fn plain_range(self) -> Range {
+        Range::new(if self.is_on() { engine::begin_site(self.site) } else { self.flag })
     }
 
     /// `None` if nobody listens or the filter excludes it.
     #[inline]
-    pub fn target(&'static self) -> Option<Target> {
-        engine::site_name(self).map(Target)
+    pub fn target(self) -> Option<Target> {
+        engine::site_name(self.site).map(Target)
     }
 
     #[inline]
-    pub fn target_named(&'static self, name: &(impl AsRef<str> + ?Sized)) -> Option<Target> {
-        engine::computed_name(self, name.as_ref()).map(Target)
+    pub fn target_named(self, name: &(impl AsRef<str> + ?Sized)) -> Option<Target> {
+        engine::computed_name(self.site, name.as_ref()).map(Target)
     }
+
+    /// This and the next two are the results of a visit that nobody wants.
+    #[inline(always)]
+    pub fn range(self) -> Range {
+        if self.is_on() { Range::none() } else { Range::new(self.flag) }
+    }
+
+    #[inline(always)]
+    pub fn task(self) -> Task {
+        Task(None)
+    }
+
+    #[inline(always)]
+    pub fn mark(self) {}
 }
 
 /// A name that someone wants to hear of.
@@ -95,16 +128,3 @@ impl Key {
         engine::argument(self, value.to_raw())
     }
 }
-
-#[inline(always)]
-pub fn no_range() -> Range {
-    Range::none()
-}
-
-#[inline(always)]
-pub fn no_task() -> Task {
-    Task(None)
-}
-
-#[inline(always)]
-pub fn no_mark() {}

@@ -32,7 +32,7 @@ impl Task {
     /// ```
     #[inline]
     pub fn enter(&self) -> Range {
-        Range::new(self.0.as_ref().and_then(engine::Task::enter))
+        self.0.as_ref().map_or_else(Range::none, |task| Range::new(task.enter()))
     }
 
     /// Makes the task last until `future` completes or is dropped, and enters it for each poll.

@@ -7,17 +7,19 @@
 
 #[cfg(feature = "record")]
 mod exit;
+mod flag;
 mod method_name;
 mod names;
 mod state;
 
-use std::num::{NonZeroU32, NonZeroU64};
+use std::num::NonZeroU32;
 
 use rangemark_recorder::{self as recorder, Key, Kind, Token, Value};
 
+pub use flag::Flag;
 pub use names::*;
 pub use recorder::Arg as Argument;
-pub use state::{enabled, maybe_on, set_paused, too_late_for};
+pub use state::{enabled, flag, set_paused, too_late_for};
 
 use crate::Domain;
 use crate::site::Site;
@@ -26,35 +28,31 @@ pub use crate::vendor::find_profilers;
 use crate::vendor::{self, TaskIds};
 use state::State;
 
-/// The recorder's token, or [`IN_VENDORS`] and a number on this thread's stack of vendors' ranges.
-#[derive(Clone, Copy)]
-pub struct Open(NonZeroU64);
-
-const IN_VENDORS: NonZeroU64 = NonZeroU64::new(1 << 32).unwrap();
+/// An open range's flag holds the recorder's token, or this and a number on the vendors' stack.
+const IN_VENDORS: u64 = 1 << 32;
 
 #[inline(always)]
-fn recorded(token: Option<Token>) -> Option<Open> {
-    token.map(|token| Open(token.0.into()))
+fn recorded(token: Option<Token>) -> Flag {
+    token.map_or(Flag::OFF, |token| Flag::on(token.0.get().into()))
 }
 
 #[inline(never)]
-pub fn begin_site(site: &Site) -> Option<Open> {
+pub fn begin_site(site: &Site) -> Flag {
     #[inline(never)]
-    fn generally(site: &Site) -> Option<Open> {
-        begin_generally(site_name(site)?, &[], None)
+    fn generally(site: &Site) -> Flag {
+        site_name(site).map_or(Flag::OFF, |name| begin_generally(name, &[], None))
     }
     match site.cache.wanted() {
         Some(name) if State::only_records() => recorded(recorder::begin(name)),
-        None if site.cache.is_filtered() => None,
         _ => generally(site),
     }
 }
 
 #[inline(never)]
-pub fn begin_text(domain: &Domain, text: &str) -> Option<Open> {
+pub fn begin_text(domain: &Domain, text: &str) -> Flag {
     #[inline(never)]
-    fn generally(domain: &Domain, text: &str) -> Option<Open> {
-        begin_generally(text_name(domain, text)?, &[], None)
+    fn generally(domain: &Domain, text: &str) -> Flag {
+        text_name(domain, text).map_or(Flag::OFF, |name| begin_generally(name, &[], None))
     }
     match domain.cache.wanted() {
         Some(domain) if State::only_records() => {
@@ -66,7 +64,7 @@ pub fn begin_text(domain: &Domain, text: &str) -> Option<Open> {
 
 /// Generic so that there is a copy for each number of arguments, with its loops unrolled.
 #[inline(never)]
-pub fn begin<'a>(name: Name, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) -> Option<Open> {
+pub fn begin<'a>(name: Name, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) -> Flag {
     if State::only_records() {
         return recorded(recorder::begin_with(name, arguments.as_ref()));
     }
@@ -74,7 +72,7 @@ pub fn begin<'a>(name: Name, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) 
 }
 
 #[inline(never)]
-fn begin_generally(name: Name, arguments: &[Argument<'_>], task: Option<&Task>) -> Option<Open> {
+fn begin_generally(name: Name, arguments: &[Argument<'_>], task: Option<&Task>) -> Flag {
     let state = State::before_event();
     let record = || match task {
         _ if !state.records() => None,
@@ -84,21 +82,21 @@ fn begin_generally(name: Name, arguments: &[Argument<'_>], task: Option<&Task>) 
     if state.vendors() != 0 {
         let ids = task.and_then(|task| task.ids.as_deref());
         if let Some(serial) = vendor::begin(state.vendors(), name, arguments, ids, record) {
-            return Some(Open(IN_VENDORS | u64::from(serial)));
+            return Flag::on(IN_VENDORS | u64::from(serial));
         }
     }
     recorded(record())
 }
 
 #[inline(never)]
-pub fn end(open: Open) {
+pub fn end(open: Flag) {
     #[inline(never)]
     fn in_vendors(serial: u32) {
         vendor::end(serial, State::now().vendors());
     }
-    match NonZeroU32::try_from(open.0) {
-        Ok(token) => recorder::end(Token(token)),
-        Err(_) => in_vendors(open.0.get() as u32),
+    match u32::try_from(open.bits()).ok().and_then(NonZeroU32::new) {
+        Some(token) => recorder::end(Token(token)),
+        None => in_vendors(open.bits() as u32),
     }
 }
 
@@ -130,7 +128,7 @@ impl Task {
     }
 
     #[inline(never)]
-    pub fn enter(&self) -> Option<Open> {
+    pub fn enter(&self) -> Flag {
         match self.key {
             Some(key) if State::only_records() => recorded(recorder::enter(key, self.name)),
             _ => begin_generally(self.name, &[], Some(self)),

@@ -3,27 +3,29 @@
 //! Each `…_name` gives `None` if nobody listens or the filter excludes it, and starts up if need be.
 
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, Source};
 
+use super::flag::{AtomicFlag, Flag};
 use super::method_name;
-use super::state::State;
+use super::state::{self, State};
 use crate::Domain;
 use crate::site::{Key, Label, Site};
 
 pub type Name = &'static recorder::Name;
 
-/// Both fields start empty, and one of them is set at the first use.
 pub struct NameCache {
     wanted: AtomicPtr<recorder::Name>,
-    filtered: AtomicBool,
+    /// Goes off for good once nobody will ever want this site. A macro tests this and not the global
+    /// state: being in the user's own crate it is an instruction nearer, and it takes in the filter.
+    flag: AtomicFlag,
 }
 
 impl NameCache {
     pub(crate) const fn new() -> Self {
-        Self { wanted: AtomicPtr::new(ptr::null_mut()), filtered: AtomicBool::new(false) }
+        Self { wanted: AtomicPtr::new(ptr::null_mut()), flag: AtomicFlag::new(Flag::on(0)) }
     }
 
     #[inline(always)]
@@ -34,15 +36,15 @@ impl NameCache {
     }
 
     #[inline(always)]
-    pub(super) fn is_filtered(&self) -> bool {
-        self.filtered.load(Ordering::Relaxed)
+    pub(crate) fn flag(&self) -> Flag {
+        self.flag.load(Ordering::Relaxed)
     }
 
     fn fill(&self, name: Name) -> Name {
         if name.is_wanted() {
             self.wanted.store(ptr::from_ref(name).cast_mut(), Ordering::Release);
         } else {
-            self.filtered.store(true, Ordering::Relaxed);
+            self.flag.store(Flag::OFF, Ordering::Relaxed);
         }
         name
     }
@@ -50,6 +52,14 @@ impl NameCache {
 
 fn if_wanted(look_up: impl FnOnce() -> Name) -> Option<Name> {
     State::is_anyone_listening().then(look_up).filter(|name| name.is_wanted())
+}
+
+fn if_wanted_at(site: &Site, look_up: impl FnOnce() -> Name) -> Option<Name> {
+    let name = if_wanted(look_up);
+    if !state::flag().is_on() {
+        site.cache.flag.store(Flag::OFF, Ordering::Relaxed);
+    }
+    name
 }
 
 fn domain_name(domain: &Domain) -> Name {
@@ -68,12 +78,9 @@ pub fn site_name(site: &Site) -> Option<Name> {
     #[cold]
     #[inline(never)]
     fn look_up(site: &Site) -> Option<Name> {
-        if_wanted(|| site.cache.fill(labelled(site)))
+        if_wanted_at(site, || site.cache.fill(labelled(site)))
     }
-    match site.cache.wanted() {
-        None if !site.cache.is_filtered() => look_up(site),
-        known => known,
-    }
+    site.cache.wanted().or_else(|| look_up(site))
 }
 
 // Its buffer stays out of the callers' frames.
@@ -94,7 +101,7 @@ fn labelled(site: &Site) -> Name {
 }
 
 pub fn computed_name(site: &Site, text: &str) -> Option<Name> {
-    if_wanted(|| name_at(site, text.as_bytes()))
+    if_wanted_at(site, || name_at(site, text.as_bytes()))
 }
 
 pub fn text_name(domain: &Domain, text: &str) -> Option<Name> {

@@ -1,54 +1,52 @@
 //! The word that says where annotations go, and the start-up that sets it at the first of them.
 
 use std::ffi::CStr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use std::time::Duration;
 
 use rangemark_recorder::{self as recorder, Count, Gate, KeepErrno, Level, Role, Settings, log};
 
+use super::flag::{AtomicFlag, Flag};
 use crate::Config;
 use crate::vendor::{self, Set};
 
-/// The low bits are the [`Set`] of vendors that are attached and not paused. Zero is off.
+/// The low bits are the [`Set`] of vendors that are attached and not paused.
 #[derive(Clone, Copy)]
 pub struct State(u8);
 
 const RECORD: u8 = 1 << 3;
 const LEVEL_ZERO: u8 = 1 << 4;
-/// Not being zero, it sends the first annotation out of line, so the off path needs no second test.
+/// It counts as on, and so sends the first annotation out of line, so the off path needs no second test.
 const UNSTARTED: u8 = 1 << 7;
 
-static STATE: AtomicU8 = AtomicU8::new(UNSTARTED);
+static STATE: AtomicFlag = AtomicFlag::new(Flag::on(UNSTARTED as u64));
 /// The vendors, paused or not.
 static ATTACHED: AtomicU8 = AtomicU8::new(0);
 /// Annotations that came while start-up was under way and could not wait for it.
 static MISSED: AtomicU32 = AtomicU32::new(0);
 
-/// All that an annotation costs when off: it must stay a relaxed load and a branch.
+/// Once this is off, it stays off.
 #[inline(always)]
-pub fn maybe_on() -> bool {
-    /// Moves the caller's other path out of line. `#[cold]` on the callees would optimise them for size.
-    #[cold]
-    #[inline(always)]
-    fn unlikely() {}
-    let on = STATE.load(Relaxed) != 0;
-    if on {
-        unlikely();
-    }
-    on
+pub fn flag() -> Flag {
+    STATE.load(Relaxed)
 }
 
 impl State {
     #[inline(always)]
     pub fn now() -> Self {
         // Pairs with the store that ends `start`.
-        Self(STATE.load(Acquire))
+        Self::of(STATE.load(Acquire))
+    }
+
+    #[inline(always)]
+    fn of(flag: Flag) -> Self {
+        Self(u8::try_from(flag.bits()).unwrap_or(0))
     }
 
     #[inline(always)]
     pub fn only_records() -> bool {
-        cfg!(feature = "record") && Self::now().0 == RECORD
+        cfg!(feature = "record") && STATE.load(Acquire).bits() == u64::from(RECORD)
     }
 
     #[inline(always)]
@@ -103,11 +101,11 @@ pub fn set_paused(paused: bool) {
     }
     // A range sent to a paused profiler could have its pop close another, so ours is the longer pause.
     if paused {
-        STATE.fetch_and(!vendors, Release);
+        STATE.change(vendors.into(), false);
     }
     vendor::set_paused(vendors, paused);
     if !paused {
-        STATE.fetch_or(vendors, Release);
+        STATE.change(vendors.into(), true);
     }
 }
 
@@ -170,13 +168,13 @@ fn start(config: Option<&Config>) {
     }
     log::debug(format_args!("{}", if state & RECORD != 0 { "recording" } else { "not recording" }));
     ATTACHED.store(attached.set, Relaxed);
-    STATE.store(state, SeqCst);
+    STATE.store(if state | attached.set == 0 { Flag::OFF } else { Flag::on(state.into()) }, SeqCst);
     count_missed();
 }
 
 /// Sequentially consistent, so that whichever of `start` and the annotation is later sees the other.
 fn count_missed() {
-    if State(STATE.load(SeqCst)).records() {
+    if State::of(STATE.load(SeqCst)).records() {
         (0..MISSED.swap(0, SeqCst)).for_each(|_| recorder::count(Count::LostReentrant));
     }
 }
