@@ -44,7 +44,9 @@ pub fn job<V: AsRef<[u8]>>(env: impl Fn(&CStr) -> Option<V>) -> Option<Text<160>
     let mut job = Text::new();
     job.print(format_args!("{word}-"));
     job.push_file_name(id.as_ref());
-    if let Some(step) = read(c"SLURM_STEP_ID").filter(|_| word == "slurm") {
+    // Open MPI's mpirun starts a step on the other nodes only, and its ranks must agree.
+    let in_one_step = word == "slurm" && read(c"OMPI_COMM_WORLD_RANK").is_none();
+    if let Some(step) = read(c"SLURM_STEP_ID").filter(|_| in_one_step) {
         job.push(b".");
         job.push_file_name(step.as_ref());
     }
@@ -72,6 +74,8 @@ mod tests {
     fn jobs_are_file_names() {
         let name = |pairs| job(env(pairs)).map(|job| job.as_bytes().to_vec());
         assert_eq!(name(&[("SLURM_JOB_ID", "47"), ("SLURM_STEP_ID", "1")]).unwrap(), b"slurm-47.1");
+        let under_mpirun = &[("SLURM_JOB_ID", "47"), ("SLURM_STEP_ID", "1"), ("OMPI_COMM_WORLD_RANK", "9")];
+        assert_eq!(name(under_mpirun).unwrap(), b"slurm-47");
         assert_eq!(name(&[("PBS_JOBID", "9/../x")]).unwrap(), b"pbs-9_.._x");
         assert_eq!(name(&[("TORCHELASTIC_RUN_ID", "none")]), None);
     }

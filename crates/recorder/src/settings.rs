@@ -114,7 +114,8 @@ pub struct Settings<'a> {
 /// A variable's value that could not be used.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Wrong<'a> {
-    variable: &'static CStr,
+    /// The variable's name.
+    pub variable: &'static CStr,
     value: &'a [u8],
     choices: &'static str,
 }

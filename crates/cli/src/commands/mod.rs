@@ -2,6 +2,8 @@
 //! `fn run(Args) -> anyhow::Result<ExitCode>`.
 
 mod completions;
+mod env;
+mod record;
 
 use std::process::ExitCode;
 
@@ -23,5 +25,7 @@ macro_rules! subcommands {
 }
 
 subcommands! {
+    Record => record,
+    Env => env,
     Completions => completions,
 }

@@ -42,7 +42,7 @@ pub fn unpack() -> Result<PathBuf> {
     let folder = unpack_under(&env::temp_dir().join(private)).with_context(|| {
         format!("set XDG_CACHE_HOME to a folder of your own; the collector has nowhere to go: {refusal}")
     })?;
-    crate::say(format_args!(
+    super::warn(format_args!(
         "{refusal}; the collector is in {}, which other hosts may not see (XDG_CACHE_HOME moves it)",
         folder.display()
     ));

@@ -1,5 +1,135 @@
 //! Starting a program so that it is recorded.
-#![allow(dead_code)]
 
+pub mod environment;
+pub mod folder;
 pub mod libraries;
+mod notes;
+pub mod shell;
 mod supervise;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+
+use anyhow::Result;
+use rangemark_recorder::{Level, Settings, limits, settings};
+
+use crate::say;
+use environment::Variable;
+use folder::Refusal;
+use notes::Note;
+
+/// What to record, and where.
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct Options {
+    /// The trace folder; may hold %pid%, %rank%, %host%, %job%, %program% and %time% [default: a new one
+    /// under rangemark-out]
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// Add to a folder that holds an earlier run
+    #[arg(long)]
+    pub append: bool,
+    /// Also record Level Zero calls, kernels and copies
+    #[arg(long)]
+    pub level_zero: bool,
+    /// Start paused, until the program or `rangemark resume` resumes
+    #[arg(long)]
+    pub paused: bool,
+    /// Record only what these globs match by name, domain or module; a leading - excludes
+    #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = parse_filter)]
+    pub filter: Option<String>,
+    /// Keep only each process's newest events that fit this size, such as 100M
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub keep_last: Option<u64>,
+    /// Stop recording a process at this size, and count the rest as lost [default: 8G]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub max_size: Option<u64>,
+}
+
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    settings::size(text.as_bytes()).ok_or("expected a size such as 500M or 2G")
+}
+
+fn parse_filter(text: &str) -> Result<String, String> {
+    let fits = text.len() < limits::PATH_BYTES;
+    fits.then(|| text.into()).ok_or(format!("a filter must be under {} bytes", limits::PATH_BYTES))
+}
+
+/// How a launch ended.
+pub struct Outcome {
+    /// The trace, if the program was recorded and no other rank is going to sum it up.
+    pub trace: Option<PathBuf>,
+    status: ExitStatus,
+}
+
+impl Outcome {
+    /// Ends this process as the program ended.
+    pub fn exit(self) -> ExitCode {
+        supervise::end_like(self.status)
+    }
+}
+
+/// Runs `argv` to its end. If it cannot be recorded, it says why and runs it all the same.
+pub fn launch(options: &Options, argv: &[OsString]) -> Result<Outcome> {
+    let mut command = Command::new(&argv[0]);
+    command.args(&argv[1..]);
+    let note = match prepare(options, argv) {
+        Ok((note, variables)) => {
+            variables.iter().for_each(|variable| variable.apply(&mut command));
+            Some(note)
+        }
+        Err(error) if error.is::<Refusal>() => return Err(error),
+        Err(error) => {
+            say(format_args!("{error:#}; running the program without recording"));
+            command.env("RANGEMARK", "off");
+            None
+        }
+    };
+    let running = match supervise::start(&mut command) {
+        Ok(running) => running,
+        Err(error) => {
+            note.into_iter().for_each(Note::withdraw);
+            return Ok(not_started(argv[0].as_ref(), &error));
+        }
+    };
+    let status = running.wait();
+    let ended = note.map(|note| note.end(status));
+    running.release_signals();
+    Ok(Outcome { trace: ended.and_then(Note::claim_summary), status })
+}
+
+fn prepare(options: &Options, argv: &[OsString]) -> Result<(Note, Vec<Variable>)> {
+    let libraries = libraries::unpack()?;
+    let folder = folder::create(options, argv[0].as_ref(), notes::holds_another_run)?;
+    let note = Note::begin(&folder, argv)?;
+    let variables = environment::variables(options, &folder, &libraries);
+    Ok((note, variables))
+}
+
+/// The statuses are those that a shell gives.
+fn not_started(program: &Path, error: &io::Error) -> Outcome {
+    use std::os::unix::process::ExitStatusExt;
+
+    let missing = error.kind() == io::ErrorKind::NotFound;
+    let hint = match (missing && program.is_file(), program.components().count()) {
+        (true, 1) => "; for a program in this folder, put ./ before its name",
+        (true, _) => "; the file is there, so its interpreter is missing",
+        (false, _) => "",
+    };
+    say(format_args!("error: cannot run {}: {error}{hint}", program.display()));
+    Outcome { trace: None, status: ExitStatus::from_raw(if missing { 127 } else { 126 } << 8) }
+}
+
+/// How much `RANGEMARK_LOG` wants said.
+pub fn log_level() -> Level {
+    Settings::DEFAULT.overlaid(rangemark_recorder::env, drop).log
+}
+
+/// Says something that `RANGEMARK_LOG=quiet` silences.
+fn warn(message: impl std::fmt::Display) {
+    if log_level() > Level::Quiet {
+        say(message);
+    }
+}

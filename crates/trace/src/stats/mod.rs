@@ -1,0 +1,7 @@
+//! Statistics over the event stream.
+
+mod durations;
+mod histogram;
+
+pub use durations::Durations;
+pub use histogram::Histogram;

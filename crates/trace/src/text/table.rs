@@ -1,0 +1,115 @@
+//! Columns of text that fit the terminal.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::{Ink, Style, printable};
+
+const GAP: &str = "  ";
+/// Text is not shortened below this, however narrow the terminal.
+const LEAST_WIDTH: usize = 24;
+
+/// A table, built a column at a time. Cells may hold any text.
+#[derive(Default)]
+pub struct Table {
+    columns: Vec<Column>,
+    inks: Vec<Option<Ink>>,
+}
+
+struct Column {
+    /// The heading, then a cell for each row.
+    cells: Vec<String>,
+    width: usize,
+    is_text: bool,
+}
+
+impl Table {
+    /// Adds a column that is aligned left, and shortened if the table is too wide.
+    pub fn text(&mut self, heading: &str, cells: impl IntoIterator<Item = String>) -> &mut Self {
+        self.add(heading, cells.into_iter(), true)
+    }
+
+    /// Adds a column that is aligned right.
+    pub fn figures(&mut self, heading: &str, cells: impl IntoIterator<Item = String>) -> &mut Self {
+        self.add(heading, cells.into_iter(), false)
+    }
+
+    /// Gives each row its colour.
+    pub fn inks(&mut self, inks: impl IntoIterator<Item = Option<Ink>>) -> &mut Self {
+        self.inks = inks.into_iter().collect();
+        self
+    }
+
+    /// A column with nothing in it is left out.
+    fn add(&mut self, heading: &str, cells: impl Iterator<Item = String>, is_text: bool) -> &mut Self {
+        let cells: Vec<_> = [heading.into()].into_iter().chain(cells.map(|cell| printable(&cell))).collect();
+        if self.columns.is_empty() || cells[1..].iter().any(|cell| !cell.is_empty()) {
+            let width = cells.iter().map(|cell| cell.width()).max().unwrap_or(0);
+            self.columns.push(Column { cells, width, is_text });
+        }
+        self
+    }
+
+    /// The heading and the rows, a line each.
+    pub fn render(&self, style: Style) -> String {
+        let widths = self.widths(style.width);
+        let mut text = String::new();
+        for row in 0..self.columns.first().map_or(0, |column| column.cells.len()) {
+            let cells = self.columns.iter().zip(&widths).map(|(column, &width)| {
+                let cell = shorten(column.cells.get(row).map_or("", String::as_str), width);
+                let padding = " ".repeat(width.saturating_sub(cell.width()));
+                if column.is_text { cell + &padding } else { padding + &cell }
+            });
+            let line = cells.collect::<Vec<_>>().join(GAP);
+            let ink = if row == 0 { Some(Ink::Bold) } else { self.inks.get(row - 1).copied().flatten() };
+            text += &ink.map_or_else(|| line.trim_end().into(), |ink| style.paint(ink, line.trim_end()));
+            text.push('\n');
+        }
+        text
+    }
+
+    /// Lowers a ceiling on the text columns until the table fits.
+    fn widths(&self, limit: usize) -> Vec<usize> {
+        let under = |ceiling: usize| {
+            self.columns
+                .iter()
+                .map(move |column| if column.is_text { column.width.min(ceiling) } else { column.width })
+        };
+        let fits = |ceiling: &usize| {
+            under(*ceiling).map(|width| width + GAP.len()).sum::<usize>() <= limit + GAP.len()
+        };
+        under((LEAST_WIDTH..=limit).rev().find(fits).unwrap_or(LEAST_WIDTH)).collect()
+    }
+}
+
+/// Cuts the middle out, since names that are alike differ at either end.
+pub fn shorten(text: &str, width: usize) -> String {
+    fn take(characters: impl Iterator<Item = char>, mut room: usize) -> usize {
+        let fits = |c: &char| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some();
+        characters.take_while(fits).map(char::len_utf8).sum()
+    }
+    if text.width() <= width {
+        return text.into();
+    }
+    let tail = &text[text.len() - take(text.chars().rev(), width / 3)..];
+    let head = &text[..take(text.chars(), width.saturating_sub(tail.width() + 1))];
+    format!("{head}…{tail}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wide_and_hostile_names_keep_the_columns_straight() {
+        let names = ["漢字".repeat(30), "a\x1b[2J\nb".into()];
+        let mut table = Table::default();
+        table
+            .text("name", names)
+            .figures("unused", ["".into(), "".into()])
+            .figures("n", ["1".into(), "200".into()]);
+        let expected = "name                         n\n\
+                        漢字漢字漢字漢字…漢字漢字    1\n\
+                        a\\u{1b}[2J\\nb              200\n";
+        assert_eq!(table.render(Style { width: 30, colour: false }), expected);
+    }
+}
