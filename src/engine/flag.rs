@@ -1,0 +1,64 @@
+//! The one word that an annotation loads when off, and then keeps as its guard.
+
+use std::sync::atomic::{AtomicI64, Ordering};
+
+/// Off, or on with some bits, which are kept inverted so that on is negative.
+///
+/// When off, a range must be five instructions: a load, then a test and a branch at each end, or three
+/// where the compiler merges the tests. Had the test been for zero, the compiler would spend another on
+/// a fresh zero for the guard; of a word that is only known not to be negative, it keeps the register.
+#[derive(Clone, Copy)]
+pub struct Flag(i64);
+
+impl Flag {
+    pub const OFF: Self = Self(0);
+
+    /// `bits` is less than 2^63.
+    #[inline(always)]
+    pub(super) const fn on(bits: u64) -> Self {
+        Self(!bits as i64)
+    }
+
+    #[inline(always)]
+    pub fn is_on(self) -> bool {
+        /// Moves the caller's other path out of line. On the callees, `#[cold]` would optimise for size.
+        #[cold]
+        #[inline(always)]
+        fn unlikely() {}
+        if self.0 < 0 {
+            unlikely();
+        }
+        self.0 < 0
+    }
+
+    /// Those given to [`on`](Self::on); all ones if off.
+    #[inline(always)]
+    pub(super) fn bits(self) -> u64 {
+        !self.0 as u64
+    }
+}
+
+pub(super) struct AtomicFlag(AtomicI64);
+
+impl AtomicFlag {
+    pub const fn new(flag: Flag) -> Self {
+        Self(AtomicI64::new(flag.0))
+    }
+
+    #[inline(always)]
+    pub fn load(&self, order: Ordering) -> Flag {
+        Flag(self.0.load(order))
+    }
+
+    pub fn store(&self, flag: Flag, order: Ordering) {
+        self.0.store(flag.0, order);
+    }
+
+    /// Sets or clears some bits, unless it is off.
+    pub fn change(&self, bits: u64, set: bool) {
+        let changed = |flag: Flag| Flag::on(if set { flag.bits() | bits } else { flag.bits() & !bits }).0;
+        let _ = self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, |word| {
+            (word < 0).then(|| changed(Flag(word)))
+        });
+    }
+}
