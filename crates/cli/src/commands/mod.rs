@@ -2,6 +2,7 @@
 //! `fn run(Args) -> anyhow::Result<ExitCode>`.
 
 mod completions;
+mod doctor;
 mod env;
 mod record;
 
@@ -27,5 +28,6 @@ macro_rules! subcommands {
 subcommands! {
     Record => record,
     Env => env,
+    Doctor => doctor,
     Completions => completions,
 }

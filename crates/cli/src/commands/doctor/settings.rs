@@ -1,0 +1,57 @@
+//! The variables, and the place that they send a trace to.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path};
+
+use rangemark_recorder::folder::{self, Run};
+use rangemark_recorder::{Settings, env};
+use rustix::fs::{Access, access, statvfs};
+
+use super::Findings;
+
+pub fn check(findings: &mut Findings) {
+    findings.note(format_args!("rangemark {}", env!("CARGO_PKG_VERSION")));
+    let mut variables: Vec<_> =
+        std::env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"RANGEMARK")).collect();
+    variables.sort();
+    for (name, value) in variables {
+        findings.note(format_args!("{}={}", name.to_string_lossy(), value.to_string_lossy()));
+    }
+    let settings = Settings::DEFAULT.overlaid(env, |wrong| findings.problem(wrong));
+    findings.note(match settings.modes {
+        modes if modes.off => "everything is off, the collector included",
+        modes if modes.record => "an annotated program records",
+        _ => "an annotated program feeds the profilers below, and records only under `rangemark record`",
+    });
+    check_folder(settings.output, findings);
+}
+
+fn check_folder(output: &[u8], findings: &mut Findings) {
+    let mut expanded = folder::Path::new();
+    let template = if output.is_empty() { folder::DEFAULT_ROOT.as_bytes() } else { output };
+    folder::expand(
+        template,
+        Run { program: b"PROGRAM", pid: std::process::id(), start_time: 0 },
+        &mut expanded,
+    );
+    let shown = Path::new(OsStr::from_bytes(template)).display();
+    match free_bytes(Path::new(OsStr::from_bytes(expanded.as_bytes()))) {
+        Ok(free) => findings.note(format_args!("traces go to {shown}, where {} MiB are free", free >> 20)),
+        Err(error) if output.is_empty() => {
+            findings.note(format_args!(
+                "traces go to the temporary folder, since {shown} cannot be made: {error}"
+            ));
+        }
+        Err(error) => findings.problem(format_args!("traces cannot go to {shown}: {error}")),
+    }
+}
+
+/// In the folder, or in the nearest one above it that exists, if that can be written. It creates nothing.
+fn free_bytes(folder: &Path) -> std::io::Result<u64> {
+    let folder = path::absolute(folder)?;
+    let existing = folder.ancestors().find(|above| above.exists()).unwrap_or(&folder).join(".");
+    access(&existing, Access::WRITE_OK | Access::EXEC_OK)?;
+    let space = statvfs(&existing)?;
+    Ok(space.f_bavail.saturating_mul(space.f_frsize))
+}
