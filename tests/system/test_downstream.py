@@ -1,0 +1,156 @@
+"""The crate as other projects build it: features, symbols, and the machine code of an annotation."""
+
+import fcntl
+import os
+import re
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+from kit import CLIENTS, ROOT, cc, collector, events, need, record, report, run, tree
+
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "downstream"
+FEATURES = tomllib.loads((ROOT / "Cargo.toml").read_text())["features"]
+RECORD = {"RANGEMARK": "record", "RANGEMARK_OUTPUT": "trace"}
+NO_C_COMPILER = {"CC": "/bin/false"}
+
+
+@pytest.fixture(autouse=True)
+def _one_at_a_time():
+    """The projects share a target folder, so that the dependencies are built once."""
+    TARGET.mkdir(parents=True, exist_ok=True)
+    with open(TARGET / "tests.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def manifest(name, target, features):
+    kind = "[lib]" if target else f'[[bin]]\nname = "{name}"'
+    return f"""
+        [package]
+        name = "{name}"
+        edition = "2024"
+        {kind}
+        path = "{name}.rs"
+        {f'crate-type = ["{target}"]' if target else ""}
+        [dependencies]
+        rangemark = {{ path = "{ROOT}", default-features = false, features = {features!r} }}
+        """
+
+
+def build(name, features, *flags, target=None, env=None):
+    """Builds one file of tests/clients/downstream as a project that also depends on `library`."""
+    for crate in name, "library":
+        Path(crate).mkdir(exist_ok=True)
+        shutil.copy(CLIENTS / f"downstream/{crate}.rs", crate)
+    Path("library/Cargo.toml").write_text(manifest("library", "lib", ["macros"]))
+    rest = 'library = { path = "../library" }\n[workspace]\n[profile.dev]\ndebug = false\n'
+    Path(name, "Cargo.toml").write_text(manifest(name, target, features) + rest)
+    shutil.copy(ROOT / "Cargo.lock", name)
+    # From the checkout, so that its toolchain and cargo settings apply.
+    where = ["--manifest-path", Path(name, "Cargo.toml").absolute(), "--target-dir", TARGET]
+    run("cargo", "build", *where, *flags, cwd=ROOT, env=env, timeout=1800)
+    return TARGET / ("release" if "--release" in flags else "debug") / (f"lib{name}.so" if target else name)
+
+
+def test_a_library_needs_only_the_macro_and_is_silent_by_itself():
+    program = build("program", [], env=NO_C_COMPILER)
+    crates = run("cargo", "tree", "--prefix=none", "--manifest-path", "program/Cargo.toml").stdout
+    names = {line.split()[0] for line in crates.splitlines()}
+    assert names == {"program", "library", "rangemark", "rangemark-macros", "cfg-if"}
+    done = run(program, env=RECORD)
+    assert (done.stdout, done.stderr, Path("trace").exists()) == ("10\n", "", False)
+
+
+def test_a_library_is_recorded_once_the_binary_turns_that_on():
+    run(build("program", ["record"], env=NO_C_COMPILER), env=RECORD)
+    assert tree(events()) == "triangle\n  sum\n"
+
+
+def test_without_record_each_range_reaches_our_collector_once():
+    program = build("program", ["itt", "nvtx", "roctx"])
+    record(program)
+    run(program, env={"INTEL_LIBITTNOTIFY64": collector(), "RANGEMARK_OUTPUT": "hook-only"})
+    for trace in "trace", "hook-only":
+        assert tree(events(trace), lambda e: f"{e['source']} {e['name']}") == "itt triangle\n  itt sum\n"
+    run(program, env={"INTEL_LIBITTNOTIFY64": collector(), "RANGEMARK_OUTPUT": "off", "RANGEMARK": "off"})
+    assert not Path("off").exists()
+    [line] = run(program, env={"RANGEMARK": "summary"}).stderr.splitlines()
+    assert "`record` feature" in line
+
+
+@pytest.mark.parametrize("feature", ["", *(name for name in FEATURES if name != "default")])
+def test_every_feature_builds_alone(feature):
+    flags = ["--no-default-features", f"--features={feature}", "--target-dir", TARGET]
+    assert "warning" not in run("cargo", "check", "-p", "rangemark", *flags, cwd=ROOT, timeout=1800).stderr
+
+
+def test_a_cdylib_exports_none_of_our_symbols():
+    plugin = build("plugin", ["default"], target="cdylib")
+    symbols = run(need("nm"), "-D", "--defined-only", "--format=just-symbols", plugin).stdout
+    assert symbols.split() == ["plugin_entry"]
+
+
+def test_start_up_does_not_deadlock_with_a_constructor_that_annotates():
+    plugin = build("plugin", ["default"], target="cdylib")
+    library = cc("downstream/constructor.c", "-DLIBRARY", output="libconstructor.so")
+    host = cc("downstream/constructor.c", "-rdynamic", plugin)
+    run(host, library, env=RECORD, timeout=120)
+    recorded = report()
+    assert sum(row["calls"] for row in recorded["rows"]) + recorded["lost"] == 4
+
+
+def test_a_static_program_records():
+    host = re.search(r"host: (\S+)", run("rustc", "-vV").stdout)[1]
+    build("program", ["default"], "--target", host, env={"RUSTFLAGS": "-C target-feature=+crt-static"})
+    program = TARGET / host / "debug/program"
+    assert "INTERP" not in run(need("readelf"), "-l", program).stdout
+    run(program, env=RECORD)
+    assert tree(events()) == "triangle\n  sum\n"
+
+
+def machine_code(library, function):
+    """A function's instructions, without addresses. Identical functions may share one."""
+    symbols = run(need("nm"), "-S", library).stdout
+    start, size = (int(word, 16) for word in re.search(rf"(\w+) (\w+) T {function}\n", symbols).groups())
+    span = [f"--start-address={start}", f"--stop-address={start + size}"]
+    listing = run(need("objdump"), "-d", "--no-show-raw-insn", "--no-addresses", *span, library).stdout
+    return re.sub(r"<\w+?(\+\w+)?>", r"\1", listing.split(">:\n")[1])
+
+
+def test_disabled_leaves_the_instructions_of_a_bare_function():
+    library = build("twins", ["macros", "disabled"], "--release", target="cdylib")
+    for function in "sum", "poll":
+        bare = machine_code(library, f"{function}_bare")
+        assert bare.count("\n") > 3
+        assert machine_code(library, f"{function}_annotated") == bare
+
+
+def instructions(program, case, env=None):
+    """Per repetition, by callgrind."""
+
+    def total(times):
+        done = run(need("valgrind"), "--tool=callgrind", program, case, times, env=env)
+        return int(re.search(r"Collected : (\d+)", done.stderr)[1])
+
+    return round((total(30_000) - total(10_000)) / 20_000)
+
+
+def added(program, shape, env=None):
+    return instructions(program, f"traced-{shape}", env) - instructions(program, f"bare-{shape}")
+
+
+def test_off_cost_with_every_backend_compiled_in():
+    program = build("cost", ["default"], "--release")
+    loop = instructions(program, "bare-loop")
+    for case in "function-loop", "macro-loop", "arguments-loop":
+        assert 0 < instructions(program, case) - loop <= 4, case
+    assert 0 < added(program, "arithmetic") <= 8
+    # The worst shapes: to our five, the compiler adds a saved register, a stack adjustment and a move.
+    assert added(program, "leaf") <= 10 and added(program, "caller") <= 10
+
+
+def test_a_filtered_out_function_costs_what_it_does_when_off():
+    program = build("cost", ["default"], "--release")
+    assert added(program, "caller", RECORD | {"RANGEMARK_FILTER": "-traced_*"}) == added(program, "caller")
