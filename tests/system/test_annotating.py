@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+
 from kit import cargo_build, events, example, need, need_root, perfetto, program, record, report, run, tree
 
 RECORD = {"RANGEMARK": "record", "RANGEMARK_OUTPUT": "trace"}

@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from kit import ROOT, cc, collector, example, need, program, rangemark, record, report, run
 
 SDK, SDK_6, LEGACY = "librocprofiler-sdk-roctx.so.1", "librocprofiler-sdk-roctx.so.0", "libroctx64.so.4"
@@ -135,8 +136,8 @@ def test_each_vendor_gets_the_closest_thing_it_has():
     assert annotate("every-kind", all_tools()).stderr == ""
     assert heard("itt") == (
         "push app/outer | push db/query | arg table users | arg rows u3 | mark db/hit | pop db | "
-        "start 1 app/job | task-arg priority i-1 | thread worker | push app/job in 1 | pop app | stop 1 app | "
-        "counter depth i7 | counter load f0.5 | pop app"
+        "start 1 app/job | task-arg priority i-1 | thread worker | push app/job in 1 | pop app | "
+        "stop 1 app | counter depth i7 | counter load f0.5 | pop app"
     )
     assert heard("nvtx") == (
         "push app/outer | push db/query u3 | mark db/hit | pop db | "

@@ -8,6 +8,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+
 from kit import CLIENTS, ROOT, cc, collector, events, need, record, report, run, tree
 
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "downstream"
@@ -50,7 +51,7 @@ def build(name, features, *flags, target=None, env=None):
     shutil.copy(ROOT / "Cargo.lock", name)
     # From the checkout, so that its toolchain and cargo settings apply.
     where = ["--manifest-path", Path(name, "Cargo.toml").absolute(), "--target-dir", TARGET]
-    run("cargo", "build", *where, *flags, cwd=ROOT, env=env, timeout=1800)
+    run("cargo", "rustc", *where, *flags, cwd=ROOT, env=env, timeout=1800)
     return TARGET / ("release" if "--release" in flags else "debug") / (f"lib{name}.so" if target else name)
 
 
@@ -108,6 +109,24 @@ def test_a_static_program_records():
     assert "INTERP" not in run(need("readelf"), "-l", program).stdout
     run(program, env=RECORD)
     assert tree(events()) == "triangle\n  sum\n"
+
+
+def test_coverage_counts_the_same_regions():
+    def regions(*flags):
+        listing = Path("coverage.mir").absolute()
+        build(
+            "coverage",
+            ["macros"],
+            "--",
+            "-Cinstrument-coverage",
+            f"--emit=mir={listing}",
+            *flags,
+            target="lib",
+        )
+        return set(re.findall(r"coverage Code .* => coverage.rs:(.*) \(", listing.read_text()))
+
+    bare = regions()
+    assert len(bare) > 20 and regions("--cfg", "traced") == bare
 
 
 def machine_code(library, function):
