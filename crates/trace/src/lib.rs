@@ -3,3 +3,19 @@
 pub mod runs;
 pub mod stats;
 pub mod text;
+
+mod clock;
+mod error;
+mod findings;
+mod index;
+mod model;
+mod parallel;
+mod records;
+mod stream;
+mod trace;
+pub mod writer;
+
+pub use error::{Error, Problem};
+pub use findings::Findings;
+pub use model::*;
+pub use trace::{Reading, Trace};

@@ -26,6 +26,8 @@ pub const THREAD_NAME: u16 = 6;
 pub const FLAG_KEYED: u16 = 1;
 /// The thread ended after this block.
 pub const FLAG_LAST: u16 = 2;
+/// In this block a range ends while a newer one is open.
+pub const FLAG_CROSSED: u16 = 4;
 
 /// Offset of [`Head::length`], which a buffer's owner raises after each record.
 pub const LENGTH: usize = 8;

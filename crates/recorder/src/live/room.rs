@@ -11,7 +11,7 @@ use super::names::Name;
 use super::process::Process;
 use super::sys::KeepErrno;
 use super::thread::{Busy, GHOST, Open, Thread};
-use crate::format::{Count, control, header, record};
+use crate::format::{Count, block, control, header, record};
 use crate::limits::DEPTH;
 
 /// The largest record without its arguments, and a time record before it.
@@ -160,6 +160,7 @@ impl<'a> Room<'a> {
     #[inline(always)]
     pub fn end(mut self, newer: u32) {
         if newer > 0 {
+            self.thread.flags.set(self.thread.flags.get() | block::FLAG_CROSSED);
             return self.other(record::END_BELOW, Some(newer), None);
         }
         self.out.word(self.delta << 2 | record::END);
@@ -183,7 +184,7 @@ impl<'a> Room<'a> {
 
     #[inline(always)]
     pub fn note_keyed(&self) {
-        self.thread.flags.set(crate::format::block::FLAG_KEYED);
+        self.thread.flags.set(self.thread.flags.get() | block::FLAG_KEYED);
     }
 }
 

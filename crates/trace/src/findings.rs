@@ -1,0 +1,137 @@
+//! What a reader must be told besides the events: losses, misuse and damage.
+
+use std::collections::BTreeMap;
+
+use crate::stream::Tally;
+use crate::{Count, Ending, Selection, Trace};
+
+/// Notes of one sort beyond this many are only counted.
+const MOST_ALIKE: usize = 10;
+
+/// What is missing from a trace, or odd about it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Findings {
+    /// Events that happened and are not in the trace. Those in damaged blocks cannot be counted.
+    pub lost: u64,
+    /// Wrong calls by the program.
+    pub misuse: u64,
+    /// Whether part of a file could not be read.
+    pub damaged: bool,
+    /// Each counter that is not 0.
+    pub counts: BTreeMap<Count, u64>,
+    /// All of that and more, as sentences. They may hold users' text.
+    pub notes: Vec<String>,
+}
+
+impl Findings {
+    pub(crate) fn new(trace: &Trace, tally: &Tally, selection: &Selection) -> Self {
+        let mut counts = BTreeMap::new();
+        let never_completed =
+            Some((Count::LostDeviceTime, tally.never_completed)).filter(|count| count.1 > 0);
+        for (count, more) in
+            trace.files.iter().flat_map(|file| file.counts.iter().copied()).chain(never_completed)
+        {
+            let total: &mut u64 = counts.entry(count).or_default();
+            *total = total.saturating_add(more);
+        }
+        let sum = |is: fn(Count) -> bool| {
+            counts.iter().filter(|count| is(*count.0)).fold(0u64, |sum, count| sum.saturating_add(*count.1))
+        };
+        let (lost, misuse) = (sum(Count::is_loss), sum(Count::is_misuse));
+        let describe = |(count, number): (&Count, &u64)| match count {
+            _ if count.is_loss() => format!("{number} events {}", count.as_str()),
+            _ if count.is_misuse() => format!("misuse: {number} {}", count.as_str()),
+            _ => format!("{number} {}", count.as_str()),
+        };
+        let mut notes: Vec<_> = counts.iter().map(describe).collect();
+        let damage = damage(trace, tally);
+        let damaged = !damage.is_empty();
+        notes.extend(shortened(damage));
+        notes.extend(shortened(recorded_notes(trace)));
+        if tally.reversed > 0 {
+            let fate = if selection.discard_reversed { "were left out" } else { "had their times swapped" };
+            notes.push(format!("{} events ended before they started, and {fate}", tally.reversed));
+        }
+        if trace.files.iter().any(|file| file.wrapped) {
+            notes.push("the flight recorder kept only the newest events, and what was open".into());
+        }
+        for (ending, what) in [
+            (Ending::CutShort, "cut short (a kill, a crash, _exit or exec)"),
+            (Ending::Running, "still running"),
+        ] {
+            let pids: Vec<_> = trace
+                .processes
+                .iter()
+                .filter(|process| process.ending == ending)
+                .map(|process| process.pid.to_string())
+                .collect();
+            match pids.len() {
+                0 => {}
+                1 => notes.push(format!(
+                    "process {} {} {what}",
+                    pids[0],
+                    if ending == Ending::Running { "is" } else { "was" }
+                )),
+                many => notes.push(format!(
+                    "{many} processes {} {what}",
+                    if ending == Ending::Running { "are" } else { "were" }
+                )),
+            }
+        }
+        Self { lost, misuse, damaged, counts, notes }
+    }
+}
+
+fn damage(trace: &Trace, tally: &Tally) -> Vec<String> {
+    let mut notes = trace.skipped_files.clone();
+    for (index, file) in trace.files.iter().enumerate() {
+        let blocks =
+            file.missing_blocks.saturating_add(tally.damaged_blocks.get(&index).copied().unwrap_or(0));
+        let parts = [
+            (blocks, "blocks of events skipped"),
+            (file.garbage, "unreadable bytes skipped"),
+            (file.cut, "bytes cut from its end"),
+        ];
+        let parts: Vec<_> =
+            parts.iter().filter(|part| part.0 > 0).map(|(number, what)| format!("{number} {what}")).collect();
+        if !parts.is_empty() {
+            notes.push(format!("{}: damaged: {}", file.path.display(), parts.join(", ")));
+        }
+    }
+    if tally.nameless > 0 {
+        notes.push(format!(
+            "damaged: the names of {} events were skipped, and show as (name lost)",
+            tally.nameless
+        ));
+    }
+    notes
+}
+
+/// The recorders' own notes. A thousand ranks that say the same make one.
+fn recorded_notes(trace: &Trace) -> Vec<String> {
+    let mut pids: BTreeMap<&str, Vec<(usize, u32)>> = BTreeMap::new();
+    for file in &trace.files {
+        for note in &file.notes {
+            pids.entry(note).or_default().push((file.process, file.about.pid));
+        }
+    }
+    let attributed = |(note, mut pids): (&str, Vec<(usize, u32)>)| {
+        pids.sort_unstable();
+        pids.dedup();
+        match pids[..] {
+            _ if trace.processes.len() == 1 => note.to_owned(),
+            [(_, pid)] => format!("process {pid}: {note}"),
+            _ => format!("{} processes: {note}", pids.len()),
+        }
+    };
+    pids.into_iter().map(attributed).collect()
+}
+
+fn shortened(mut notes: Vec<String>) -> Vec<String> {
+    if notes.len() > MOST_ALIKE + 1 {
+        let more = notes.len() - MOST_ALIKE;
+        notes.truncate(MOST_ALIKE);
+        notes.push(format!("and {more} more notes like these"));
+    }
+    notes
+}

@@ -1,0 +1,176 @@
+//! Opening files: finding their blocks, and putting them together as processes and threads.
+
+mod file;
+mod names;
+mod scan;
+mod threads;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub(crate) use file::{Block, File, Stream};
+pub(crate) use names::{HIDDEN, NAME_LOST};
+use rangemark_recorder::format::{EXTENSION, header};
+pub(crate) use threads::Unit;
+
+use crate::clock::Clock;
+use crate::{Ending, Error, Problem, Process, Trace, parallel};
+
+pub(crate) fn open(paths: &[&Path]) -> Result<Trace, Error> {
+    let paths = list(paths)?;
+    let names = std::sync::Mutex::new(names::Table::default());
+    let opened = parallel::share(paths.len(), Vec::new, |opened, index| {
+        opened.push((index, File::open(&paths[index], &names)))
+    });
+    let mut opened: Vec<_> = opened.into_iter().flatten().collect();
+    opened.sort_by_key(|(index, _)| *index);
+    let (mut files, mut notes) = (Vec::new(), Vec::new());
+    for ((_, file), path) in opened.into_iter().zip(&paths) {
+        match file {
+            Ok(Ok(file)) => files.push(file),
+            Ok(Err(why)) => notes.push(format!("{}: skipped, {why}", path.display())),
+            // One bad file among a thousand ranks' must not hide the rest.
+            Err(Problem::NotATrace) if paths.len() > 1 && is_trace_file(path) => {
+                notes.push(format!("{}: skipped, it is not a rangemark trace", path.display()));
+            }
+            Err(problem) => return Err(Error { path: path.clone(), problem }),
+        }
+    }
+    // The same file by two paths, or a copy of it, counts once.
+    let mut seen = std::collections::HashSet::new();
+    files.retain(|file| {
+        file.is_imported()
+            || seen.insert((
+                file.process_key,
+                file.anchors.first().map(|anchor| anchor.tick),
+                file.path.file_name().map(ToOwned::to_owned),
+            ))
+    });
+
+    let (clocks, boot_moment_ns) = fit_clocks(&mut files);
+    let names = names.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner).finish(&mut files);
+    let processes = group_processes(&mut files, &clocks);
+    names::hide_doubled_markers(&mut files, &names);
+    let mut next_id = 1;
+    for file in &mut files {
+        file.number_records(&mut next_id);
+    }
+    let (threads, units) = threads::group(&files, &clocks, processes.len());
+    Ok(Trace { processes, threads, names, boot_moment_ns, skipped_files: notes, files, clocks, units })
+}
+
+fn is_trace_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == EXTENSION)
+}
+
+/// The files that `paths` stand for. A folder with no trace files stands for the folders directly in it,
+/// as `RANGEMARK_OUTPUT=out/%rank%` makes them.
+fn list(paths: &[&Path]) -> Result<Vec<PathBuf>, Error> {
+    let entries = |folder: &Path| {
+        let entries =
+            std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut entries: Vec<_> =
+            entries.map_err(|error| Error { path: folder.into(), problem: error.into() })?;
+        entries.sort();
+        Ok(entries)
+    };
+    let is_trace = |path: &PathBuf| is_trace_file(path) && path.is_file();
+    let mut files = Vec::new();
+    for &path in paths {
+        if !path.is_dir() {
+            files.push(path.into());
+            continue;
+        }
+        let mut found = entries(path)?;
+        if !found.iter().any(is_trace) {
+            found = found
+                .iter()
+                .filter(|entry| entry.is_dir())
+                .flat_map(|folder| entries(folder).unwrap_or_default())
+                .collect();
+        }
+        found.retain(is_trace);
+        if found.is_empty() {
+            return Err(Error { path: path.into(), problem: Problem::NoTraceFiles });
+        }
+        files.extend(found);
+    }
+    let mut seen = std::collections::HashSet::new();
+    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+    Ok(files)
+}
+
+/// Gives each file its clock. The trace's clock is `CLOCK_BOOTTIME` of the host that booted first, and
+/// the others are placed by wall time. Also gives the wall time of that boot.
+fn fit_clocks(files: &mut [File]) -> (Vec<Clock>, Option<u64>) {
+    let mut moments: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
+    let mut groups: BTreeMap<(u64, u32), Vec<usize>> = BTreeMap::new();
+    for (index, file) in files.iter().enumerate() {
+        moments
+            .entry(file.boot)
+            .or_default()
+            .extend(file.anchors.iter().map(|anchor| anchor.real_ns.saturating_sub(anchor.boot_ns)));
+        groups.entry((file.boot, file.clock_kind)).or_default().push(index);
+    }
+    let median = |(boot, mut moments): (u64, Vec<u64>)| {
+        moments.sort_unstable();
+        Some((boot, *moments.get(moments.len() / 2)?))
+    };
+    let moments: BTreeMap<u64, u64> = moments.into_iter().filter_map(median).collect();
+    let earliest = moments.values().min().copied();
+    let mut clocks = Vec::new();
+    for ((boot, kind), members) in groups {
+        let anchors: Vec<_> = members.iter().flat_map(|&index| &files[index].anchors).copied().collect();
+        let heads = members.iter().flat_map(|&index| files[index].blocks()).map(|block| &block.head);
+        let pairs =
+            heads.filter(|head| head.boot_ns != 0).map(|head| (head.first_tick, head.boot_ns)).collect();
+        let offset_ns = moments.get(&boot).zip(earliest).map_or(0, |(moment, earliest)| moment - earliest);
+        members.iter().for_each(|&index| files[index].clock = clocks.len());
+        clocks.push(Clock { offset_ns, ..Clock::fit(kind == header::CLOCK_NANOSECONDS, &anchors, pairs) });
+    }
+    // An import has bare `CLOCK_BOOTTIME`. It joins the recorded process that had its pid at that time.
+    for index in (0..files.len()).filter(|&index| files[index].is_imported()).collect::<Vec<_>>() {
+        let (first, last) = files[index].span();
+        let twin = files
+            .iter()
+            .filter(|file| !file.is_imported() && file.about.pid == files[index].about.pid)
+            .find(|file| {
+                let (curve, span) = (&clocks[file.clock].tick_to_boot, file.span());
+                curve.at(span.0) <= last && first <= curve.at(span.1)
+            });
+        if let Some((key, offset_ns)) = twin.map(|twin| (twin.process_key, clocks[twin.clock].offset_ns)) {
+            (files[index].process_key, files[index].clock) = (key, clocks.len());
+            clocks.push(Clock { offset_ns, ..Clock::default() });
+        }
+    }
+    (clocks, earliest)
+}
+
+/// Sorts the files by rank, host, start and pid, and gives each its process.
+fn group_processes(files: &mut [File], clocks: &[Clock]) -> Vec<Process> {
+    for file in files.iter_mut() {
+        let (first, last) = file.span();
+        (file.about.first_ns, file.about.last_ns) =
+            (clocks[file.clock].ns(first), clocks[file.clock].ns(last));
+    }
+    files.sort_by_cached_key(|file| {
+        (file.is_imported(), file.about.rank, file.about.host.clone(), file.about.first_ns, file.about.pid)
+    });
+    let (mut processes, mut by_key) = (Vec::<Process>::new(), BTreeMap::new());
+    for file in files {
+        file.process = *by_key.entry((file.process_key, file.about.pid)).or_insert(processes.len());
+        let Some(process) = processes.get_mut(file.process) else {
+            processes.push(file.about.clone());
+            continue;
+        };
+        process.first_ns = process.first_ns.min(file.about.first_ns);
+        process.last_ns = process.last_ns.max(file.about.last_ns);
+        process.was_paused |= file.about.was_paused;
+        process.was_filtered |= file.about.was_filtered;
+        process.files.push(file.path.clone());
+        if process.ending == Ending::CutShort && !file.is_imported() {
+            process.ending = file.about.ending;
+        }
+    }
+    processes
+}

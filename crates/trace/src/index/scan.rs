@@ -1,0 +1,89 @@
+//! Walking over the blocks of a file that may be damaged, cut short or still growing.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use rangemark_recorder::format::block::{HEAD_SIZE, Head, MAGIC};
+
+/// Reads up to `length` bytes at `offset` into `bytes`; fewer at the end of the file.
+pub(crate) fn read_at(file: &fs::File, offset: u64, length: usize, bytes: &mut Vec<u8>) -> io::Result<()> {
+    bytes.resize(length, 0);
+    let mut done = 0;
+    while done < length {
+        match file.read_at(&mut bytes[done..], offset + done as u64) {
+            Ok(0) => break,
+            Ok(more) => done += more,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    bytes.truncate(done);
+    Ok(())
+}
+
+/// Finds the blocks between two offsets, reading little more than their heads.
+pub(super) struct Scanner<'a> {
+    file: &'a fs::File,
+    window: Vec<u8>,
+    window_offset: u64,
+    pub at: u64,
+    end: u64,
+    /// Bytes passed over that were neither a block, nor padding, nor a head that a kill tore.
+    pub garbage: u64,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(file: &'a fs::File, at: u64, end: u64) -> Self {
+        Self { file, window: Vec::new(), window_offset: 0, at, end, garbage: 0 }
+    }
+
+    /// `length` bytes at `offset`, or fewer at the end of the file.
+    pub fn bytes(&mut self, offset: u64, length: usize) -> io::Result<&[u8]> {
+        if offset < self.window_offset
+            || offset + length as u64 > self.window_offset + self.window.len() as u64
+        {
+            // Read ahead further among small blocks than after jumping over a large one.
+            let near = offset.wrapping_sub(self.window_offset) <= self.window.len() as u64;
+            read_at(self.file, offset, length.max(if near { 32 << 10 } else { 512 }), &mut self.window)?;
+            self.window_offset = offset;
+        }
+        let rest = &self.window[(offset - self.window_offset) as usize..];
+        Ok(&rest[..length.min(rest.len())])
+    }
+
+    /// The next intact head and the offset of its body, which is not checked.
+    pub fn next(&mut self) -> io::Result<Option<(Head, u64)>> {
+        let mut dirty: Option<(u64, u64)> = None;
+        let mut found = None;
+        while found.is_none() && self.at < self.end {
+            let bytes = self.bytes(self.at, HEAD_SIZE)?;
+            let Some(&word) = bytes.first_chunk::<4>() else { break };
+            found = if word == MAGIC.to_le_bytes() { Head::decode(bytes) } else { None };
+            if found.is_none() {
+                if word != [0; 4] {
+                    dirty = Some((dirty.map_or(self.at, |dirty| dirty.0), self.at + 4));
+                }
+                self.at += 4;
+            }
+        }
+        self.garbage +=
+            dirty.map(|(from, to)| to - from).filter(|&size| size >= HEAD_SIZE as u64).unwrap_or(0);
+        Ok(found.map(|head| {
+            let body = self.at + HEAD_SIZE as u64;
+            self.at = body + u64::from(head.length);
+            (head, body)
+        }))
+    }
+}
+
+/// Whether a process holds the lock that its recorder took; `None` if the file system has no locks.
+#[allow(unsafe_code)]
+pub(super) fn is_locked(file: &fs::File) -> Option<bool> {
+    use std::os::fd::AsRawFd;
+    // SAFETY: the descriptor is open, and no memory is involved. Closing the file undoes the lock.
+    match unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_SH | libc::LOCK_NB) } {
+        0 => Some(false),
+        _ => (io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock).then_some(true),
+    }
+}

@@ -1,0 +1,285 @@
+//! A position in one stream, and what each record does.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fs, io};
+
+use rangemark_recorder::format::{record, u32_at, u64_at};
+
+use super::Out;
+use super::attributes::{Attributes, Origin};
+use super::keyed::Keyed;
+use super::stack::Stack;
+use crate::clock::Piece;
+use crate::index::{Block, NAME_LOST};
+use crate::records::{self, Record};
+use crate::{Kind, NameId, Sink, Trace};
+
+/// Twice what the recorder allows. A file that goes deeper is damaged.
+const MOST_OPEN: usize = 2 * rangemark_recorder::limits::DEPTH;
+
+/// An open range, as the stream knows it.
+#[derive(Clone, Copy)]
+struct Slot {
+    /// 0 if the filter leaves it out.
+    id: u64,
+    tick: u64,
+    name: u32,
+}
+
+pub(super) struct Cursor<'a> {
+    pub source: Origin<'a>,
+    blocks: &'a [Block],
+    body: Vec<u8>,
+    at: usize,
+    first_id: u64,
+    tick: u64,
+    piece: Piece,
+    /// The part of `body` with the arguments of the next record.
+    args: std::ops::Range<usize>,
+    open: Vec<Slot>,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(trace: &'a Trace, file: usize, stream: usize) -> Self {
+        let source = Origin::new(trace, file);
+        let stream = &source.file.streams[stream];
+        let (body, open, piece) = (Vec::new(), Vec::new(), Piece::default());
+        Self {
+            source,
+            blocks: &stream.blocks,
+            body,
+            at: 0,
+            first_id: 0,
+            tick: stream.first_tick,
+            piece,
+            args: 0..0,
+            open,
+        }
+    }
+
+    pub fn first_ns(&self) -> u64 {
+        self.source.ns(self.tick)
+    }
+
+    #[inline(always)]
+    fn ns(&mut self, tick: u64) -> u64 {
+        match self.piece.at(tick) {
+            Some(ns) => ns.wrapping_add(self.source.offset_ns),
+            None => {
+                self.piece = self.source.clock.tick_to_boot.piece(tick);
+                self.source.ns(tick)
+            }
+        }
+    }
+
+    /// Goes through the records up to `until_ns`. Gives the time of the next, or `None` at the end.
+    pub fn run<S: Sink>(
+        &mut self,
+        until_ns: u64,
+        handle: &fs::File,
+        progress: &AtomicU64,
+        stack: &mut Stack,
+        keyed: &mut Keyed,
+        out: &mut Out<'_, S>,
+    ) -> io::Result<Option<u64>> {
+        let mut body = std::mem::take(&mut self.body);
+        loop {
+            if let Some(next_ns) = self.run_block(&body, until_ns, stack, keyed, out) {
+                self.body = body;
+                return Ok(Some(next_ns));
+            }
+            let mut intact = self.at == body.len();
+            loop {
+                if !intact && self.source.file.growing {
+                    // It was being written. So was all that follows.
+                    self.blocks = &[];
+                } else if !intact {
+                    *out.tally.damaged_blocks.entry(self.source.index).or_default() += 1;
+                }
+                let Some((block, rest)) = self.blocks.split_first().filter(|_| !out.sink.is_done()) else {
+                    self.open = Vec::new();
+                    return Ok(None);
+                };
+                self.blocks = rest;
+                progress.fetch_add(block.head.length.into(), Ordering::Relaxed);
+                intact = block.read(handle, &mut body)?;
+                if intact {
+                    (self.at, self.args, self.first_id, self.tick) =
+                        (0, 0..0, block.first_id, block.head.first_tick);
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Gives the time of the first record after `until_ns`, or `None` where decoding ends.
+    fn run_block<S: Sink>(
+        &mut self,
+        body: &[u8],
+        until_ns: u64,
+        stack: &mut Stack,
+        keyed: &mut Keyed,
+        out: &mut Out<'_, S>,
+    ) -> Option<u64> {
+        loop {
+            let (record, tick, next) = records::decode(body, self.at, self.tick)?;
+            let ns = self.ns(tick);
+            if ns > until_ns {
+                return Some(ns);
+            }
+            let id = self.first_id + self.at as u64 / 4;
+            match record {
+                Record::Begin { name } if self.open.len() < MOST_OPEN => {
+                    let attributes =
+                        (!self.args.is_empty()).then(|| self.begin_attributes(body, id, ns, keyed));
+                    let shown = stack.begin(id, self.name(name, out), ns, attributes, out);
+                    self.open.push(Slot { id: if shown { id } else { 0 }, tick, name });
+                }
+                Record::Begin { .. } => return None,
+                Record::End => {
+                    let slot = self.open.pop()?;
+                    self.end(slot, body, ns, stack, keyed, out);
+                }
+                Record::Other { kind: record::ARGS, payload, .. } => self.args = next - payload.len()..next,
+                Record::Other { kind, timed, payload } => {
+                    self.other(kind, payload, body, (id, ns), stack, keyed, out)?;
+                    if timed {
+                        self.args = 0..0;
+                    }
+                }
+            }
+            (self.at, self.tick) = (next, tick);
+        }
+    }
+
+    #[inline(always)]
+    fn name<S>(&self, id: u32, out: &mut Out<'_, S>) -> NameId {
+        let name = self.source.name(id);
+        if name.0 == NAME_LOST {
+            out.tally.nameless += 1;
+        }
+        name
+    }
+
+    fn take_args<'b>(&mut self, body: &'b [u8]) -> &'b [u8] {
+        &body[std::mem::take(&mut self.args)]
+    }
+
+    #[inline(never)]
+    fn begin_attributes(&mut self, body: &[u8], id: u64, ns: u64, keyed: &mut Keyed) -> Box<Attributes> {
+        let payload = self.take_args(body);
+        let mut attributes = Box::new(self.source.attributes(payload));
+        // The word after a begin's first has no use for its id, so a task first seen here may have it.
+        attributes.details.task =
+            attributes.task_key.and_then(|key| keyed.enter(&self.source, key, id + 1, ns));
+        attributes
+    }
+
+    #[inline(always)]
+    fn end<S: Sink>(
+        &mut self,
+        slot: Slot,
+        body: &[u8],
+        ns: u64,
+        stack: &mut Stack,
+        keyed: &mut Keyed,
+        out: &mut Out<'_, S>,
+    ) {
+        if !self.args.is_empty() {
+            self.annotate(slot, body, stack);
+        }
+        if slot.id != 0 {
+            if let Some(key) = stack.end(slot.id, ns, false, out) {
+                keyed.leave(&self.source, key, ns);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn annotate(&mut self, slot: Slot, body: &[u8], stack: &mut Stack) {
+        let payload = self.take_args(body);
+        if let Some(attributes) = stack.attributes(slot.id) {
+            self.source.apply(payload, attributes);
+        }
+    }
+
+    /// Handles the rarer records, and skips those of later releases. `None` if one is malformed.
+    #[inline(never)]
+    #[expect(clippy::too_many_arguments, reason = "the parts of a pass are borrowed apart")]
+    fn other<S: Sink>(
+        &mut self,
+        kind: u32,
+        payload: &[u8],
+        body: &[u8],
+        (id, ns): (u64, u64),
+        stack: &mut Stack,
+        keyed: &mut Keyed,
+        out: &mut Out<'_, S>,
+    ) -> Option<()> {
+        let source = self.source;
+        let below = |open: &[Slot]| open.len().checked_sub(1)?.checked_sub(u32_at(payload, 0)? as usize);
+        match kind {
+            record::OPEN_RANGES => self.reconcile(payload, id + 1, stack, out),
+            record::END_BELOW => {
+                let slot = self.open.remove(below(&self.open)?);
+                self.end(slot, body, ns, stack, keyed, out);
+            }
+            record::ANNOTATE => self.annotate(self.open[below(&self.open)?], body, stack),
+            record::INSTANT | record::OPEN => {
+                let (what, name) = record::split_named(u32_at(payload, 0)?);
+                let Some(what) = Kind::from_number(what) else { return Some(()) };
+                let (name, attributes) = (self.name(name, out), source.attributes(self.take_args(body)));
+                if kind == record::INSTANT {
+                    stack.instant(what, id, name, ns, &attributes, out);
+                } else {
+                    keyed.open(
+                        &source,
+                        u64_at(payload, 4)?,
+                        stack.submit(what, id, name, ns),
+                        stack.ancestors(),
+                        attributes,
+                        out,
+                    );
+                }
+            }
+            record::CLOSE => {
+                keyed.close(&source, u64_at(payload, 0)?, self.take_args(body), (id, ns), stack.thread, out)
+            }
+            record::ANNOTATE_KEY => keyed.annotate(&source, u64_at(payload, 0)?, self.take_args(body)),
+            record::CANCEL => keyed.cancel(&source, u64_at(payload, 0)?),
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// Makes the open ranges agree with the list at the start of a block. They differ only when the
+    /// block before it is missing or incomplete.
+    fn reconcile<S: Sink>(&mut self, payload: &[u8], first_id: u64, stack: &mut Stack, out: &mut Out<'_, S>) {
+        let entries = payload.chunks_exact(12).take(MOST_OPEN).zip((first_id..).step_by(3));
+        let listed: Vec<_> = entries
+            .map(|(entry, id)| Slot {
+                id,
+                name: u32_at(entry, 0).unwrap_or(0),
+                tick: u64_at(entry, 4).unwrap_or(0),
+            })
+            .collect();
+        let (mut kept, mut gone) = (0, Vec::new());
+        self.open.retain(|slot| {
+            let is_listed =
+                listed.get(kept).is_some_and(|next| (next.name, next.tick) == (slot.name, slot.tick));
+            kept += usize::from(is_listed);
+            gone.extend(Some(slot.id).filter(|&id| !is_listed && id != 0));
+            is_listed
+        });
+        for &id in gone.iter().rev() {
+            stack.end(id, 0, true, out);
+        }
+        for &slot in &listed[kept..] {
+            let shown = stack.resume(slot.id, self.name(slot.name, out), self.source.ns(slot.tick), out);
+            self.open.push(Slot { id: if shown { slot.id } else { 0 }, ..slot });
+        }
+        if kept < listed.len() {
+            stack.skip_to(self.source.ns(self.tick));
+        }
+    }
+}

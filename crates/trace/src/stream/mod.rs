@@ -1,0 +1,173 @@
+//! The event stream: reading one [`Unit`] in time order into a sink.
+
+mod attributes;
+mod cursor;
+mod keyed;
+mod stack;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::fs;
+use std::sync::atomic::AtomicU64;
+
+use cursor::Cursor;
+use keyed::Keyed;
+use stack::{Crossing, Stack};
+
+use crate::index::Unit;
+use crate::{Error, Event, Kind, NameId, Selection, Sink, Source, Trace};
+
+/// What only reading the records can tell.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    /// By file: blocks that failed their checksum or could not be decoded.
+    pub damaged_blocks: BTreeMap<usize, u64>,
+    pub nameless: u64,
+    pub reversed: u64,
+    pub never_completed: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: Self) {
+        for (file, blocks) in other.damaged_blocks {
+            *self.damaged_blocks.entry(file).or_default() += blocks;
+        }
+        self.nameless += other.nameless;
+        self.reversed += other.reversed;
+        self.never_completed += other.never_completed;
+    }
+}
+
+/// A selection, worked out for one trace.
+pub(crate) struct Plan<'a> {
+    pub trace: &'a Trace,
+    /// By name: the kind of a range with that name, or `None` if the filter leaves it out.
+    range_kinds: Vec<Option<Kind>>,
+    from_ns: u64,
+    to_ns: u64,
+    min_duration_ns: u64,
+    discard_reversed: bool,
+    /// Bytes read so far.
+    pub progress: &'a AtomicU64,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(trace: &'a Trace, selection: &Selection, progress: &'a AtomicU64) -> Self {
+        let range_kind =
+            |name: &crate::Name| {
+                let modules = name.sites.iter().map(|site| &site.module);
+                let texts: Vec<_> =
+                    [&name.text, &name.domain].into_iter().chain(modules).map(String::as_bytes).collect();
+                let is_call = matches!(name.source, Source::LevelZero | Source::Hip | Source::Hsa);
+                rangemark_recorder::filter::admits(selection.filter.as_bytes(), &texts)
+                    .then_some(if is_call { Kind::Api } else { Kind::Range })
+            };
+        Self {
+            trace,
+            range_kinds: trace.names.iter().map(range_kind).collect(),
+            from_ns: selection.from_ns.unwrap_or(0),
+            to_ns: selection.to_ns.unwrap_or(u64::MAX),
+            min_duration_ns: selection.min_duration_ns,
+            discard_reversed: selection.discard_reversed,
+            progress,
+        }
+    }
+
+    #[inline(always)]
+    fn range_kind(&self, name: NameId) -> Option<Kind> {
+        *self.range_kinds.get(name.0 as usize)?
+    }
+
+    #[inline(always)]
+    fn selects(&self, start_ns: u64, end_ns: u64) -> bool {
+        end_ns >= self.from_ns && start_ns <= self.to_ns && end_ns - start_ns >= self.min_duration_ns
+    }
+
+    pub fn read<S: Sink>(&self, unit: &Unit, sink: &mut S) -> Result<Tally, Error> {
+        let mut crossing = Crossing::default();
+        if S::NESTED && unit.may_cross {
+            crossing = self.pass(unit, &mut Discard, crossing, &AtomicU64::new(0))?.1;
+        }
+        Ok(self.pass(unit, sink, crossing, self.progress)?.0)
+    }
+
+    fn pass<S: Sink>(
+        &self,
+        unit: &Unit,
+        sink: &mut S,
+        crossing: Crossing,
+        progress: &AtomicU64,
+    ) -> Result<(Tally, Crossing), Error> {
+        let process = &self.trace.processes[unit.process];
+        let last_ns = process.last_ns.saturating_add_signed(process.shift_ns);
+        let mut out = Out { plan: self, sink, tally: Tally::default(), crossing };
+        let mut stacks: Vec<_> =
+            unit.threads.iter().map(|(thread, streams)| Stack::new(*thread, streams.len())).collect();
+        let mut keyed = Keyed::new(self, unit);
+        let mut handles = BTreeMap::new();
+        let mut cursors = Vec::new();
+        for (thread, (_, streams)) in unit.threads.iter().enumerate() {
+            for &(file, stream) in streams {
+                let path = &self.trace.files[file].path;
+                if let std::collections::btree_map::Entry::Vacant(slot) = handles.entry(file) {
+                    slot.insert(
+                        fs::File::open(path)
+                            .map_err(|error| Error { path: path.clone(), problem: error.into() })?,
+                    );
+                }
+                cursors.push((thread, Cursor::new(self.trace, file, stream)));
+            }
+        }
+        // The earliest stream runs until it passes the next. A stream alone runs to its end.
+        let mut waiting: BinaryHeap<_> = cursors
+            .iter()
+            .enumerate()
+            .map(|(index, (_, cursor))| Reverse((cursor.first_ns(), index)))
+            .collect();
+        while let Some(Reverse((_, index))) = waiting.pop().filter(|_| !out.sink.is_done()) {
+            let until_ns = waiting.peek().map_or(u64::MAX, |next| next.0.0);
+            let (thread, cursor) = &mut cursors[index];
+            let (file, stack) = (cursor.source.index, &mut stacks[*thread]);
+            match cursor.run(until_ns, &handles[&file], progress, stack, &mut keyed, &mut out) {
+                Ok(Some(next_ns)) => waiting.push(Reverse((next_ns, index))),
+                Ok(None) => stack.stream_done(last_ns, &mut out),
+                Err(error) => {
+                    return Err(Error { path: self.trace.files[file].path.clone(), problem: error.into() });
+                }
+            }
+        }
+        keyed.finish(last_ns, &mut out);
+        Ok((out.tally, out.crossing))
+    }
+}
+
+/// Where a pass puts what it finds.
+struct Out<'a, S> {
+    plan: &'a Plan<'a>,
+    sink: &'a mut S,
+    tally: Tally,
+    crossing: Crossing,
+}
+
+impl<S: Sink> Out<'_, S> {
+    /// Delivers an event that is not stacked, whose times may be the wrong way round.
+    fn free_standing(&mut self, mut event: Event<'_>) {
+        if event.end_ns < event.start_ns {
+            self.tally.reversed += 1;
+            if self.plan.discard_reversed {
+                return;
+            }
+            (event.start_ns, event.end_ns) = (event.end_ns, event.start_ns);
+        }
+        event.self_ns = event.self_ns.min(event.duration_ns());
+        if self.plan.range_kind(event.name).is_some() && self.plan.selects(event.start_ns, event.end_ns) {
+            self.sink.event(&event);
+        }
+    }
+}
+
+struct Discard;
+
+impl Sink for Discard {
+    fn event(&mut self, _: &Event<'_>) {}
+}
