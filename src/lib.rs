@@ -26,6 +26,7 @@
 //! | the rest of a block | [`scope!`] |
 //! | a stretch of one thread | [`range()`], [`range!`] |
 //! | work that overlaps other work or changes thread | [`task()`], [`task!`], [`TraceFuture::traced`] |
+//! | commands on an Intel GPU | [`level_zero::list_range`] |
 //! | an instant | [`mark()`], [`mark!`] |
 //! | a value over time | [`counter`] |
 //!
@@ -50,6 +51,7 @@ mod domain;
 mod future;
 #[cfg(feature = "tracing")]
 mod layer;
+pub mod level_zero;
 mod macros;
 mod range;
 mod site;

@@ -63,8 +63,9 @@ impl State {
     #[inline(always)]
     pub fn before_event() -> Self {
         let state = Self::now();
+        #[cfg(feature = "level-zero")]
         if state.0 & LEVEL_ZERO != 0 {
-            // The Level Zero tracer attaches here.
+            rangemark_level_zero::attach_late();
         }
         state
     }
@@ -155,7 +156,15 @@ fn start(config: Option<&Config>) {
     if cfg!(feature = "record") && (modes.record || attached.found_collector) {
         recorder::enable(if attached.found_collector { Role::Tool } else { Role::Program });
         state |= if recorder::is_enabled() { RECORD } else { 0 };
-        state |= if modes.level_zero && recorder::is_enabled() { LEVEL_ZERO } else { 0 };
+        if modes.level_zero && recorder::is_enabled() {
+            if cfg!(feature = "level-zero") {
+                state |= LEVEL_ZERO;
+            } else if !attached.found_collector {
+                log::warn(format_args!(
+                    "no GPU work: this program was built without the `level-zero` feature"
+                ));
+            }
+        }
         #[cfg(feature = "record")]
         super::exit::arm();
     } else if modes.record && !attached.feeds_collector {

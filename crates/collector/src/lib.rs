@@ -1,1 +1,5 @@
 //! Internal to rangemark: the library that records ITT, roctx and NVTX annotations.
+
+#![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+
+mod level_zero;

@@ -1,0 +1,125 @@
+//! The events and memory that the tracer makes in each of the program's contexts, and reuses.
+
+use std::ptr::null_mut;
+
+use level_zero_sys::*;
+
+use crate::map::Map;
+use crate::{Context, Event, output};
+
+const BATCH: usize = 256;
+
+/// Host memory for the device to write times to. The first two words are a start and an end.
+#[derive(Clone, Copy)]
+pub(crate) struct Cell(pub *mut [u64; 4]);
+
+// SAFETY: the memory belongs to a context, not to a thread.
+unsafe impl Send for Cell {}
+
+/// A cell, and the event that tells when the device has filled it.
+#[derive(Clone, Copy)]
+pub(crate) struct Probe {
+    pub cell: Cell,
+    pub filled: Event,
+}
+
+#[derive(Default)]
+struct Stock {
+    pools: Vec<ze_event_pool_handle_t>,
+    events: Vec<Event>,
+    spare_events: Vec<Event>,
+    blocks: Vec<Cell>,
+    spare_cells: Vec<Cell>,
+    /// The driver cannot time commands in this context.
+    failed: bool,
+}
+
+pub(crate) struct Stocks {
+    ze: &'static Loader,
+    contexts: Map<Context, Stock>,
+}
+
+impl Stocks {
+    pub fn new(ze: &'static Loader) -> Self {
+        Self { ze, contexts: Map::default() }
+    }
+
+    /// An unsignalled event that holds timestamps.
+    pub fn event(&mut self, context: Context) -> Option<Event> {
+        let stock = self.contexts.entry(context).or_default();
+        if stock.failed {
+            return None;
+        }
+        let event = stock.spare_events.pop().or_else(|| stock.make_event(self.ze, context));
+        stock.failed = event.is_none();
+        event
+    }
+
+    pub fn probe(&mut self, context: Context) -> Option<Probe> {
+        let stock = self.contexts.entry(context).or_default();
+        if stock.spare_cells.is_empty() && !stock.failed {
+            stock.make_cells(self.ze, context)?;
+        }
+        let filled = self.event(context)?;
+        Some(Probe { cell: self.contexts.get_mut(&context)?.spare_cells.pop()?, filled })
+    }
+
+    /// Takes back an unsignalled event, and a cell, that no command refers to any more.
+    pub fn put_back(&mut self, context: Context, event: Event, cell: Option<Cell>) {
+        if let Some(stock) = self.contexts.get_mut(&context) {
+            stock.spare_events.push(event);
+            stock.spare_cells.extend(cell);
+        }
+    }
+
+    pub fn give_up(&mut self, context: Context) {
+        self.contexts.entry(context).or_default().failed = true;
+    }
+
+    /// Destroys all that was made in a context, and returns the events' handles.
+    pub fn destroy(&mut self, context: Context) -> Vec<Event> {
+        let stock = self.contexts.remove(&context).unwrap_or_default();
+        // SAFETY: these are the tracer's own. The program is about to destroy the context, so the device is
+        // done with them.
+        unsafe {
+            stock.events.iter().for_each(|&event| _ = self.ze.zeEventDestroy(event));
+            stock.pools.iter().for_each(|&pool| _ = self.ze.zeEventPoolDestroy(pool));
+            stock.blocks.iter().for_each(|block| _ = self.ze.zeMemFree(context, block.0.cast()));
+        }
+        stock.events
+    }
+}
+
+impl Stock {
+    fn make_event(&mut self, ze: &Loader, context: Context) -> Option<Event> {
+        let index = self.events.len() % BATCH;
+        if index == 0 {
+            let flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+            let desc = ze_event_pool_desc_t { flags, count: BATCH as u32, ..Default::default() };
+            let mut pool = Default::default();
+            // SAFETY: the program is using the context, and the pointers are to live values.
+            let result = unsafe { ze.zeEventPoolCreate(context, &desc, 0, null_mut(), &mut pool) };
+            output::check("zeEventPoolCreate", result)?;
+            self.pools.push(pool);
+        }
+        let scope = ZE_EVENT_SCOPE_FLAG_HOST;
+        let desc = ze_event_desc_t { index: index as u32, signal: scope, wait: scope, ..Default::default() };
+        let mut event = Event::default();
+        // SAFETY: the pool is the tracer's own, and this place in it is unused.
+        output::check("zeEventCreate", unsafe { ze.zeEventCreate(*self.pools.last()?, &desc, &mut event) })?;
+        self.events.push(event);
+        Some(event)
+    }
+
+    fn make_cells(&mut self, ze: &Loader, context: Context) -> Option<()> {
+        let (size, mut block) = (size_of::<[u64; 4]>(), null_mut());
+        // SAFETY: the program is using the context, and the pointers are to live values.
+        let result =
+            unsafe { ze.zeMemAllocHost(context, &Default::default(), BATCH * size, size, &mut block) };
+        output::check("zeMemAllocHost", result)?;
+        let block = Cell(block.cast());
+        self.blocks.push(block);
+        self.spare_cells.extend((0..BATCH).map(|index| Cell(block.0.wrapping_add(index))));
+        Some(())
+    }
+}

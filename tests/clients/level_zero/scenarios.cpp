@@ -1,0 +1,382 @@
+// Level Zero programs, chosen by the first argument. Each checks that it sees what it would see untraced.
+#include "client.h"
+
+#include <csignal>
+#include <cstring>
+#include <map>
+#include <string>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <thread>
+#include <unistd.h>
+
+namespace {
+
+const char *option = "";
+Order order() { return strcmp(option, "in-order") ? ANY_ORDER : IN_ORDER; }
+
+void basics() {
+    Gpu gpu;
+    List now = gpu.immediate(IN_ORDER), later = gpu.regular(ANY_ORDER);
+    Queue queue = gpu.queue();
+    Event done = gpu.event();
+    Kernel scale = gpu.kernel("_Z5scalePfi"), blur = gpu.kernel("blur");
+    void *host = gpu.memory('H', 65536), *device = gpu.memory('D', 65536), *shared = gpu.memory('S', 65536);
+    static char ordinary[1024];
+    Range step("step");
+    {
+        Range range("upload");
+        ZE(zeCommandListAppendMemoryCopy, now, device, host, 65536, nullptr, 0, nullptr);
+        ZE(zeCommandListAppendMemoryCopy, now, shared, ordinary, 1024, nullptr, 0, nullptr);
+        ZE(zeCommandListAppendMemoryFill, now, device, ordinary, 4, 4096, nullptr, 0, nullptr);
+    }
+    {
+        Range range("compute");
+        launch(now, scale, 12000, done);
+    }
+    wait(done);
+    {
+        Range range("build");
+        launch(later, blur, 6000);
+        barrier(later);
+        ZE(zeCommandListAppendMemoryCopy, later, host, device, 32768, nullptr, 0, nullptr);
+        ZE(zeCommandListClose, later);
+    }
+    for (const char *name : {"first run", "second run"}) {
+        Range range(name);
+        execute(queue, later);
+        wait(queue);
+    }
+}
+
+void shapes() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER, ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS);
+    void *host = gpu.memory('H', 65536), *device = gpu.memory('D', 65536);
+    ze_copy_region_t box{0, 0, 0, 64, 10, 0};
+    ZE(zeCommandListAppendMemoryCopyRegion, list, host, &box, 64, 0, device, &box, 64, 0, nullptr, 0, nullptr);
+
+    ze_image_desc_t desc{ZE_STRUCTURE_TYPE_IMAGE_DESC, nullptr, 0, ZE_IMAGE_TYPE_2D, {ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8}, 32, 16};
+    ze_image_handle_t image;
+    ze_image_region_t corner{0, 0, 0, 4, 2, 1};
+    ZE(zeImageCreate, gpu.context, gpu.device, &desc, &image);
+    ZE(zeCommandListAppendImageCopyFromMemory, list, image, host, nullptr, nullptr, 0, nullptr);
+    ZE(zeCommandListAppendImageCopyFromMemory, list, image, host, &corner, nullptr, 0, nullptr);
+    ZE(zeImageDestroy, image);
+
+    Kernel first = gpu.loose_kernel("first");
+    launch(list, first, 500);
+    ZE(zeKernelDestroy, first);
+    Kernel second = gpu.kernel("second");  // With the first one's handle, from the driver.
+    ZE(zeKernelSetGroupSize, second, 5, 6, 7);
+    EXPECT(TRY(zeKernelSetGroupSize, second, 0, 0, 0) != ZE_RESULT_SUCCESS);
+    launch(list, second, 600);
+}
+
+// Calls that only newer loaders have.
+void recent() {
+    uint32_t count = 0;
+    ze_event_pool_desc_t gpus{ze_structure_type_t(0x20021), nullptr, 1};
+    newer("zeInitDrivers", &count, nullptr, &gpus);
+    Gpu gpu;
+    List now = gpu.immediate(IN_ORDER), later = gpu.regular(IN_ORDER);
+    Kernel kernel = gpu.kernel("recent");
+    uint64_t ticks = 4000, *arguments[] = {&ticks};
+    newer("zeCommandListAppendLaunchKernelWithArguments", now, kernel, ze_group_count_t{1, 2, 3}, ze_group_count_t{4, 5, 6},
+          +arguments, nullptr, nullptr, 0, nullptr);
+    launch(later, kernel, 5000);
+    ZE(zeCommandListClose, later);
+    for (int run = 0; run < 3; run++) {
+        Range range("replay");
+        newer("zeCommandListImmediateAppendCommandListsExp", now, 1, &later, nullptr, 0, nullptr);
+        newer("zeCommandListHostSynchronize", now, FOREVER);
+    }
+    Event counter;
+    ze_event_pool_desc_t desc[2] = {{ze_structure_type_t(0x2003a), nullptr, 1 | 4 | 16}};
+    newer("zeEventCounterBasedCreate", gpu.context, gpu.device, +desc, &counter);
+    for (int i = 0; i < 3; i++) launch(now, kernel, 7000 + 100 * i, counter);
+    wait(counter);
+    EXPECT(ticks_of(counter) == 7200);
+    newer("zeCommandListHostSynchronize", now, FOREVER);
+    ZE(zeEventDestroy, counter);
+}
+
+void clones() {
+    Gpu gpu;
+    List list = gpu.regular(IN_ORDER, 0, 16), clone;
+    Queue queue = gpu.queue();
+    launch(list, gpu.kernel("cloned"), 1000);
+    ZE(zeCommandListClose, list);
+    newer("zeCommandListCreateCloneExp", list, &clone);
+    for (List each : {list, gpu.own(clone), clone}) execute(queue, each), wait(queue);
+}
+
+void own_events() {
+    Gpu gpu;
+    List list = gpu.immediate(order());
+    Kernel kernel = gpu.kernel("work");
+    Event go = gpu.event();
+    uint64_t ticks = 1000;
+    for (uint32_t flags : {PLAIN, TIMESTAMPS, MAPPED_TIMESTAMPS, SHARED_BETWEEN_PROCESSES}) {
+        Event event = gpu.event(flags);
+        for (int i = 0; i < 3; i++) {
+            launch(list, kernel, ticks += 100, event, go);
+            EXPECT(TRY(zeEventHostSynchronize, event, 300000) == ZE_RESULT_NOT_READY);
+            ZE(zeEventHostSignal, go);
+            if (i) wait(event);
+            while (TRY(zeEventQueryStatus, event) == ZE_RESULT_NOT_READY) {}
+            if (flags & 12) EXPECT(ticks_of(event) == ticks);
+            ZE(zeEventHostReset, event);
+            ZE(zeEventHostReset, go);
+        }
+    }
+}
+
+void counter_based() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    Kernel kernel = gpu.kernel("work");
+    uint64_t ticks = 1000;
+    for (uint32_t flags : {PLAIN, TIMESTAMPS}) {
+        Event event = gpu.event(flags, true);
+        for (int i = 0; i < 20; i++) launch(list, kernel, ticks += 100, event);
+        wait(event);
+        if (flags == TIMESTAMPS) EXPECT(ticks_of(event) == ticks);
+    }
+}
+
+void device_reset() {
+    Gpu gpu;
+    Kernel a = gpu.kernel("a"), b = gpu.kernel("b");
+    Event event = gpu.event(TIMESTAMPS), done = gpu.event(), poke = gpu.event();
+    Queue queue = gpu.queue();
+    ZE(zeEventHostSignal, poke);
+    auto fill = [&](List list, uint64_t ticks) {
+        launch(list, a, ticks, event);
+        barrier(list);
+        ZE(zeCommandListAppendEventReset, list, event);
+        barrier(list);
+        launch(list, b, ticks * 2, event);
+        barrier(list, done);
+    };
+    auto finish = [&](uint64_t ticks) {
+        // A wait that succeeds makes a tracer look at every event, at all stages of the work.
+        while (TRY(zeEventQueryStatus, done) == ZE_RESULT_NOT_READY) wait(poke);
+        EXPECT(ticks_of(event) == ticks);
+        ZE(zeEventHostReset, event);
+        ZE(zeEventHostReset, done);
+    };
+    fill(gpu.immediate(order()), 20000);
+    finish(40000);
+
+    List list = gpu.regular(order());
+    fill(list, 30000);
+    ZE(zeCommandListClose, list);
+    for (int run = 0; run < 3; run++) execute(queue, list), finish(60000 + run);
+
+    // The reset is in another list, which was built first; then at the head of a list that runs again.
+    List resets = gpu.regular(order()), signals = gpu.regular(order()), both = gpu.regular(order());
+    ZE(zeCommandListAppendWaitOnEvents, resets, 1, &event);
+    ZE(zeCommandListAppendEventReset, resets, event);
+    launch(signals, a, 5000, event);
+    ZE(zeCommandListAppendEventReset, both, event);
+    barrier(both);
+    launch(both, b, 8000, event);
+    for (List each : {resets, signals, both}) ZE(zeCommandListClose, each);
+    execute(queue, signals), execute(queue, resets), wait(queue);
+    for (int run = 0; run < 3; run++) execute(queue, both), wait(poke), wait(queue);
+}
+
+void reset_on_copy_engine() {
+    Gpu gpu;
+    List list = gpu.regular(IN_ORDER, 1);
+    Queue queue = gpu.queue(1);
+    Event event = gpu.event();
+    void *host = gpu.memory('H', 4096), *device = gpu.memory('D', 4096);
+    ZE(zeCommandListAppendMemoryCopy, list, device, host, 1024, event, 0, nullptr);
+    ZE(zeCommandListAppendEventReset, list, event);
+    ZE(zeCommandListAppendMemoryCopy, list, host, device, 4096, event, 0, nullptr);
+    ZE(zeCommandListClose, list);
+    execute(queue, list), wait(queue);
+}
+
+void stamps() {
+    Gpu gpu;
+    List list = gpu.regular(IN_ORDER), held = gpu.regular(IN_ORDER);
+    Queue queue = gpu.queue();
+    Event go = gpu.event();
+    auto *stamp = (uint64_t *)gpu.memory('H', 16);
+    for (List each : {list, held}) {
+        ZE(zeCommandListAppendWriteGlobalTimestamp, each, stamp, nullptr, 0, nullptr);
+        launch(each, gpu.kernel(each == list ? "free" : "held"), 100, nullptr, each == list ? nullptr : go);
+        ZE(zeCommandListAppendWriteGlobalTimestamp, each, stamp + 1, nullptr, 0, nullptr);
+        ZE(zeCommandListClose, each);
+    }
+    for (uint64_t run = 0; run < 1000; run++) execute(queue, list), wait(queue), EXPECT(stamp[1] - stamp[0] > 100 + run);
+    execute(queue, held), execute(queue, held);
+    ZE(zeEventHostSignal, go);
+    for (int i = 0; i < 100; i++) wait(go);
+    wait(queue);
+    execute(queue, held), wait(queue);
+}
+
+void odd_times() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    Kernel reversed = gpu.kernel("reversed"), early = gpu.kernel("early"), zero = gpu.kernel("zero"), wraps = gpu.kernel("wraps");
+    Event done = gpu.event();
+    launch(list, reversed, 24, nullptr, nullptr, 1);
+    launch(list, early, 1200, nullptr, nullptr, 2);
+    launch(list, zero, 1200, nullptr, nullptr, 3);
+    launch(list, wraps, 3600000);
+    launch(list, gpu.kernel("after"), 2400);
+    drain(list, done);
+}
+
+void churn() {
+    Gpu gpu;
+    List now = gpu.immediate(ANY_ORDER), again = gpu.regular(ANY_ORDER), rebuilt = gpu.regular(IN_ORDER);
+    Queue queue = gpu.queue();
+    auto fence = gpu.fence(queue);
+    Event done = gpu.event();
+    Kernel kernel = gpu.kernel("now"), rerun = gpu.kernel("again"), fresh = gpu.kernel("rebuilt");
+    for (int i = 0; i < 5; i++) launch(again, rerun, 10 + 300 * i);
+    ZE(zeCommandListClose, again);
+    for (int round = 0; round < 250; round++) {
+        ZE(zeCommandListReset, rebuilt);
+        for (int i = 0; i < 5; i++) launch(now, kernel, 10 + 3 * (5 * round + i)), launch(rebuilt, fresh, 10 + 5 * round + i);
+        ZE(zeCommandListClose, rebuilt);
+        List lists[] = {again, rebuilt};
+        ZE(zeCommandQueueExecuteCommandLists, queue, 2, lists, fence);
+        if (round % 2) ZE(zeFenceHostSynchronize, fence, FOREVER);
+        while (TRY(zeFenceQueryStatus, fence) == ZE_RESULT_NOT_READY) {}
+        ZE(zeFenceReset, fence);
+        drain(now, done);
+    }
+}
+
+void threads() {
+    Gpu gpu;
+    std::vector<std::function<void()>> jobs;
+    for (std::string name : {"t0", "t1", "t2", "t3"})
+        jobs.push_back([name, list = gpu.immediate(IN_ORDER), kernel = gpu.kernel(name.c_str()), done = gpu.event()] {
+            Range range(name.c_str());
+            for (int i = 1; i <= 200; i++) {
+                launch(list, kernel, 100 + 7 * i, i % 10 ? nullptr : done);
+                if (i % 10 == 0) wait(done), ZE(zeEventHostReset, done);
+            }
+        });
+    std::vector<std::thread> running(jobs.begin(), jobs.end());
+    for (auto &thread : running) thread.join();
+}
+
+void overlap() {
+    Gpu gpu;
+    List left = gpu.immediate(IN_ORDER), right = gpu.immediate(ANY_ORDER);
+    Event go = gpu.event(), done = gpu.event();
+    Range range("step");
+    launch(left, gpu.kernel("left"), 24000, nullptr, go);
+    launch(right, gpu.kernel("right"), 12000, nullptr, go);
+    launch(right, gpu.kernel("beside"), 6000);
+    ZE(zeEventHostSignal, go);
+    drain(left, done), drain(right, done);
+}
+
+void failures() {
+    Gpu gpu;
+    List now = gpu.immediate(IN_ORDER), later = gpu.regular(IN_ORDER);
+    Queue computes = gpu.queue(), copies = gpu.queue(1);
+    Kernel kernel = gpu.kernel("work");
+    Event shared = gpu.event(SHARED_BETWEEN_PROCESSES), done = gpu.event();
+    ze_group_count_t none{};
+    for (List list : {now, later})
+        for (Event event : {Event(), shared, done})
+            for (int i = 0; i < 100; i++) EXPECT(TRY(zeCommandListAppendLaunchKernel, list, kernel, &none, event, 0, nullptr));
+    launch(now, kernel, 1000), launch(later, kernel, 2000);
+    ZE(zeCommandListClose, later);
+    EXPECT(TRY(zeCommandQueueExecuteCommandLists, copies, 1, &later, nullptr));
+    execute(computes, later), wait(computes), drain(now, done);
+    EXPECT(TRY(zeEventQueryStatus, shared) == ZE_RESULT_NOT_READY);
+}
+
+void paused() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    Event done = gpu.event();
+    launch(list, gpu.kernel("before"), 60000);
+    ((int (*)(uint64_t))dlsym(RTLD_DEFAULT, "roctxProfilerPause"))(0);
+    launch(list, gpu.kernel("during"), 2000, done);
+    wait(done), ZE(zeEventHostReset, done);
+    ((int (*)(uint64_t))dlsym(RTLD_DEFAULT, "roctxProfilerResume"))(0);
+    launch(list, gpu.kernel("after"), 3000, done);
+    wait(done);
+}
+
+void crash() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    Kernel kernel = gpu.kernel("work");
+    Event done = gpu.event();
+    for (int i = 1; i <= 100; i++) launch(list, kernel, 1000 + i, i == 100 ? done : nullptr);
+    wait(done);
+    launch(list, gpu.kernel("never"), 1000, nullptr, gpu.event());
+    raise(atoi(option));
+}
+
+// Nothing waits for the kernel that ends, and the other never starts.
+void no_wait() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    launch(list, gpu.kernel("never"), 1000, nullptr, gpu.event());
+    launch(gpu.immediate(IN_ORDER), gpu.kernel("ends"), 1000);
+    usleep(20000);
+    exit(0);
+}
+
+// The exit handler's calls reach no tracer, and a thread calls Level Zero after it.
+void rank() {
+    static Gpu *gpu = new Gpu;
+    static List list = gpu->immediate(IN_ORDER);
+    static Event done = gpu->event();
+    static pid_t parent = getpid();
+    atexit([] {
+        if (getpid() != parent) return;
+        drain(list, done);
+        delete gpu;
+        std::thread([] { Gpu other; wait(other.queue()); }).join();
+    });
+    Kernel kernel = gpu->kernel("work");
+    for (int i = 0; i < 10; i++) launch(list, kernel, 1000 + i);
+    int status = 0;
+    if (pid_t child = fork()) waitpid(child, &status, 0), EXPECT(status == 0);
+    else exit((Range("worker"), 0));
+    drain(list, done);
+    launch(list, gpu->kernel("last"), 600000);
+}
+
+// Prints the peak resident size in KiB after a tenth of the launches, and after all.
+void many() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    Kernel kernel = gpu.kernel("work");
+    Event done = gpu.event();
+    for (long i = 1, count = atol(option); i <= count; i++) {
+        launch(list, kernel, 2);
+        if (i % 1000 == 0) drain(list, done);
+        if (rusage usage; i == count / 10 || i == count) getrusage(RUSAGE_SELF, &usage), printf("%ld\n", usage.ru_maxrss);
+    }
+}
+
+}  // namespace
+
+int main(int argc, char **argv) {
+#define SCENARIO(name) {#name, name}
+    std::map<std::string, void (*)()> scenarios = {
+        SCENARIO(basics), SCENARIO(shapes), SCENARIO(recent), SCENARIO(clones), SCENARIO(own_events),
+        SCENARIO(counter_based), SCENARIO(device_reset), SCENARIO(reset_on_copy_engine), SCENARIO(stamps),
+        SCENARIO(odd_times), SCENARIO(churn), SCENARIO(threads), SCENARIO(overlap), SCENARIO(failures),
+        SCENARIO(paused), SCENARIO(crash), SCENARIO(no_wait), SCENARIO(rank), SCENARIO(many),
+    };
+    if (argc > 2) option = argv[2];
+    scenarios.at(argv[1])();
+}
