@@ -8,7 +8,7 @@ use std::process::Command;
 use std::{env, fs};
 
 /// Each is a dependency whose build script gives its folder as the metadata `source`.
-const LIBRARIES: &[&str] = &["rangemark-collector"];
+const LIBRARIES: &[&str] = &["rangemark-collector", "rangemark-hip-tool"];
 
 fn main() {
     println!("cargo::rerun-if-changed=build");

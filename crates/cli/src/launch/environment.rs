@@ -9,7 +9,7 @@ use std::process::Command;
 use rangemark_recorder::{Level, Modes, Settings};
 
 use super::libraries::COLLECTOR;
-use super::{Options, log_level, shell, warn};
+use super::{Options, log_level, rocm, shell, warn};
 
 /// A change to the environment.
 pub enum Variable {
@@ -65,6 +65,7 @@ pub fn variables(options: &Options, folder: &Path, libraries: &Path) -> Vec<Vari
     variables.extend(options.keep_last.map(|size| Set("RANGEMARK_KEEP_LAST", size.to_string().into())));
     variables.extend(options.max_size.map(|size| Set("RANGEMARK_MAX_SIZE", size.to_string().into())));
     variables.extend(wants_level_zero(options).then(|| Set("ZE_ENABLE_TRACING_LAYER", "1".into())));
+    variables.extend(options.hip.then(|| rocm::variables(libraries)).into_iter().flatten());
     variables
 }
 

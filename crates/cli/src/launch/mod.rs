@@ -4,6 +4,7 @@ pub mod environment;
 pub mod folder;
 pub mod libraries;
 mod notes;
+pub mod rocm;
 pub mod shell;
 mod supervise;
 
@@ -34,6 +35,9 @@ pub struct Options {
     /// Also record Level Zero calls, kernels and copies
     #[arg(long)]
     pub level_zero: bool,
+    /// Also record HIP and HSA calls, kernels and copies; needs ROCm 7 (not run on hardware)
+    #[arg(long)]
+    pub hip: bool,
     /// Start paused, until the program or `rangemark resume` resumes
     #[arg(long)]
     pub paused: bool,

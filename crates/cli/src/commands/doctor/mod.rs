@@ -1,5 +1,6 @@
 //! `rangemark doctor`: what this machine and this environment offer, and why the rest is missing.
 
+mod gpus;
 mod libraries;
 mod settings;
 
@@ -27,6 +28,8 @@ const SECTIONS: &[(&str, Check)] = &[
     ("Settings", settings::check),
     ("Collector", libraries::check_collector),
     ("Vendors' profilers", libraries::check_profilers),
+    ("Level Zero", gpus::check_level_zero),
+    ("HIP", gpus::check_hip),
 ];
 
 /// Prints each line at once, so that a crash in a library keeps those before it.
