@@ -1,8 +1,11 @@
 //! Internal to rangemark: trace files as one event stream, statistics, the summary and Perfetto.
 
+pub mod chunks;
+pub mod perfetto;
 pub mod runs;
 pub mod stats;
 pub mod text;
+pub mod timeline;
 
 mod clock;
 mod error;

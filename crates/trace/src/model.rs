@@ -171,21 +171,23 @@ pub struct Details {
     pub launched: Vec<u64>,
 }
 
+static NO_DETAILS: Details = Details {
+    args: Vec::new(),
+    value: None,
+    device: None,
+    queue: None,
+    submitted_ns: None,
+    task: None,
+    polls: 0,
+    busy_ns: 0,
+    last_poll_ns: None,
+    ancestors: Vec::new(),
+    launched: Vec::new(),
+};
+
 impl Details {
-    /// What an event has when it has nothing.
-    pub const NONE: &Self = &Self {
-        args: Vec::new(),
-        value: None,
-        device: None,
-        queue: None,
-        submitted_ns: None,
-        task: None,
-        polls: 0,
-        busy_ns: 0,
-        last_poll_ns: None,
-        ancestors: Vec::new(),
-        launched: Vec::new(),
-    };
+    /// What an event has when it has nothing. It has one address, so a sink can tell it at a glance.
+    pub const NONE: &Self = &NO_DETAILS;
 }
 
 /// A row of the event table.

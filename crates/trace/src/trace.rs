@@ -102,6 +102,11 @@ impl Trace {
         &self.names[id.0 as usize]
     }
 
+    /// An event's argument with this key.
+    pub fn arg<'e>(&self, event: &crate::Event<'e>, key: &str) -> Option<&'e crate::Value> {
+        event.details.args.iter().find(|arg| self.name(arg.0).text == key).map(|arg| &arg.1)
+    }
+
     /// The thread with this id.
     #[inline]
     pub fn thread(&self, id: ThreadId) -> &Thread {
