@@ -1,13 +1,16 @@
 //! The `rangemark` command: arguments, launching and printing.
 
 mod commands;
+mod input;
 mod launch;
+mod output;
+mod values;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Record the annotations of Rust, C, C++ and Python programs, and see where the time went.
 #[derive(Parser)]
@@ -38,4 +41,9 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
 /// Prints one line on stderr, in one write so that ranks do not interleave. A closed stderr is no error.
 fn say(message: impl Display) {
     let _ = io::stderr().write_all(format!("rangemark: {message}\n").as_bytes());
+}
+
+/// Ends as clap does for a mistake that it finds itself.
+fn bad_usage(message: impl Display) -> ! {
+    Cli::command().error(clap::error::ErrorKind::InvalidValue, message).exit()
 }

@@ -15,10 +15,12 @@ mod model;
 mod parallel;
 mod records;
 mod stream;
+mod summary;
 mod trace;
 pub mod writer;
 
 pub use error::{Error, Problem};
 pub use findings::Findings;
 pub use model::*;
+pub use summary::{summary, summary_of};
 pub use trace::{Reading, Trace};

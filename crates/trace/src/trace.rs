@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 
 use crate::clock::Clock;
 use crate::index::{self, File, Unit};
+use crate::runs::Run;
 use crate::stream::{Plan, Tally};
 use crate::{Error, Findings, Name, NameId, Process, Selection, Sink, Thread, ThreadId, parallel};
 
@@ -19,6 +20,8 @@ pub struct Trace {
     pub names: Vec<Name>,
     /// The wall time, in nanoseconds since 1970, at which the trace's clock was 0. Imports have none.
     pub boot_moment_ns: Option<u64>,
+    /// What `rangemark record` ran, oldest first in each folder.
+    pub runs: Vec<Run>,
     pub(crate) skipped_files: Vec<String>,
     pub(crate) files: Vec<File>,
     pub(crate) clocks: Vec<Clock>,

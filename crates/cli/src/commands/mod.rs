@@ -2,9 +2,12 @@
 //! `fn run(Args) -> anyhow::Result<ExitCode>`.
 
 mod completions;
+mod diff;
 mod doctor;
 mod env;
+mod export;
 mod record;
+mod report;
 
 use std::process::ExitCode;
 
@@ -28,6 +31,9 @@ macro_rules! subcommands {
 subcommands! {
     Record => record,
     Env => env,
+    Report => report,
+    Diff => diff,
+    Export => export,
     Doctor => doctor,
     Completions => completions,
 }

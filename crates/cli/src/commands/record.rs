@@ -1,11 +1,15 @@
 //! `rangemark record`.
 
 use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use rangemark_recorder::Level;
+use rangemark_trace::{Trace, summary_of};
 
+use crate::input::with_progress;
 use crate::launch::{self, Options};
 use crate::say;
 
@@ -18,16 +22,28 @@ pub struct Args {
     #[arg(short, long)]
     quiet: bool,
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = clap::ValueHint::CommandWithArguments)]
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     argv: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let outcome = launch::launch(&args.options, &args.argv)?;
-    if let Some(trace) = outcome.trace.as_ref().filter(|_| !args.quiet) {
-        if launch::log_level() >= Level::Info {
-            say(format_args!("the trace is in {}", trace.display()));
-        }
+    if let Some(folder) = outcome.trace.as_ref().filter(|_| !args.quiet) {
+        // The status is the program's, whatever becomes of the summary.
+        summarise(folder).unwrap_or_else(|error| say(format_args!("no summary: {error:#}")));
     }
     Ok(outcome.exit())
+}
+
+fn summarise(folder: &Path) -> Result<()> {
+    let trace = Trace::open(&[folder])?;
+    let summary = with_progress(&trace, |progress| summary_of(&trace, progress))?;
+    io::stderr().write_all(format!("\n{summary}").as_bytes())?;
+    if launch::log_level() >= Level::Info {
+        let here = std::env::current_dir().unwrap_or_default();
+        let short = folder.strip_prefix(here).ok().filter(|short| !short.as_os_str().is_empty());
+        say(format_args!("the trace is in {}", short.unwrap_or(folder).display()));
+    }
+    Ok(())
 }

@@ -14,10 +14,12 @@ use rangemark_recorder::format::{EXTENSION, header};
 pub(crate) use threads::Unit;
 
 use crate::clock::Clock;
+use crate::runs::Run;
 use crate::{Ending, Error, Problem, Process, Trace, parallel};
 
 pub(crate) fn open(paths: &[&Path]) -> Result<Trace, Error> {
-    let paths = list(paths)?;
+    let mut runs = Vec::new();
+    let paths = list(paths, &mut runs)?;
     let names = std::sync::Mutex::new(names::Table::default());
     let opened = parallel::share(paths.len(), Vec::new, |opened, index| {
         opened.push((index, File::open(&paths[index], &names)))
@@ -56,7 +58,7 @@ pub(crate) fn open(paths: &[&Path]) -> Result<Trace, Error> {
         file.number_records(&mut next_id);
     }
     let (threads, units) = threads::group(&files, &clocks, processes.len());
-    Ok(Trace { processes, threads, names, boot_moment_ns, skipped_files: notes, files, clocks, units })
+    Ok(Trace { processes, threads, names, boot_moment_ns, runs, skipped_files: notes, files, clocks, units })
 }
 
 fn is_trace_file(path: &Path) -> bool {
@@ -64,8 +66,8 @@ fn is_trace_file(path: &Path) -> bool {
 }
 
 /// The files that `paths` stand for. A folder with no trace files stands for the folders directly in it,
-/// as `RANGEMARK_OUTPUT=out/%rank%` makes them.
-fn list(paths: &[&Path]) -> Result<Vec<PathBuf>, Error> {
+/// as `RANGEMARK_OUTPUT=out/%rank%` makes them. The runs noted in those folders are added to `runs`.
+fn list(paths: &[&Path], runs: &mut Vec<Run>) -> Result<Vec<PathBuf>, Error> {
     let entries = |folder: &Path| {
         let entries =
             std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -82,18 +84,19 @@ fn list(paths: &[&Path]) -> Result<Vec<PathBuf>, Error> {
             continue;
         }
         let mut found = entries(path)?;
+        let mut noted = Run::read_all(path);
         if !found.iter().any(is_trace) {
-            found = found
-                .iter()
-                .filter(|entry| entry.is_dir())
-                .flat_map(|folder| entries(folder).unwrap_or_default())
-                .collect();
+            found.retain(|entry| entry.is_dir());
+            noted.extend(found.iter().flat_map(|folder| Run::read_all(folder)));
+            found = found.iter().flat_map(|folder| entries(folder).unwrap_or_default()).collect();
         }
         found.retain(is_trace);
-        if found.is_empty() {
+        // A run that recorded nothing is a trace with no events.
+        if found.is_empty() && noted.is_empty() {
             return Err(Error { path: path.into(), problem: Problem::NoTraceFiles });
         }
         files.extend(found);
+        runs.extend(noted);
     }
     let mut seen = std::collections::HashSet::new();
     files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));

@@ -1,0 +1,101 @@
+//! `rangemark report`.
+
+mod data;
+mod html;
+mod slowest;
+
+pub use data::fields;
+pub use slowest::argument;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rangemark_trace::stats::{By, Metric, Options};
+use rangemark_trace::text::{self, Style};
+
+use crate::input::{Input, say_notes};
+use crate::output::{self, Existing};
+use crate::{bad_usage, values};
+
+/// Show where the time went
+#[derive(clap::Args)]
+pub struct Args {
+    /// A row for each call path, not each name
+    #[arg(long)]
+    tree: bool,
+    /// Separate rows for each rank, process or thread, and the imbalance between them
+    #[arg(long, value_parser = by_parser())]
+    by: Option<By>,
+    /// List the slowest calls of this name or glob, with their arguments and children
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["tree", "by", "sort", "group"])]
+    slowest: Option<String>,
+    /// Fold the names that match into one row; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    group: Vec<String>,
+    /// The column to sort by
+    #[arg(long, value_name = "COLUMN", default_value = "total", value_parser = values::metric(&["name"]))]
+    sort: Sort,
+    /// Show only the first N rows of each table, or below each row of a tree [default: all; 10 for --slowest]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// How to write it [default: by the extension of -o, or else text]
+    #[arg(long)]
+    format: Option<Format>,
+    /// The file to write or replace
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    #[command(flatten)]
+    input: Input,
+}
+
+/// `None` is by name. The alias keeps clap from reading it as an absent option.
+type Sort = Option<Metric>;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
+    Html,
+}
+
+fn by_parser() -> impl TypedValueParser<Value = By> {
+    const ALL: [By; 3] = [By::Rank, By::Process, By::Thread];
+    PossibleValuesParser::new(ALL.map(By::noun))
+        .map(|word| ALL.into_iter().find(|by| by.noun() == word).unwrap_or(By::Rank))
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let by_extension = || clap::ValueEnum::from_str(args.output.extension()?.to_str()?, true).ok();
+    let format = args.format.or_else(by_extension).unwrap_or(Format::Text);
+    let style = if args.output == Path::new("-") { Style::stdout() } else { Style::plain() };
+    if args.slowest.is_some() && matches!(format, Format::Csv | Format::Html) {
+        bad_usage("--slowest writes text or json");
+    }
+    let opened = args.input.open()?;
+    output::write(&args.output, Existing::Replace, |out| {
+        if let Some(name) = &args.slowest {
+            let slowest = slowest::find(&opened, name, args.top.unwrap_or(10))?;
+            return Ok(match format {
+                Format::Json => data::write_pretty(&slowest, out),
+                _ => out.write_all(slowest.render(style).as_bytes()),
+            }?);
+        }
+        let options = Options { tree: args.tree && format != Format::Html, by: args.by, groups: args.group };
+        let mut report = opened.report(&options)?;
+        let left_out = report.arrange(args.sort, args.top);
+        Ok(match format {
+            Format::Text => out.write_all(text::render(&report, left_out, style).as_bytes()),
+            Format::Json => data::write_json(&report, out),
+            Format::Csv => data::write_csv(&report, out).map(|()| say_notes(&report.notes)),
+            Format::Html => {
+                let mut tree = opened.report(&Options { tree: true, by: None, ..options })?;
+                tree.arrange(Some(Metric::Total), None);
+                html::write(&report, &tree, out)
+            }
+        }?)
+    })?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,112 @@
+//! What every subcommand that reads a trace shares: which trace, which part of it, and a progress bar.
+
+mod align;
+mod latest;
+mod progress;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rangemark_trace::stats::{Options, Report};
+use rangemark_trace::text::printable;
+use rangemark_trace::{Reading, Sink, Trace};
+
+pub use latest::or_latest;
+pub use progress::with_progress;
+
+use crate::{bad_usage, say, values};
+
+/// The traces to read, and the part of them.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Input {
+    /// Trace folders or files, read as one [default: the newest under rangemark-out]
+    #[arg(value_name = "TRACE")]
+    traces: Vec<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Input {
+    pub fn open(&self) -> Result<Opened> {
+        self.selection.open(&or_latest(&self.traces)?)
+    }
+}
+
+/// Which events to read.
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct Selection {
+    /// Leave out what ended before this time, counted from the trace's start, such as 1.5s
+    #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Selection")]
+    from: Option<u64>,
+    /// Leave out what began after this time
+    #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Selection")]
+    to: Option<u64>,
+    /// Read only what these globs match by name, domain or module; a leading - excludes
+    #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, help_heading = "Selection")]
+    pub filter: Option<String>,
+    /// Leave out what is shorter than this, such as 10us
+    #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Selection")]
+    min_duration: Option<u64>,
+    /// Shift hosts and ranks so that the first mark, or end of a range, with this name is one moment
+    #[arg(long, value_name = "NAME", help_heading = "Selection")]
+    align: Option<String>,
+    /// Leave out device work that ends before it starts, instead of swapping its times
+    #[arg(long, help_heading = "Selection")]
+    discard_reversed: bool,
+}
+
+impl Selection {
+    pub fn open(&self, paths: &[PathBuf]) -> Result<Opened> {
+        if self.from.zip(self.to).is_some_and(|(from, to)| from > to) {
+            bad_usage("--from is later than --to");
+        }
+        let mut trace = Trace::open(paths)?;
+        if let Some(name) = &self.align {
+            align::on(name, &mut trace)?;
+        }
+        let start_ns = trace.start_ns();
+        let selection = rangemark_trace::Selection {
+            from_ns: self.from.map(|ns| ns.saturating_add(start_ns)),
+            to_ns: self.to.map(|ns| ns.saturating_add(start_ns)),
+            filter: self.filter.clone().unwrap_or_default(),
+            min_duration_ns: self.min_duration.unwrap_or(0),
+            discard_reversed: self.discard_reversed,
+        };
+        Ok(Opened { trace, selection, paths: paths.into() })
+    }
+}
+
+/// A trace, and the part of it that the user asked for.
+pub struct Opened {
+    pub trace: Trace,
+    pub selection: rangemark_trace::Selection,
+    pub paths: Vec<PathBuf>,
+}
+
+impl Opened {
+    /// Feeds the selected events to a sink for each core.
+    pub fn read<S: Sink>(&self, new_sink: impl Fn() -> S + Sync) -> Result<Reading<S>> {
+        Ok(with_progress(&self.trace, |progress| {
+            self.trace.read_with_progress(&self.selection, progress, new_sink)
+        })?)
+    }
+
+    pub fn report(&self, options: &Options) -> Result<Report> {
+        Ok(with_progress(&self.trace, |progress| {
+            Report::new(&self.trace, &self.selection, options, progress)
+        })?)
+    }
+
+    /// The name of the first folder or file.
+    pub fn title(&self) -> String {
+        let first = self.paths[0].canonicalize().unwrap_or_default();
+        first.file_name().map_or("trace".into(), |name| name.to_string_lossy().into_owned())
+    }
+}
+
+/// Tells of losses and damage on stderr, where the output has no place for them.
+pub fn say_notes(notes: &[String]) {
+    notes.iter().for_each(|note| say(printable(note)));
+}

@@ -1,0 +1,63 @@
+//! Advice for the usual reasons that a trace is not what its user expected.
+
+use std::collections::BTreeMap;
+
+use super::Row;
+use crate::text::{shorten, units};
+use crate::{Kind, Selection, Source, Trace};
+
+/// An optimised begin and end with nothing between them stay under this.
+const EMPTY_NS: u64 = 250;
+
+/// Every hint that applies.
+pub(super) fn all(trace: &Trace, selection: &Selection, rows: &[Row]) -> impl Iterator<Item = String> {
+    let nothing = rows.is_empty().then(|| why_empty(trace, selection).into());
+    [nothing, pytorch_without_operators(trace), always_empty(rows)].into_iter().flatten()
+}
+
+fn why_empty(trace: &Trace, selection: &Selection) -> &'static str {
+    let has_window = selection.from_ns.or(selection.to_ns).is_some();
+    if trace.bytes() > 0 && (has_window || selection.min_duration_ns > 0 || !selection.filter.is_empty()) {
+        "no event passes --from, --to, --filter and --min-duration"
+    } else if trace.processes.iter().any(|process| process.was_paused) {
+        "nothing was recorded: the program was paused, and may never have resumed"
+    } else if trace.processes.iter().any(|process| process.was_filtered) {
+        "nothing was recorded: the program ran with a filter, which may have left everything out"
+    } else {
+        "nothing was recorded. The program may have met no annotation, or none that its filter admits. Rust needs \
+         rangemark's `record` feature, GPU work needs --level-zero or --hip, and a static or setuid program cannot \
+         load the collector. RANGEMARK_LOG=debug and `rangemark doctor` say more"
+    }
+}
+
+/// PyTorch sends oneDNN's tasks and the user's own ranges unasked, but not its operators.
+fn pytorch_without_operators(trace: &Trace) -> Option<String> {
+    // PyTorch makes its domain when it is loaded, before the collector is; under Python, oneDNN stands for it.
+    let is_python = trace.processes.iter().any(|process| process.program.starts_with("python"));
+    let is_pytorch = trace
+        .names
+        .iter()
+        .any(|name| name.domain == "PyTorch" || (is_python && name.domain.starts_with("dnnl::")));
+    let advice = "this trace has no PyTorch operators; to record them, run the model inside \
+                  `with torch.autograd.profiler.emit_itt():`";
+    (is_pytorch && !trace.names.iter().any(|name| name.text.starts_with("aten::"))).then(|| advice.into())
+}
+
+fn always_empty(rows: &[Row]) -> Option<String> {
+    let mut is_empty = BTreeMap::new();
+    for Row { name, totals, .. } in
+        rows.iter().filter(|row| (row.source, row.kind) == (Source::Rust, Kind::Range))
+    {
+        let durations = &totals.durations;
+        let is_leaf = totals.calls() > 0 && totals.self_ns == durations.total();
+        *is_empty.entry(&**name).or_insert(true) &=
+            is_leaf && durations.min() < EMPTY_NS && durations.percentile(90) < EMPTY_NS;
+    }
+    is_empty.retain(|_, is_empty| *is_empty);
+    let mut shown: Vec<_> = is_empty.keys().take(3).map(|name| format!("`{}`", shorten(name, 60))).collect();
+    shown.extend(
+        (is_empty.len() > 3).then(|| format!("and {} more", units::count(is_empty.len() as u64 - 3))),
+    );
+    let advice = "`let _ = range(..)` ends a range at once; name the guard, or use `scope!`";
+    (!shown.is_empty()).then(|| format!("always empty, or nearly: {}. {advice}", shown.join(", ")))
+}

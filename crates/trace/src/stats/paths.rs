@@ -1,0 +1,106 @@
+//! The rows while they are being filled: a forest with a root for each group. A flat report has one level.
+
+use std::collections::HashMap;
+
+use super::Totals;
+use super::keys::Keys;
+use crate::{Kind, NameId};
+
+/// Nested paths beyond this many, for each core, are left out.
+pub(super) const MOST_PATHS: usize = 1 << 19;
+
+/// A node's index or, with the top bit set, a group's.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Place(u32);
+
+impl Place {
+    const ROOT: u32 = 1 << 31;
+
+    pub fn root(group: u32) -> Self {
+        Self(Self::ROOT | group)
+    }
+
+    /// The node's index, or else the group's.
+    pub fn node(self) -> Result<usize, usize> {
+        if self.0 < Self::ROOT { Ok(self.0 as usize) } else { Err((self.0 - Self::ROOT) as usize) }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Path {
+    pub parent: Place,
+    pub label: u32,
+    pub kind: Kind,
+}
+
+pub(super) struct Paths {
+    /// A parent comes before its children.
+    pub paths: Vec<Path>,
+    /// For each of `paths`.
+    pub totals: Vec<Totals>,
+    pub overflowed: bool,
+    index: HashMap<Path, Place>,
+    /// Recent answers of `child`, so that the usual event needs no hashing. Its length is a power of two.
+    cache: Box<[(u64, Place)]>,
+}
+
+impl Paths {
+    /// What lies past the limit: it has no totals, and neither have its children.
+    const BEYOND: Place = Place(Place::ROOT - 1);
+
+    pub fn new(keys: &Keys<'_>) -> Self {
+        let cache =
+            vec![(u64::MAX, Self::BEYOND); keys.trace.names.len().next_power_of_two().max(1 << 12)].into();
+        Self { paths: Vec::new(), totals: Vec::new(), overflowed: false, index: HashMap::new(), cache }
+    }
+
+    /// Finds or adds a node.
+    #[inline(always)]
+    pub fn child(&mut self, parent: Place, name: NameId, kind: Kind, keys: &Keys<'_>) -> Place {
+        let key = u64::from(parent.0) << 32 | u64::from(name.0) << 4 | kind as u64;
+        // Names are dense, so under one parent and of one kind they never collide.
+        let scatter = parent.0.wrapping_mul(0x9E37_79B9).wrapping_add(kind as u32 * 0x2F1);
+        let slot = name.0.wrapping_add(scatter) as usize & (self.cache.len() - 1);
+        match self.cache[slot] {
+            (cached, place) if cached == key => place,
+            _ => {
+                let place = self.find(Path { parent, label: keys.label_of(name), kind });
+                self.cache[slot] = (key, place);
+                place
+            }
+        }
+    }
+
+    #[cold]
+    fn find(&mut self, path: Path) -> Place {
+        if let Some(&place) = self.index.get(&path) {
+            return place;
+        }
+        if path.parent == Self::BEYOND || (self.paths.len() >= MOST_PATHS && path.parent.node().is_ok()) {
+            self.overflowed = true;
+            return Self::BEYOND;
+        }
+        let place = Place(self.paths.len() as u32);
+        self.index.insert(path, place);
+        self.paths.push(path);
+        self.totals.push(Totals::default());
+        place
+    }
+
+    #[inline(always)]
+    pub fn totals(&mut self, place: Place) -> Option<&mut Totals> {
+        self.totals.get_mut(place.0 as usize)
+    }
+
+    /// Adds another core's nodes.
+    pub fn merge(&mut self, other: Self) {
+        let mut places: Vec<Place> = Vec::with_capacity(other.paths.len());
+        for (path, theirs) in other.paths.into_iter().zip(other.totals) {
+            let place = self
+                .find(Path { parent: path.parent.node().map_or(path.parent, |node| places[node]), ..path });
+            self.totals(place).into_iter().for_each(|ours| ours.merge(&theirs));
+            places.push(place);
+        }
+        self.overflowed |= other.overflowed;
+    }
+}

@@ -1,0 +1,197 @@
+//! The consumer of events that fills the rows.
+
+use super::keys::Keys;
+use super::paths::{Paths, Place};
+use super::{Totals, Values};
+use crate::{Event, Kind, Sink, Source, ThreadId, Value};
+
+/// One group's total time in one name.
+pub(super) struct Share {
+    pub label: u32,
+    pub kind: Kind,
+    pub group: u32,
+    pub total_ns: u64,
+}
+
+/// One core's rows: a call tree if `TREE`, else flat.
+pub(super) struct Tally<'a, const TREE: bool> {
+    pub paths: Paths,
+    keys: &'a Keys<'a>,
+    /// The thread of the latest event, its group, and the root of its rows.
+    thread: ThreadId,
+    group: u32,
+    root: Place,
+    /// For a tree, the open ranges: this thread's, and by thread the others'.
+    open: Vec<Place>,
+    others_open: Vec<Vec<Place>>,
+    /// Where ranks share rows, each one's part of them, and by row the sum of those parts.
+    shares: Vec<Share>,
+    shared_ns: Vec<u64>,
+}
+
+impl<'a, const TREE: bool> Tally<'a, TREE> {
+    pub fn new(keys: &'a Keys<'a>) -> Self {
+        Self {
+            paths: Paths::new(keys),
+            keys,
+            thread: ThreadId(u32::MAX),
+            group: 0,
+            root: Place::root(0),
+            open: Vec::new(),
+            others_open: vec![Vec::new(); if TREE { keys.group_of.len() } else { 0 }],
+            shares: Vec::new(),
+            shared_ns: Vec::new(),
+        }
+    }
+
+    /// The shares of a flat report. A group may have several for one name.
+    pub fn take_shares(&mut self) -> Vec<Share> {
+        self.share_out();
+        std::mem::take(&mut self.shares)
+    }
+
+    /// Gives the time added since the last call to the group whose row it is, or else to the current one.
+    /// A core reads a process at a time, so this tells the ranks apart at no cost per event.
+    fn share_out(&mut self) {
+        if TREE || self.keys.groups.len() < 2 {
+            return;
+        }
+        self.shared_ns.resize(self.paths.paths.len(), 0);
+        for ((path, totals), shared_ns) in
+            self.paths.paths.iter().zip(&self.paths.totals).zip(&mut self.shared_ns)
+        {
+            let total_ns = totals.durations.total() - std::mem::replace(shared_ns, totals.durations.total());
+            let group = path
+                .parent
+                .node()
+                .err()
+                .filter(|_| self.keys.is_split)
+                .map_or(self.group, |group| group as u32);
+            self.shares.extend((total_ns > 0).then_some(Share {
+                label: path.label,
+                kind: path.kind,
+                group,
+                total_ns,
+            }));
+        }
+    }
+
+    #[inline(always)]
+    fn follow(&mut self, thread: ThreadId) {
+        if thread != self.thread {
+            self.switch(thread);
+        }
+    }
+
+    #[cold]
+    fn switch(&mut self, thread: ThreadId) {
+        let group = self.keys.group_of[thread.0 as usize];
+        if self.keys.is_split {
+            self.root = Place::root(group);
+        } else if group != self.group {
+            self.share_out();
+        }
+        if TREE {
+            let open =
+                std::mem::replace(&mut self.open, std::mem::take(&mut self.others_open[thread.0 as usize]));
+            if let Some(slot) = self.others_open.get_mut(self.thread.0 as usize) {
+                *slot = open;
+            }
+        }
+        (self.thread, self.group) = (thread, group);
+    }
+
+    #[inline(always)]
+    fn below_open(&mut self, event: &Event<'_>) -> Place {
+        let parent = if TREE { self.open.last().copied().unwrap_or(self.root) } else { self.root };
+        self.paths.child(parent, event.name, event.kind, self.keys)
+    }
+
+    /// Anything but a range that nests properly and has ended.
+    #[inline(never)]
+    fn unusual(&mut self, event: &Event<'_>) {
+        let place = match event.kind {
+            _ if TREE && event.stacked => self.open.pop().unwrap_or(self.root),
+            Kind::Counter => self.paths.child(self.root, event.name, event.kind, self.keys),
+            Kind::Mark => self.below_open(event),
+            _ => self.below_ancestors(event),
+        };
+        let keys = self.keys;
+        let argument =
+            |key| event.details.args.iter().find(|arg| keys.trace.name(arg.0).text == key).map(|arg| &arg.1);
+        let Some(totals) = self.paths.totals(place) else { return };
+        if event.unfinished {
+            totals.unfinished += 1;
+            return;
+        }
+        add(totals, event);
+        let more = |sum: &mut u64, amount: u64| *sum = sum.saturating_add(amount);
+        more(
+            &mut totals.waited_ns,
+            event.details.submitted_ns.map_or(0, |ns| event.start_ns.saturating_sub(ns)),
+        );
+        match event.kind {
+            Kind::Task => more(&mut totals.busy_ns, event.details.busy_ns),
+            Kind::Api => totals.failed += u64::from(argument("result").is_some()),
+            Kind::Copy => more(&mut totals.bytes, argument("bytes").and_then(Value::as_u64).unwrap_or(0)),
+            Kind::Counter => {
+                let value = event.details.value.as_ref().and_then(Value::as_f64).unwrap_or(f64::NAN);
+                totals.add_values(Values {
+                    min: value,
+                    max: value,
+                    sum: value,
+                    last: value,
+                    last_ns: event.start_ns,
+                });
+            }
+            _ => {}
+        }
+    }
+
+    /// Also charges kernels and copies to every range that was open when they were launched.
+    fn below_ancestors(&mut self, event: &Event<'_>) -> Place {
+        let is_work = matches!(event.kind, Kind::Kernel | Kind::Copy);
+        let mut parent = self.root;
+        for &name in event.details.ancestors.iter().filter(|_| TREE || is_work) {
+            let is_call =
+                matches!(self.keys.trace.name(name).source, Source::LevelZero | Source::Hip | Source::Hsa);
+            let place =
+                self.paths.child(parent, name, if is_call { Kind::Api } else { Kind::Range }, self.keys);
+            if let Some(totals) = self.paths.totals(place).filter(|_| is_work) {
+                totals.device_ns = totals.device_ns.saturating_add(event.duration_ns());
+            }
+            parent = if TREE { place } else { parent };
+        }
+        self.paths.child(parent, event.name, event.kind, self.keys)
+    }
+}
+
+#[inline(always)]
+fn add(totals: &mut Totals, event: &Event<'_>) {
+    totals.durations.add(event.duration_ns());
+    totals.self_ns = totals.self_ns.saturating_add(event.self_ns);
+}
+
+impl<const TREE: bool> Sink for Tally<'_, TREE> {
+    const NESTED: bool = TREE;
+
+    #[inline(always)]
+    fn begin(&mut self, range: &Event<'_>) {
+        self.follow(range.thread);
+        let place = self.below_open(range);
+        self.open.push(place);
+    }
+
+    #[inline(always)]
+    fn event(&mut self, event: &Event<'_>) {
+        self.follow(event.thread);
+        if event.kind != Kind::Range || !event.stacked || event.unfinished {
+            // A copy made here, so that the usual event can stay in registers.
+            return self.unusual(&{ *event });
+        }
+        let place = if TREE { self.open.pop().unwrap_or(self.root) } else { self.below_open(event) };
+        if let Some(totals) = self.paths.totals(place) {
+            add(totals, event);
+        }
+    }
+}

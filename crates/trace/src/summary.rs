@@ -1,0 +1,24 @@
+//! The table that ends a run.
+
+use std::path::Path;
+use std::sync::atomic::AtomicU64;
+
+use crate::stats::{Metric, Options, Report};
+use crate::text::{self, Style};
+use crate::{Error, Selection, Trace};
+
+/// The rows shown of each kind.
+const TOP: usize = 25;
+
+/// The largest rows of a trace's report, laid out for stderr.
+pub fn summary(folder: &Path) -> Result<String, Error> {
+    summary_of(&Trace::open(&[folder])?, &AtomicU64::new(0))
+}
+
+/// The same for an open trace, adding to `progress` as [`Trace::read_with_progress`] does.
+pub fn summary_of(trace: &Trace, progress: &AtomicU64) -> Result<String, Error> {
+    let mut report = Report::new(trace, &Selection::default(), &Options::default(), progress)?;
+    let left_out = report.arrange(Some(Metric::Total), Some(TOP));
+    report.imbalance.truncate(TOP / 5);
+    Ok(text::render(&report, left_out, Style::stderr()))
+}
