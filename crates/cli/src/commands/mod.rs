@@ -8,6 +8,7 @@ mod env;
 mod export;
 mod record;
 mod report;
+mod view;
 
 use std::process::ExitCode;
 
@@ -33,6 +34,7 @@ subcommands! {
     Env => env,
     Report => report,
     Diff => diff,
+    View => view,
     Export => export,
     Doctor => doctor,
     Completions => completions,

@@ -29,7 +29,9 @@ impl Server {
         let http = tiny_http::Server::http((Ipv4Addr::LOCALHOST, port))
             .map_err(|error| anyhow!("cannot listen on 127.0.0.1:{port}: {error}"))?;
         let mut random = [0; 16];
-        File::open("/dev/urandom").and_then(|mut file| file.read_exact(&mut random)).context("/dev/urandom")?;
+        File::open("/dev/urandom")
+            .and_then(|mut file| file.read_exact(&mut random))
+            .context("/dev/urandom")?;
         Ok(Self { http, secret: format!("/{:032x}/", u128::from_ne_bytes(random)) })
     }
 
@@ -63,9 +65,11 @@ impl Site {
                 (Response::from_file(trace).boxed(), path)
             }
             _ => {
-                let name = Some(path.strip_prefix("ui/")?).filter(|name| !name.is_empty()).unwrap_or("index.html");
+                let name =
+                    Some(path.strip_prefix("ui/")?).filter(|name| !name.is_empty()).unwrap_or("index.html");
                 let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-                let file = Some(self.ui_folder.as_ref()?.join(name)).filter(|file| inside && file.is_file())?;
+                let file =
+                    Some(self.ui_folder.as_ref()?.join(name)).filter(|file| inside && file.is_file())?;
                 (Response::from_file(File::open(file).ok()?).boxed(), name)
             }
         };
