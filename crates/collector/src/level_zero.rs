@@ -20,12 +20,6 @@ fn is_wanted() -> bool {
     recorder::env(c"RANGEMARK").is_some_and(|modes| Modes::parse(modes).0.level_zero)
 }
 
-fn start_recorder() -> bool {
-    recorder::configure(|| recorder::settings_from_env(recorder::Settings::DEFAULT));
-    recorder::enable(recorder::Role::Tool);
-    recorder::is_enabled()
-}
-
 /// Calls the loader's function of this name and returns its result; then attaches the tracer, if that is wanted.
 ///
 /// # Safety
@@ -40,7 +34,7 @@ pub unsafe extern "C" fn zelGetTracerApiProcAddrTable(version: u32, table: *mut 
     let Some(real) = found else { return UNINITIALIZED };
     // SAFETY: this is the loader's function, and these are its arguments.
     let result = unsafe { std::mem::transmute::<*mut c_void, GetTable>(real)(version, table) };
-    if let Some(ze) = ze.filter(|_| is_wanted() && start_recorder()) {
+    if let Some(ze) = ze.filter(|_| is_wanted() && crate::session::start()) {
         rangemark_level_zero::attach_in_loader(ze);
     }
     result
@@ -78,7 +72,7 @@ pub extern "C" fn rangemark_level_zero_v1() -> Option<&'static Ranges> {
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = {
     extern "C" fn explain_silence() {
-        if is_wanted() && Loader::already_loaded().is_some() && start_recorder() {
+        if is_wanted() && Loader::already_loaded().is_some() && crate::session::start() {
             rangemark_level_zero::warn_if_never_attached();
         }
     }

@@ -2,4 +2,10 @@
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 
+mod itt;
 mod level_zero;
+mod nvtx;
+mod open;
+mod roctx;
+mod session;
+mod wide;

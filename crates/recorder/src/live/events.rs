@@ -209,7 +209,7 @@ pub fn pop(lane: Lane) {
 /// [`pop`], adding arguments to the range.
 pub fn pop_with(lane: Lane, args: &[Arg<'_>]) {
     // A forked child that only ends its parent's ranges has nothing to say.
-    if Process::current().is_none() && process::is_forked() {
+    if !is_enabled() || Process::current().is_none() && process::is_forked() {
         return;
     }
     if Busy::try_attach().is_ok() && !end_slowly(lane.0, args) {

@@ -106,7 +106,7 @@ pub(super) fn hide_doubled_markers(files: &mut [File], names: &[Name]) {
             .filter(|name| !name.domain.is_empty());
         // roctx has no domains, so the crate puts one in front of the name.
         let known: HashSet<String> =
-            known.flat_map(|name| [name.text.clone(), format!("{}:{}", name.domain, name.text)]).collect();
+            known.flat_map(|name| [name.text.clone(), format!("{}::{}", name.domain, name.text)]).collect();
         for index in &mut import.names {
             let name = &names[*index as usize];
             if name.source == Source::Roctx && !name.domain.is_empty() && known.contains(&name.text) {

@@ -1,0 +1,176 @@
+//! Counters. The running value lives with the name, so that all handles of one counter agree.
+
+use std::ffi::{c_char, c_void};
+use std::mem::offset_of;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use rangemark_recorder::{self as recorder, Arg, Count, Name, Value};
+use static_assertions::const_assert_eq;
+
+use super::clock::{ClockDomain, time};
+use super::handles::{self, Domain, StringHandle, domain_name, domain_named};
+use super::metadata::{Type, number};
+use crate::session::{NameCell, name_bytes, optional_bytes};
+
+/// `__itt_counter_info_t`.
+#[repr(C)]
+pub struct Counter {
+    text: *const c_char,
+    wide_text: usize,
+    domain: *const c_char,
+    wide_domain: usize,
+    kind: Type,
+    /// ITT's `index`: the only spare field that a static part clears.
+    name: NameCell,
+    reserved: [usize; 2],
+    /// In ours, the handle of the same name with another type.
+    next: AtomicUsize,
+}
+
+const_assert_eq!(size_of::<Counter>(), 72);
+const_assert_eq!(offset_of!(Counter, name), 40);
+
+fn create(name: &'static Name, kind: Type) -> Option<&'static Counter> {
+    let mut link = &name.slots()[0];
+    loop {
+        // SAFETY: these links are 0 or hold a counter that `keep` stored for good.
+        match unsafe { (link.load(Acquire) as *const Counter).as_ref() } {
+            Some(counter) if counter.kind == kind => return Some(counter),
+            Some(counter) => link = &counter.next,
+            None => {
+                let (text, domain) = (name.c_ptr(), name.domain().map_or(std::ptr::null(), Name::c_ptr));
+                let next = AtomicUsize::new(0);
+                let made = handles::keep(Counter {
+                    text,
+                    wide_text: 0,
+                    domain,
+                    wide_domain: 0,
+                    kind,
+                    name: NameCell::new(),
+                    reserved: [0; 2],
+                    next,
+                })?;
+                made.name.set(name);
+                let _ = link.compare_exchange(0, std::ptr::from_ref(made) as usize, Release, Relaxed);
+            }
+        }
+    }
+}
+
+pub unsafe extern "C" fn counter_create(
+    text: *const c_char,
+    domain: *const c_char,
+) -> Option<&'static Counter> {
+    // SAFETY: the same arguments.
+    unsafe { counter_create_typed(text, domain, Type::U64) }
+}
+
+pub unsafe extern "C" fn counter_create_typed(
+    text: *const c_char,
+    domain: *const c_char,
+    kind: Type,
+) -> Option<&'static Counter> {
+    // SAFETY: ITT passes nulls or C strings.
+    create(unsafe { recorder::name(domain_named(optional_bytes(domain)), name_bytes(text)) }, kind)
+}
+
+pub unsafe extern "C" fn counter_create_v3(
+    domain: Option<&Domain>,
+    text: *const c_char,
+    kind: Type,
+) -> Option<&'static Counter> {
+    // SAFETY: ITT passes null or a C string.
+    create(recorder::name(domain_name(domain), unsafe { name_bytes(text) }), kind)
+}
+
+/// The counter's name and type. A null handle is counted as misuse.
+fn resolve(counter: Option<&Counter>) -> Option<(&'static Name, Type)> {
+    let Some(counter) = counter else {
+        recorder::count(Count::UnknownId);
+        return None;
+    };
+    // SAFETY: a counter's texts are null or C strings.
+    let look_up =
+        || unsafe { recorder::name(domain_named(optional_bytes(counter.domain)), name_bytes(counter.text)) };
+    Some((counter.name.get().unwrap_or_else(|| counter.name.set(look_up())), counter.kind))
+}
+
+/// An `i64`, or for float types the bits of an `f64`.
+fn total(name: &Name) -> &AtomicUsize {
+    &name.slots()[1]
+}
+
+unsafe fn set(counter: Option<&Counter>, value: *const c_void, args: &[Arg<'_>]) {
+    let Some((name, kind)) = resolve(counter) else { return };
+    // SAFETY: ITT passes null or a value of the counter's type.
+    let Some(value) = (unsafe { number(kind, value, 0) }) else { return recorder::count(Count::UnknownId) };
+    match value {
+        Value::Int(number) => total(name).store(number as usize, Relaxed),
+        Value::Uint(number) => total(name).store(number as usize, Relaxed),
+        Value::Float(number) => total(name).store(number.to_bits() as usize, Relaxed),
+        _ => {}
+    }
+    recorder::counter(name, value, args);
+}
+
+pub unsafe extern "C" fn counter_set_value(counter: Option<&Counter>, value: *const c_void) {
+    // SAFETY: the same arguments.
+    unsafe { set(counter, value, &[]) };
+}
+
+pub unsafe extern "C" fn counter_set_value_ex(
+    counter: Option<&Counter>,
+    clock: Option<&ClockDomain>,
+    at: u64,
+    value: *const c_void,
+) {
+    // SAFETY: the same arguments.
+    unsafe { set(counter, value, &[Arg::start(time(clock, at))]) };
+}
+
+/// The total moves while recording is paused too, so that it is right afterwards.
+fn add(counter: Option<(&Name, Type)>, change: i64) {
+    let Some((name, kind)) = counter else { return };
+    let value = if kind.is_float() {
+        let sum = |bits: usize| f64::from_bits(bits as u64) + change as f64;
+        let (Ok(old) | Err(old)) =
+            total(name).fetch_update(Relaxed, Relaxed, |bits| Some(sum(bits).to_bits() as usize));
+        Value::Float(sum(old))
+    } else {
+        Value::Int((total(name).fetch_add(change as usize, Relaxed) as i64).wrapping_add(change))
+    };
+    recorder::counter(name, value, &[]);
+}
+
+pub extern "C" fn counter_inc(counter: Option<&Counter>) {
+    counter_inc_delta(counter, 1);
+}
+
+pub extern "C" fn counter_dec(counter: Option<&Counter>) {
+    counter_dec_delta(counter, 1);
+}
+
+pub extern "C" fn counter_inc_delta(counter: Option<&Counter>, delta: u64) {
+    add(resolve(counter), delta as i64);
+}
+
+pub extern "C" fn counter_dec_delta(counter: Option<&Counter>, delta: u64) {
+    counter_inc_delta(counter, delta.wrapping_neg());
+}
+
+pub extern "C" fn counter_inc_v3(domain: Option<&Domain>, handle: Option<&StringHandle>) {
+    counter_inc_delta_v3(domain, handle, 1);
+}
+
+pub extern "C" fn counter_dec_v3(domain: Option<&Domain>, handle: Option<&StringHandle>) {
+    counter_dec_delta_v3(domain, handle, 1);
+}
+
+pub extern "C" fn counter_inc_delta_v3(domain: Option<&Domain>, handle: Option<&StringHandle>, delta: u64) {
+    add(Some((handles::name(domain_name(domain), handle), Type::U64)), delta as i64);
+}
+
+pub extern "C" fn counter_dec_delta_v3(domain: Option<&Domain>, handle: Option<&StringHandle>, delta: u64) {
+    counter_inc_delta_v3(domain, handle, delta.wrapping_neg());
+}

@@ -1,0 +1,100 @@
+//! Starting the recorder, and what the three interfaces share.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char};
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use rangemark_recorder::{self as recorder, Count, KeepErrno, Name, Role, Settings};
+
+/// Tells a copy of the `rangemark` crate that this library is the collector, so that it records directly.
+#[unsafe(no_mangle)]
+pub extern "C" fn rangemark_collector_v1() -> u32 {
+    1
+}
+
+/// Readies the recorder; false under `RANGEMARK=off`. It makes no file and prints nothing but warnings.
+pub fn start() -> bool {
+    if !recorder::is_enabled() {
+        let _errno = KeepErrno::new();
+        recorder::configure(|| recorder::settings_from_env(Settings::DEFAULT));
+        recorder::enable(Role::Tool);
+    }
+    recorder::is_enabled()
+}
+
+static DETACHED: AtomicBool = AtomicBool::new(false);
+
+pub fn resume() {
+    if !DETACHED.load(Relaxed) {
+        recorder::resume();
+    }
+}
+
+/// Pauses, and ignores every later resume that comes through the collector.
+pub fn detach() {
+    recorder::pause();
+    if !DETACHED.swap(true, Relaxed) {
+        recorder::note(format_args!("the program called __itt_detach, which stopped recording"));
+    }
+}
+
+/// The bytes of a name. NULL is counted as misuse, and named so.
+///
+/// # Safety
+/// `text` must be null or end with a NUL.
+#[inline(always)]
+pub unsafe fn name_bytes<'a>(text: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { optional_bytes(text) }.unwrap_or_else(null_name)
+}
+
+/// # Safety
+/// `text` must be null or end with a NUL.
+#[inline(always)]
+pub unsafe fn optional_bytes<'a>(text: *const c_char) -> Option<&'a [u8]> {
+    // SAFETY: the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
+}
+
+#[cold]
+pub fn null_name() -> &'static [u8] {
+    recorder::count(Count::NullName);
+    b"(null)"
+}
+
+/// A word that is 0 or the address of a name.
+#[repr(transparent)]
+pub struct NameCell(AtomicUsize);
+
+impl NameCell {
+    pub const fn new() -> Self {
+        Self(AtomicUsize::new(0))
+    }
+
+    /// The second of a label's spare slots, where the collector keeps nothing else.
+    fn of(name: &Name) -> &Self {
+        // SAFETY: the type is transparent.
+        unsafe { &*ptr::from_ref(&name.slots()[1]).cast() }
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<&'static Name> {
+        // SAFETY: only `set` writes here, and names live for good.
+        unsafe { (self.0.load(Acquire) as *const Name).as_ref() }
+    }
+
+    pub fn set(&self, name: &'static Name) -> &'static Name {
+        self.0.store(ptr::from_ref(name) as usize, Release);
+        name
+    }
+}
+
+/// A cell that belongs to some numbers, for as long as the name table has room.
+pub fn cell_for(numbers: [u64; 2]) -> Option<&'static NameCell> {
+    let mut key = [0; 17];
+    key[1..].copy_from_slice(numbers.map(u64::to_le_bytes).as_flattened());
+    // No C string starts with a NUL, so these labels are apart from the program's.
+    Some(recorder::label(&key)).filter(|label| label.text() == key).map(NameCell::of)
+}
