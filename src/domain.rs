@@ -7,7 +7,7 @@ use crate::{Number, Range, Task};
 
 /// Groups the annotations of one library or subsystem, for filters, reports and vendors' profilers.
 ///
-/// Annotations that name no domain are in `app`. Domains of the same name are the same domain.
+/// Annotations that name no domain, or an empty one, are in `app`. Domains of the same name are the same domain.
 ///
 /// ```
 /// use rangemark::{Domain, scope};

@@ -11,7 +11,7 @@ use rangemark_recorder::{self as recorder, Source};
 use super::flag::{AtomicFlag, Flag};
 use super::method_name;
 use super::state::{self, State};
-use crate::Domain;
+use crate::domain::{APP, Domain};
 use crate::site::{Key, Label, Site};
 
 pub type Name = &'static recorder::Name;
@@ -62,11 +62,12 @@ fn if_wanted_at(site: &Site, look_up: impl FnOnce() -> Name) -> Option<Name> {
     name
 }
 
+fn domain_called(text: &str) -> Name {
+    recorder::domain(Source::Rust, if text.is_empty() { APP.name } else { text }.as_bytes())
+}
+
 fn domain_name(domain: &Domain) -> Name {
-    domain
-        .cache
-        .wanted()
-        .unwrap_or_else(|| domain.cache.fill(recorder::domain(Source::Rust, domain.name.as_bytes())))
+    domain.cache.wanted().unwrap_or_else(|| domain.cache.fill(domain_called(domain.name)))
 }
 
 fn name_at(site: &Site, text: &[u8]) -> Name {
@@ -111,9 +112,7 @@ pub fn text_name(domain: &Domain, text: &str) -> Option<Name> {
 /// The name of an annotation that came through another crate's API.
 #[cfg(feature = "tracing")]
 pub fn foreign_name(domain: &str, text: &str, module: &str, file: &str, line: u32) -> Option<Name> {
-    if_wanted(|| {
-        recorder::site(recorder::domain(Source::Rust, domain.as_bytes()), text.as_bytes(), module, file, line)
-    })
+    if_wanted(|| recorder::site(domain_called(domain), text.as_bytes(), module, file, line))
 }
 
 #[inline(always)]
