@@ -5,8 +5,6 @@
 
 #![allow(missing_docs, reason = "public only for the macros")]
 
-#[cfg(feature = "record")]
-mod exit;
 mod flag;
 mod method_name;
 mod names;

@@ -166,7 +166,7 @@ fn start(config: Option<&Config>) {
             }
         }
         #[cfg(feature = "record")]
-        super::exit::arm();
+        rangemark_trace::at_exit::arm();
     } else if modes.record && !attached.feeds_collector {
         log::warn(format_args!("cannot record: this program was built without the `record` feature"));
     }

@@ -1,14 +1,16 @@
 """What each part of the Rust API leaves in a trace."""
 
 import collections
+import fcntl
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from kit import cargo_build, events, example, need, need_root, perfetto, program, record, report, run, tree
+from kit import cargo_build, clean_env, events, example, need, need_root, perfetto, program, record, report, run, tree
 
 RECORD = {"RANGEMARK": "record", "RANGEMARK_OUTPUT": "trace"}
 
@@ -131,10 +133,39 @@ def test_summary_and_perfetto_need_nothing_else():
     done = run(example("pipeline"), env={"RANGEMARK": "summary,perfetto", "PATH": ""})
     assert done.stdout == run(example("pipeline")).stdout
     assert re.search(r"name\b.*calls\b.*total\b.*self\b.*mean\b.*p50\b.*p99\b.*max", done.stderr)
-    assert re.search(r"count_words\s+120\s", done.stderr)
+    assert re.search(r"count_words\s+app\s+120\s", done.stderr)
     [timeline] = Path("rangemark-out").rglob("*.pftrace")
     assert timeline.name in done.stderr
-    assert perfetto(timeline, "select count(*) as n from slice where name = 'count_words'") == [{"n": 120}]
+    counts = perfetto(
+        timeline,
+        "select count(*) as n from slice where name = 'count_words'",
+        "select count(*) as n from flow join slice on slice.id = slice_in where name = 'document'",
+        "select count(*) as n from counter join counter_track t on t.id = track_id where name = 'distinct words'",
+    )
+    assert counts == [[{"n": 120}]] * 3
+    assert re.search(r"wall +busy", done.stderr)
+
+
+def test_the_summary_covers_forks_but_not_earlier_runs():
+    for _ in range(2):
+        done = run(program("first_range"), "parent-and-child", env=RECORD | {"RANGEMARK": "summary"})
+        assert re.findall(r"Subject::first +(?:app +)?(\d+)", done.stderr) == ["3"]
+
+
+@pytest.mark.parametrize("state", ["broken", "full", "closed", "size-limit"])
+def test_output_at_exit_cannot_change_how_the_program_ends(state):
+    reader, writer = os.pipe()
+    if state == "broken":
+        os.close(reader)
+    if state == "full":
+        os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    script = {"closed": 'exec "$@" 2>&-', "size-limit": 'ulimit -f 2000; exec "$@" 2>>log'}.get(state, 'exec "$@"')
+    with open("log", "w") as log:
+        log.truncate(2_048_000)
+    argv = ["bash", "-c", script, "bash", program("first_range"), "exit"]
+    env = clean_env(**RECORD | {"RANGEMARK": "summary,perfetto"})
+    assert subprocess.run(argv, env=env, stderr=writer, timeout=60).returncode == 7
+    assert list(Path("trace").glob("*.pftrace"))
 
 
 def test_under_record_there_is_one_summary():

@@ -1,5 +1,7 @@
 //! Internal to rangemark: trace files as one event stream, statistics, the summary and Perfetto.
 
+#[cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+pub mod at_exit;
 pub mod chunks;
 pub mod perfetto;
 pub mod runs;

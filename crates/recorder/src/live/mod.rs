@@ -33,6 +33,8 @@ pub use events::*;
 pub use gate::Gate;
 pub use hooks::pin_library;
 pub use names::{Name, domain, label, name, site};
-pub use process::{claim, count, is_forked, is_paused, name_other_thread, note, pause, resume, trace_folder};
-pub use sys::{KeepErrno, thread_id, thread_name};
+pub use process::{
+    claim, count, is_forked, is_paused, name_other_thread, note, pause, resume, trace_file, trace_folder,
+};
+pub use sys::{KeepErrno, Shield, thread_id, thread_name};
 pub use thread::name_thread;

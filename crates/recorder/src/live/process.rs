@@ -347,3 +347,8 @@ pub fn is_forked() -> bool {
 pub fn trace_folder() -> Option<&'static [u8]> {
     Process::current().map(|process| process.folder.as_bytes())
 }
+
+/// The absolute path of this recorder's file, once there is one.
+pub fn trace_file() -> Option<&'static [u8]> {
+    Process::current().map(|process| process.file.path.as_bytes())
+}

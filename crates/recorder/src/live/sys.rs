@@ -96,6 +96,8 @@ pub struct Shield {
 }
 
 impl Shield {
+    /// Blocks signals from now on.
+    #[expect(clippy::new_without_default, reason = "making one changes the thread's state")]
     pub fn new() -> Self {
         // Blocking a signal that a fault or a sandbox raises would turn it into a kill.
         let faults = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS];

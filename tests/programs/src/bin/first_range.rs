@@ -65,14 +65,18 @@ fn main() {
             thread_local!(static LAST: Subject = const { Subject });
             std::thread::spawn(|| LAST.with(|_| ())).join().unwrap();
         }
-        // SAFETY: there is one thread, and the child leaves without unwinding.
-        "child" => unsafe {
-            if libc::fork() == 0 {
-                drop(Subject);
-                libc::_exit(0);
-            }
-            libc::wait(std::ptr::null_mut());
-        },
+        "child" => in_child(),
+        "parent-and-child" => {
+            drop(Subject);
+            in_child();
+            drop(Subject);
+        }
+        "exit" => {
+            // SAFETY: it restores the default, which is what a C program has.
+            unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+            drop(Subject);
+            std::process::exit(7);
+        }
         "errno" => {
             // SAFETY: the location belongs to this thread.
             unsafe { *libc::__errno_location() = libc::EXDEV };
@@ -82,6 +86,17 @@ fn main() {
         }
         "race" => race(),
         other => panic!("no place {other}"),
+    }
+}
+
+fn in_child() {
+    // SAFETY: there is one thread.
+    unsafe {
+        if libc::fork() == 0 {
+            drop(Subject);
+            std::process::exit(0);
+        }
+        libc::wait(std::ptr::null_mut());
     }
 }
 

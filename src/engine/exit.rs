@@ -1,3 +1,0 @@
-//! `RANGEMARK=summary` and `RANGEMARK=perfetto`.
-
-pub fn arm() {}
