@@ -69,6 +69,7 @@ inert! {
     flag() -> Flag;
     enabled() -> bool;
     set_paused(bool) -> ();
+    is_heard(&Site) -> bool;
     site_name(&Site) -> Option<Name>;
     computed_name(&Site, &str) -> Option<Name>;
     text_name(&Domain, &str) -> Option<Name>;

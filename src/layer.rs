@@ -15,9 +15,9 @@ use crate::{Range, engine};
 
 /// A `tracing-subscriber` layer that puts the spans of your dependencies on the same timeline.
 ///
-/// Each entry into a span is a range, so an instrumented future has one for each poll. An event is a mark,
-/// named by its place in the source. The target is the domain, and fields are arguments. The layer
-/// filters nothing by level; give it a filter of its own with `with_filter`.
+/// Each entry into a span is a range, so an instrumented future has one for each poll and one
+/// for its drop. An event is a mark, named by its place in the source. The target is the domain, and
+/// fields are arguments. The layer filters nothing by level; give it a filter with `with_filter`.
 ///
 /// ```
 /// use tracing_subscriber::prelude::*;

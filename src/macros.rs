@@ -92,7 +92,9 @@ macro_rules! __annotate {
         __RANGEMARK_SITE.visit()
     }};
 
-    (@target $visit:ident, computed $name:expr) => { $visit.target_named(&$name) };
+    (@target $visit:ident, computed $name:expr) => {
+        if $visit.is_heard() { $visit.target_named(&$name) } else { ::core::option::Option::None }
+    };
     (@target $visit:ident, $form:ident $name:expr) => { $visit.target() };
 
     (@key $key:ident) => {{

@@ -66,6 +66,11 @@ impl Visit {
     }
 
     #[inline]
+    pub fn is_heard(self) -> bool {
+        engine::is_heard(self.site)
+    }
+
+    #[inline]
     pub fn target_named(self, name: &(impl AsRef<str> + ?Sized)) -> Option<Target> {
         engine::computed_name(self.site, name.as_ref()).map(Target)
     }

@@ -54,12 +54,12 @@ fn if_wanted(look_up: impl FnOnce() -> Name) -> Option<Name> {
     State::is_anyone_listening().then(look_up).filter(|name| name.is_wanted())
 }
 
-fn if_wanted_at(site: &Site, look_up: impl FnOnce() -> Name) -> Option<Name> {
-    let name = if_wanted(look_up);
+pub fn is_heard(site: &Site) -> bool {
+    let is_heard = State::is_anyone_listening();
     if !state::flag().is_on() {
         site.cache.flag.store(Flag::OFF, Ordering::Relaxed);
     }
-    name
+    is_heard
 }
 
 fn domain_called(text: &str) -> Name {
@@ -79,7 +79,7 @@ pub fn site_name(site: &Site) -> Option<Name> {
     #[cold]
     #[inline(never)]
     fn look_up(site: &Site) -> Option<Name> {
-        if_wanted_at(site, || site.cache.fill(labelled(site)))
+        is_heard(site).then(|| site.cache.fill(labelled(site))).filter(|name| name.is_wanted())
     }
     site.cache.wanted().or_else(|| look_up(site))
 }
@@ -101,8 +101,9 @@ fn labelled(site: &Site) -> Name {
     }
 }
 
+/// Only after [`is_heard`], which comes first so that the text is not computed in vain.
 pub fn computed_name(site: &Site, text: &str) -> Option<Name> {
-    if_wanted_at(site, || name_at(site, text.as_bytes()))
+    Some(name_at(site, text.as_bytes())).filter(|name| name.is_wanted())
 }
 
 pub fn text_name(domain: &Domain, text: &str) -> Option<Name> {

@@ -241,8 +241,9 @@ def test_rayon():
 def test_spans_of_tracing_land_on_the_same_timeline():
     on_runtime("on_tracing")
     table = events()
+    # An instrumented future is entered for its two polls, and to be dropped.
     assert tree(table) == (
-        "ours\n  theirs\n    inside\n      retry [mark]\n  theirs\n  first\n    second\n  polled\n  polled\n"
+        "ours\n  theirs\n    inside\n      retry [mark]\n  theirs\n  first\n    second\n" + "  polled\n" * 3
     )
     assert [(event["domain"], event["args"]) for event in table if event["name"] in ("theirs", "retry")] == [
         ("dependency", {"rows": 3, "shape": "[1, 2]"}),

@@ -298,6 +298,16 @@ def test_each_range_is_recorded_once_with_only_a_hook_on_our_collector(hook):
     assert '"source":"rust"' in rangemark("export", trace, "--format", "jsonl", "-o", "-").stdout
 
 
+def test_one_summary_covers_the_crate_and_the_collector():
+    Path("early.c").write_text(
+        "void roctxMarkA(const char *); "
+        '__attribute__((constructor)) static void load(void) { roctxMarkA("from C"); }'
+    )
+    preload = f"{collector()}:{cc(Path('early.c').absolute(), output='libearly.so')}"
+    summary = annotate("every-kind", {"LD_PRELOAD": preload, "RANGEMARK": "summary"}).stderr
+    assert summary.count("from C") == summary.count("query") == 1
+
+
 def test_off_records_nothing_even_with_our_collector():
     hooks = dict.fromkeys(["INTEL_LIBITTNOTIFY64", "NVTX_INJECTION64_PATH", "LD_PRELOAD"], collector())
     assert annotate("every-kind", hooks | {"RANGEMARK": "off"}).stderr == ""

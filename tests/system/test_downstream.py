@@ -77,6 +77,8 @@ def test_without_record_each_range_reaches_our_collector_once():
         assert tree(events(trace), lambda e: f"{e['source']} {e['name']}") == "itt triangle\n  itt sum\n"
     run(program, env={"INTEL_LIBITTNOTIFY64": collector(), "RANGEMARK_OUTPUT": "off", "RANGEMARK": "off"})
     assert not Path("off").exists()
+    summary = run(program, env={"INTEL_LIBITTNOTIFY64": collector(), "RANGEMARK": "summary"}).stderr
+    assert summary.count("triangle") == 1 and "feature" not in summary
     [line] = run(program, env={"RANGEMARK": "summary"}).stderr.splitlines()
     assert "`record` feature" in line
 

@@ -20,6 +20,7 @@ pub fn start() -> bool {
         let _errno = KeepErrno::new();
         recorder::configure(|| recorder::settings_from_env(Settings::DEFAULT));
         recorder::enable(Role::Tool);
+        rangemark_trace::at_exit::arm();
     }
     recorder::is_enabled()
 }
