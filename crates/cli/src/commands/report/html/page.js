@@ -45,7 +45,8 @@ function cell(row, [, field, format]) {
 
 // Returns the function that draws the table, with a filter for names.
 function sortableTable(id, allColumns, rows, onChoose) {
-  const columns = allColumns.filter(([, field]) => rows.some((row) => row[field]));
+  const isShown = (field, row) => row[field] || (row[field] === 0 && /^(value|least)_/.test(field));
+  const columns = allColumns.filter(([, field]) => rows.some((row) => isShown(field, row)));
   let order = null, sign = -1, filter = '';
   byId(id).parentElement.hidden = !rows.length;
 
