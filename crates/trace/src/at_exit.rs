@@ -16,6 +16,7 @@ use std::{fs, panic, ptr};
 use rangemark_recorder::format::header::{self, Anchor, Header};
 use rangemark_recorder::{self as recorder, Claim, Level, Shield, log};
 
+use crate::order::Order;
 use crate::{Trace, perfetto, summary_of};
 
 static ARMED_PID: AtomicU32 = AtomicU32::new(0);
@@ -115,7 +116,7 @@ fn family(myself: &Writer) -> io::Result<Vec<PathBuf>> {
     let traces = files.filter(|path| path.extension() == myself.path.extension());
     let mut writers: Vec<_> = traces.filter_map(|path| Writer::of(&path)).collect();
     // Parents come first. A fork's clock is ours, and its pid may be that of an earlier run's.
-    writers.sort_by_key(|writer| writer.began_ns);
+    writers.order_by_key(|writer| writer.began_ns);
     let mut pids = HashSet::from([myself.pid]);
     writers.retain(|writer| {
         let is_new = writer.boot == myself.boot && writer.began_ns >= ARMED_NS.load(Relaxed);

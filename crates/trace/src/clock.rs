@@ -2,6 +2,8 @@
 
 use rangemark_recorder::format::header::Anchor;
 
+use crate::order::Order;
+
 /// Anchors are good to some tens of nanoseconds, so a slope between closer ones than this is noise.
 const LEAST_SPACING_NS: u64 = 10_000_000;
 const FRACTION_BITS: u32 = 44;
@@ -38,7 +40,7 @@ pub(crate) struct Curve(Vec<Piece>);
 impl Curve {
     /// `spacing` says how far apart two points are in nanoseconds.
     fn through(mut points: Vec<(u64, u64)>, spacing: fn((u64, u64), (u64, u64)) -> u64) -> Self {
-        points.sort_unstable();
+        points.order();
         let mut kept: Vec<(u64, u64)> = Vec::new();
         for point in points {
             if kept.last().is_some_and(|last| point.0 <= last.0 || point.1 <= last.1) {

@@ -1,7 +1,6 @@
 //! What a reader must be told besides the events: losses, misuse and damage.
 
-use std::collections::BTreeMap;
-
+use crate::order::{Order, grouped};
 use crate::stream::Tally;
 use crate::{Count, Ending, Selection, Trace};
 
@@ -17,28 +16,26 @@ pub struct Findings {
     pub misuse: u64,
     /// Whether part of a file could not be read.
     pub damaged: bool,
-    /// Each counter that is not 0.
-    pub counts: BTreeMap<Count, u64>,
+    /// Each counter that is not 0, in order.
+    pub counts: Vec<(Count, u64)>,
     /// All of that and more, as sentences. They may hold users' text.
     pub notes: Vec<String>,
 }
 
 impl Findings {
     pub(crate) fn new(trace: &Trace, tally: &Tally, selection: &Selection) -> Self {
-        let mut counts = BTreeMap::new();
         let never_completed =
             Some((Count::LostDeviceTime, tally.never_completed)).filter(|count| count.1 > 0);
-        for (count, more) in
-            trace.files.iter().flat_map(|file| file.counts.iter().copied()).chain(never_completed)
-        {
-            let total: &mut u64 = counts.entry(count).or_default();
-            *total = total.saturating_add(more);
-        }
+        let all = trace.files.iter().flat_map(|file| file.counts.iter().copied()).chain(never_completed);
+        let total = |same: &Vec<(Count, u64)>| {
+            (same[0].0, same.iter().fold(0u64, |sum, count| sum.saturating_add(count.1)))
+        };
+        let counts: Vec<_> = grouped(all.collect(), |count| count.0).iter().map(total).collect();
         let sum = |is: fn(Count) -> bool| {
-            counts.iter().filter(|count| is(*count.0)).fold(0u64, |sum, count| sum.saturating_add(*count.1))
+            counts.iter().filter(|count| is(count.0)).fold(0u64, |sum, count| sum.saturating_add(count.1))
         };
         let (lost, misuse) = (sum(Count::is_loss), sum(Count::is_misuse));
-        let describe = |(count, number): (&Count, &u64)| match count {
+        let describe = |(count, number): &(Count, u64)| match count {
             _ if count.is_loss() => format!("{number} events {}", count.as_str()),
             _ if count.is_misuse() => format!("misuse: {number} {}", count.as_str()),
             _ => format!("{number} {}", count.as_str()),
@@ -109,14 +106,14 @@ fn damage(trace: &Trace, tally: &Tally) -> Vec<String> {
 
 /// The recorders' own notes. A thousand ranks that say the same make one.
 fn recorded_notes(trace: &Trace) -> Vec<String> {
-    let mut pids: BTreeMap<&str, Vec<(usize, u32)>> = BTreeMap::new();
+    let mut notes = Vec::new();
     for file in &trace.files {
-        for note in &file.notes {
-            pids.entry(note).or_default().push((file.process, file.about.pid));
-        }
+        notes.extend(file.notes.iter().map(|note| (note.as_str(), (file.process, file.about.pid))));
     }
-    let attributed = |(note, mut pids): (&str, Vec<(usize, u32)>)| {
-        pids.sort_unstable();
+    let attributed = |same: &Vec<(&str, (usize, u32))>| {
+        let note = same[0].0;
+        let mut pids: Vec<_> = same.iter().map(|entry| entry.1).collect();
+        pids.order();
         pids.dedup();
         match pids[..] {
             _ if trace.processes.len() == 1 => note.to_owned(),
@@ -124,7 +121,7 @@ fn recorded_notes(trace: &Trace) -> Vec<String> {
             _ => format!("{} processes: {note}", pids.len()),
         }
     };
-    pids.into_iter().map(attributed).collect()
+    grouped(notes, |entry| entry.0).iter().map(attributed).collect()
 }
 
 fn shortened(mut notes: Vec<String>) -> Vec<String> {

@@ -14,6 +14,7 @@ mod error;
 mod findings;
 mod index;
 mod model;
+mod order;
 mod parallel;
 mod records;
 mod stream;

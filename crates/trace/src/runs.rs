@@ -6,6 +6,7 @@ use std::fmt::{self, Display};
 use std::fs;
 use std::path::Path;
 
+use crate::order::Order;
 use crate::text::units;
 
 /// The extension of a note whose program has ended.
@@ -52,7 +53,7 @@ impl Run {
         };
         let texts = entries.filter(is_note).filter_map(|entry| fs::read_to_string(entry.path()).ok());
         let mut runs: Vec<_> = texts.filter_map(|text| Self::parse(&text)).collect();
-        runs.sort_by_key(|run| run.started_unix_ns);
+        runs.order_by_key(|run| run.started_unix_ns);
         runs
     }
 

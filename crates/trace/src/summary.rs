@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 
-use crate::stats::{Metric, Options, Report};
+use crate::stats::{Metric, Report};
 use crate::text::{self, Style};
-use crate::{Error, Selection, Trace};
+use crate::{Error, Trace};
 
 /// The rows shown of each kind.
 const TOP: usize = 25;
@@ -17,7 +17,7 @@ pub fn summary(folder: &Path) -> Result<String, Error> {
 
 /// The same for an open trace, adding to `progress` as [`Trace::read_with_progress`] does.
 pub fn summary_of(trace: &Trace, progress: &AtomicU64) -> Result<String, Error> {
-    let mut report = Report::new(trace, &Selection::default(), &Options::default(), progress)?;
+    let mut report = Report::flat(trace, progress)?;
     let left_out = report.arrange(Some(Metric::Total), Some(TOP));
     report.imbalance.truncate(TOP / 5);
     Ok(text::render(&report, left_out, Style::stderr()))

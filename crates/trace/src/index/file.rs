@@ -1,6 +1,5 @@
 //! The index of one file: its header, names, notes, and the blocks of each stream in order.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{fs, io};
@@ -12,6 +11,7 @@ use rangemark_recorder::text::Lossy;
 
 use super::names::{self, Table};
 use super::scan::{Scanner, is_locked, read_at};
+use crate::order::{Order, grouped};
 use crate::records::{self, Record};
 use crate::{Count, Ending, Problem, Process};
 
@@ -289,14 +289,10 @@ impl File {
 
     /// Sorts blocks into streams, each block once.
     fn arrange(&mut self, handle: &fs::File, found: Vec<Block>) -> io::Result<()> {
-        let mut streams: BTreeMap<u32, Vec<Block>> = BTreeMap::new();
-        for block in found {
-            streams.entry(block.head.stream).or_default().push(block);
-        }
         let mut scanner = Scanner::new(handle, 0, 0);
-        for mut blocks in streams.into_values() {
+        for mut blocks in grouped(found, |block| block.head.stream) {
             // A buffer beats its copy in the file, which a kill may have torn; a second try beats the first.
-            blocks.sort_by_key(|block| (block.head.sequence, !block.buffered, u64::MAX - block.offset));
+            blocks.order_by_key(|block| (block.head.sequence, !block.buffered, u64::MAX - block.offset));
             blocks.dedup_by_key(|block| block.head.sequence);
             let follows = |pair: &[Block]| pair[0].head.sequence.wrapping_add(1) == pair[1].head.sequence;
             if let Some(buffer) = blocks.iter().position(|block| block.buffered).filter(|_| self.growing) {

@@ -5,7 +5,7 @@ mod names;
 mod scan;
 mod threads;
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 pub(crate) use file::{Block, File, Stream};
@@ -14,6 +14,7 @@ use rangemark_recorder::format::{EXTENSION, header};
 pub(crate) use threads::Unit;
 
 use crate::clock::Clock;
+use crate::order::{Order, grouped};
 use crate::runs::Run;
 use crate::{Ending, Error, Problem, Process, Trace, parallel};
 
@@ -25,7 +26,7 @@ pub(crate) fn open(paths: &[&Path]) -> Result<Trace, Error> {
         opened.push((index, File::open(&paths[index], &names)))
     });
     let mut opened: Vec<_> = opened.into_iter().flatten().collect();
-    opened.sort_by_key(|(index, _)| *index);
+    opened.order_by_key(|(index, _)| *index);
     let (mut files, mut notes) = (Vec::new(), Vec::new());
     for ((_, file), path) in opened.into_iter().zip(&paths) {
         match file {
@@ -73,7 +74,7 @@ fn list(paths: &[&Path], runs: &mut Vec<Run>) -> Result<Vec<PathBuf>, Error> {
             std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut entries: Vec<_> =
             entries.map_err(|error| Error { path: folder.into(), problem: error.into() })?;
-        entries.sort();
+        entries.order();
         Ok(entries)
     };
     let is_trace = |path: &PathBuf| is_trace_file(path) && path.is_file();
@@ -106,28 +107,25 @@ fn list(paths: &[&Path], runs: &mut Vec<Run>) -> Result<Vec<PathBuf>, Error> {
 /// Gives each file its clock. The trace's clock is `CLOCK_BOOTTIME` of the host that booted first, and
 /// the others are placed by wall time. Also gives the wall time of that boot.
 fn fit_clocks(files: &mut [File]) -> (Vec<Clock>, Option<u64>) {
-    let mut moments: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
-    let mut groups: BTreeMap<(u64, u32), Vec<usize>> = BTreeMap::new();
-    for (index, file) in files.iter().enumerate() {
-        moments
-            .entry(file.boot)
-            .or_default()
-            .extend(file.anchors.iter().map(|anchor| anchor.real_ns.saturating_sub(anchor.boot_ns)));
-        groups.entry((file.boot, file.clock_kind)).or_default().push(index);
+    let all: Vec<_> = (0..files.len()).collect();
+    let mut moments = Vec::new();
+    for members in grouped(all.clone(), |&index| files[index].boot) {
+        let anchors = members.iter().flat_map(|&index| &files[index].anchors);
+        let mut estimates: Vec<_> =
+            anchors.map(|anchor| anchor.real_ns.saturating_sub(anchor.boot_ns)).collect();
+        estimates.order();
+        moments.extend(estimates.get(estimates.len() / 2).map(|&median| (files[members[0]].boot, median)));
     }
-    let median = |(boot, mut moments): (u64, Vec<u64>)| {
-        moments.sort_unstable();
-        Some((boot, *moments.get(moments.len() / 2)?))
-    };
-    let moments: BTreeMap<u64, u64> = moments.into_iter().filter_map(median).collect();
-    let earliest = moments.values().min().copied();
+    let earliest = moments.iter().map(|moment| moment.1).min();
     let mut clocks = Vec::new();
-    for ((boot, kind), members) in groups {
+    for members in grouped(all, |&index| (files[index].boot, files[index].clock_kind)) {
+        let (boot, kind) = (files[members[0]].boot, files[members[0]].clock_kind);
+        let moment = moments.iter().find(|moment| moment.0 == boot).map(|moment| moment.1);
         let anchors: Vec<_> = members.iter().flat_map(|&index| &files[index].anchors).copied().collect();
         let heads = members.iter().flat_map(|&index| files[index].blocks()).map(|block| &block.head);
         let pairs =
             heads.filter(|head| head.boot_ns != 0).map(|head| (head.first_tick, head.boot_ns)).collect();
-        let offset_ns = moments.get(&boot).zip(earliest).map_or(0, |(moment, earliest)| moment - earliest);
+        let offset_ns = moment.zip(earliest).map_or(0, |(moment, earliest)| moment - earliest);
         members.iter().for_each(|&index| files[index].clock = clocks.len());
         clocks.push(Clock { offset_ns, ..Clock::fit(kind == header::CLOCK_NANOSECONDS, &anchors, pairs) });
     }
@@ -156,10 +154,11 @@ fn group_processes(files: &mut [File], clocks: &[Clock]) -> Vec<Process> {
         (file.about.first_ns, file.about.last_ns) =
             (clocks[file.clock].ns(first), clocks[file.clock].ns(last));
     }
-    files.sort_by_cached_key(|file| {
-        (file.is_imported(), file.about.rank, file.about.host.clone(), file.about.first_ns, file.about.pid)
-    });
-    let (mut processes, mut by_key) = (Vec::<Process>::new(), BTreeMap::new());
+    fn key(file: &File) -> impl Ord {
+        (file.is_imported(), file.about.rank, &file.about.host, file.about.first_ns, file.about.pid)
+    }
+    files.order_by(|a, b| key(a).cmp(&key(b)));
+    let (mut processes, mut by_key) = (Vec::<Process>::new(), HashMap::new());
     for file in files {
         file.process = *by_key.entry((file.process_key, file.about.pid)).or_insert(processes.len());
         let Some(process) = processes.get_mut(file.process) else {

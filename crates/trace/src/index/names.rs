@@ -7,6 +7,7 @@ use rangemark_recorder::format::block::NameHead;
 use rangemark_recorder::text::Lossy;
 
 use super::File;
+use crate::order::Order;
 use crate::{Name, Site, Source};
 
 /// The index of the name that stands for those which a damaged file has lost.
@@ -50,7 +51,7 @@ impl Table {
     /// Numbers the names in sorted order, since files arrive in no set order.
     pub fn finish(self, files: &mut [File]) -> Vec<Name> {
         let mut entries: Vec<_> = self.0.into_iter().collect();
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        entries.order_by(|a, b| a.0.cmp(&b.0));
         let mut renumbered = vec![NAME_LOST; entries.len() + 1];
         let lost = Name {
             text: "(name lost)".into(),
@@ -62,7 +63,7 @@ impl Table {
         let mut names = vec![lost];
         for ((source, domain, text), (index, mut sites)) in entries {
             renumbered[index as usize] = names.len() as u32;
-            sites.sort();
+            sites.order();
             names.push(match demangle(source, &text) {
                 Some(plain) => Name { text: plain, mangled: Some(text), domain, source, sites },
                 None => Name { text, mangled: None, domain, source, sites },

@@ -4,6 +4,7 @@ use rangemark_recorder::format::block::{FLAG_CROSSED, FLAG_KEYED, FLAG_LAST};
 
 use super::{File, Stream};
 use crate::clock::Clock;
+use crate::order::Order;
 use crate::{Thread, ThreadId};
 
 /// Work for one core: a thread, or all those of a process that share tasks or device work.
@@ -47,7 +48,7 @@ pub(super) fn group(files: &[File], clocks: &[Clock], processes: usize) -> (Vec<
     }
     let (mut threads, mut units) = (Vec::new(), Vec::new());
     for (process, mut members) in by_process.into_iter().enumerate() {
-        members.sort_by_key(|member| (member.stream.tid, member.first_ns));
+        members.order_by_key(|member| (member.stream.tid, member.first_ns));
         let mut rest = &members[..];
         while !rest.is_empty() {
             let thread;
@@ -119,7 +120,7 @@ pub(super) fn group(files: &[File], clocks: &[Clock], processes: usize) -> (Vec<
     }
     units.extend(keyed.into_iter().filter(|unit| !unit.threads.is_empty()));
     // Largest first, so that no core is left with a long one at the end.
-    units.sort_by_key(|unit| std::cmp::Reverse(unit.bytes));
+    units.order_by_key(|unit| std::cmp::Reverse(unit.bytes));
     (threads, units)
 }
 

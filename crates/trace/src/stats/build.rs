@@ -1,26 +1,48 @@
 //! From a trace to a report.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
 
 use super::keys::Keys;
 use super::paths::{MOST_PATHS, Paths};
 use super::sink::{Share, Tally};
 use super::{By, Imbalance, Options, Report, Row, Spread, hints};
+use crate::order::{Order, grouped};
 use crate::text::units;
 use crate::{Count, Ending, Error, Findings, Selection, Trace};
 
 impl Report {
     /// Reads the selected events, adding to `progress` as [`Trace::read_with_progress`] does.
     /// The rows are in no set order until they are [arranged](Self::arrange).
+    // Inline, so that only a caller compiles the tree's copy of the reader, and traced programs do not.
+    #[inline]
     pub fn new(
         trace: &Trace,
         selection: &Selection,
         options: &Options,
         progress: &AtomicU64,
     ) -> Result<Self, Error> {
+        Self::read_by(
+            if options.tree { read::<true> } else { read::<false> },
+            trace,
+            selection,
+            options,
+            progress,
+        )
+    }
+
+    /// [`new`](Self::new), with everything selected and the default options.
+    pub(crate) fn flat(trace: &Trace, progress: &AtomicU64) -> Result<Self, Error> {
+        Self::read_by(read::<false>, trace, &Selection::default(), &Options::default(), progress)
+    }
+
+    fn read_by(
+        read: Read,
+        trace: &Trace,
+        selection: &Selection,
+        options: &Options,
+        progress: &AtomicU64,
+    ) -> Result<Self, Error> {
         let keys = Keys::new(trace, options);
-        let read = if options.tree { read::<true> } else { read::<false> };
         let (paths, shares, findings) = read(&keys, selection, progress)?;
         let mut notes = findings.notes;
         let overflowed = paths.overflowed;
@@ -38,10 +60,10 @@ impl Report {
         notes.extend(hints::all(trace, selection, &rows));
 
         let is_running = trace.processes.iter().any(|process| process.ending == Ending::Running);
-        let has_gaps = findings.damaged || findings.counts.contains_key(&Count::LostEnd);
-        let ranks =
-            trace.processes.iter().filter_map(|process| process.rank).collect::<BTreeSet<_>>().len() as u64;
-        let hosts: BTreeSet<_> = trace.processes.iter().map(|process| &process.host).collect();
+        let has_gaps = findings.damaged || findings.counts.iter().any(|count| count.0 == Count::LostEnd);
+        let ranks = grouped(trace.processes.iter().filter_map(|process| process.rank).collect(), |&rank| rank)
+            .len() as u64;
+        let hosts = grouped(trace.processes.iter().map(|process| &process.host).collect(), |&host| host);
         Ok(Self {
             rows,
             is_tree: options.tree,
@@ -52,13 +74,15 @@ impl Report {
             partial: overflowed || is_running || has_gaps || trace.files.iter().any(|file| file.wrapped),
             notes,
             runs: trace.runs.clone(),
-            hosts: hosts.into_iter().cloned().collect(),
+            hosts: hosts.iter().map(|same| same[0].clone()).collect(),
             ranks,
             processes: trace.processes.len() as u64,
             threads: trace.threads.len() as u64,
         })
     }
 }
+
+type Read = fn(&Keys<'_>, &Selection, &AtomicU64) -> Result<(Paths, Vec<Share>, Findings), Error>;
 
 fn read<const TREE: bool>(
     keys: &Keys<'_>,
@@ -92,7 +116,7 @@ fn rows(Paths { paths, totals, .. }: Paths, keys: &Keys<'_>) -> Vec<Row> {
 /// Among processes and threads, which have different jobs, only those with the name count.
 fn imbalance(mut shares: Vec<Share>, keys: &Keys<'_>, ranks: Option<u64>) -> Vec<Imbalance> {
     shares.retain(|share| ranks.is_none() || keys.groups[share.group as usize].rank.is_some());
-    shares.sort_unstable_by_key(|share| (share.label, share.kind, share.group));
+    shares.order_by_key(|share| (share.label, share.kind, share.group));
     let of_name = |shares: &[Share]| {
         let groups = shares.chunk_by(|a, b| a.group == b.group).map(|parts| {
             let total_ns = parts.iter().fold(0, |sum: u64, part| sum.saturating_add(part.total_ns));
@@ -105,6 +129,6 @@ fn imbalance(mut shares: Vec<Share>, keys: &Keys<'_>, ranks: Option<u64>) -> Vec
     };
     let mut all: Vec<_> =
         shares.chunk_by(|a, b| (a.label, a.kind) == (b.label, b.kind)).filter_map(of_name).collect();
-    all.sort_by(|a, b| b.spread.loss().total_cmp(&a.spread.loss()));
+    all.order_by(|a, b| b.spread.loss().total_cmp(&a.spread.loss()));
     all
 }

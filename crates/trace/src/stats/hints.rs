@@ -1,8 +1,7 @@
 //! Advice for the usual reasons that a trace is not what its user expected.
 
-use std::collections::BTreeMap;
-
 use super::Row;
+use crate::order::grouped;
 use crate::text::{shorten, units};
 use crate::{Kind, Selection, Source, Trace};
 
@@ -44,17 +43,16 @@ fn pytorch_without_operators(trace: &Trace) -> Option<String> {
 }
 
 fn always_empty(rows: &[Row]) -> Option<String> {
-    let mut is_empty = BTreeMap::new();
-    for Row { name, totals, .. } in
-        rows.iter().filter(|row| (row.source, row.kind) == (Source::Rust, Kind::Range))
-    {
+    let looks_empty = |Row { totals, .. }: &&Row| {
         let durations = &totals.durations;
         let is_leaf = totals.calls() > 0 && totals.self_ns == durations.total();
-        *is_empty.entry(&**name).or_insert(true) &=
-            is_leaf && durations.min() < EMPTY_NS && durations.percentile(90) < EMPTY_NS;
-    }
-    is_empty.retain(|_, is_empty| *is_empty);
-    let mut shown: Vec<_> = is_empty.keys().take(3).map(|name| format!("`{}`", shorten(name, 60))).collect();
+        is_leaf && durations.min() < EMPTY_NS && durations.percentile(90) < EMPTY_NS
+    };
+    let ranges = rows.iter().filter(|row| (row.source, row.kind) == (Source::Rust, Kind::Range));
+    let mut is_empty = grouped(ranges.collect(), |&row| &row.name);
+    is_empty.retain(|same_name| same_name.iter().all(looks_empty));
+    let mut shown: Vec<_> =
+        is_empty.iter().take(3).map(|rows| format!("`{}`", shorten(&rows[0].name, 60))).collect();
     shown.extend(
         (is_empty.len() > 3).then(|| format!("and {} more", units::count(is_empty.len() as u64 - 3))),
     );

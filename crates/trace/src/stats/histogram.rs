@@ -3,6 +3,8 @@
 //! Each power of two is cut into 64 buckets, so a bucket's middle is within 1/128 of anything in it.
 //! The first values are kept as they are: most names in a trace with very many have only a few calls.
 
+use crate::order::Order;
+
 const SUB_BITS: u32 = 6;
 const KEPT_AS_THEY_ARE: usize = 128;
 
@@ -62,7 +64,7 @@ impl Histogram {
     pub fn points(&self) -> Vec<(u64, u64)> {
         let buckets = (self.first..).map(middle).zip(self.counts.iter().copied());
         let mut points: Vec<_> = self.values.iter().map(|&value| (value, 1)).collect();
-        points.sort_unstable();
+        points.order();
         points.extend(buckets.filter(|&(_, count)| count > 0));
         points
     }

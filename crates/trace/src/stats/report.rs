@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rangemark_recorder::Kind;
 
 use super::{By, Imbalance, Row, Totals};
+use crate::order::Order;
 use crate::runs::Run;
 
 /// Everything that a report shows, in whatever format.
@@ -107,7 +108,7 @@ impl Report {
         let sizes: Vec<_> =
             self.rows.iter().map(|row| metric.map_or(0.0, |metric| metric.of(&row.totals))).collect();
         let mut sorted: Vec<_> = (0..self.rows.len()).collect();
-        sorted.sort_unstable_by(|&a, &b| {
+        sorted.order_by(|&a, &b| {
             let (first, second) = (&self.rows[a], &self.rows[b]);
             first
                 .group

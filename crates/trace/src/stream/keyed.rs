@@ -8,6 +8,7 @@ use rangemark_recorder::format::block::OpenTask;
 use super::attributes::{Attributes, Origin};
 use super::{Out, Plan};
 use crate::index::Unit;
+use crate::order::Order;
 use crate::{Details, Ending, Event, Kind, NameId, Sink, ThreadId};
 
 /// Cores' counters differ a little, so an end may be stamped before its begin on another thread.
@@ -270,7 +271,7 @@ impl Keyed {
         open.extend(
             unlisted.flat_map(|((file, _), stack)| stack.into_iter().map(move |pending| (file, pending))),
         );
-        open.sort_by_key(|(_, pending)| (pending.event.start_ns, pending.event.id));
+        open.order_by_key(|(_, pending)| (pending.event.start_ns, pending.event.id));
         for (file, pending) in open.into_iter().filter(|(_, pending)| pending.begun) {
             if !pending.event.kind.is_device() {
                 pending.deliver(last_ns, true, out);

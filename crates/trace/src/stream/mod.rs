@@ -6,7 +6,7 @@ mod keyed;
 mod stack;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BinaryHeap, HashMap};
 use std::fs;
 use std::sync::atomic::AtomicU64;
 
@@ -21,7 +21,7 @@ use crate::{Error, Event, Kind, NameId, Selection, Sink, Source, Trace};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tally {
     /// By file: blocks that failed their checksum or could not be decoded.
-    pub damaged_blocks: BTreeMap<usize, u64>,
+    pub damaged_blocks: HashMap<usize, u64>,
     pub nameless: u64,
     pub reversed: u64,
     pub never_completed: u64,
@@ -104,12 +104,12 @@ impl<'a> Plan<'a> {
         let mut stacks: Vec<_> =
             unit.threads.iter().map(|(thread, streams)| Stack::new(*thread, streams.len())).collect();
         let mut keyed = Keyed::new(self, unit);
-        let mut handles = BTreeMap::new();
+        let mut handles = HashMap::new();
         let mut cursors = Vec::new();
         for (thread, (_, streams)) in unit.threads.iter().enumerate() {
             for &(file, stream) in streams {
                 let path = &self.trace.files[file].path;
-                if let std::collections::btree_map::Entry::Vacant(slot) = handles.entry(file) {
+                if let std::collections::hash_map::Entry::Vacant(slot) = handles.entry(file) {
                     slot.insert(
                         fs::File::open(path)
                             .map_err(|error| Error { path: path.clone(), problem: error.into() })?,

@@ -1,6 +1,7 @@
 //! The lines above a report: what ran, where, and how it ended.
 
 use super::{printable, shorten, units};
+use crate::order::Order;
 use crate::runs::{Ending, Run};
 use crate::stats::Report;
 
@@ -9,7 +10,7 @@ const MOST_LISTED: usize = 4;
 /// A line for each command and way of ending, the failures first, then one for the hosts.
 pub fn about(report: &Report, width: usize) -> Vec<String> {
     let mut runs: Vec<_> = report.runs.iter().collect();
-    runs.sort_by_key(|run| (run.ending == Ending::Exit(0), run.ending, &run.command, run.rank));
+    runs.order_by_key(|run| (run.ending == Ending::Exit(0), run.ending, &run.command, run.rank));
     let alike: Vec<_> = runs.chunk_by(|a, b| (a.ending, &a.command) == (b.ending, &b.command)).collect();
     let mut lines: Vec<_> = alike.iter().take(MOST_LISTED).map(|runs| command_line(runs, width)).collect();
     let unlisted: usize = alike.iter().skip(MOST_LISTED).map(|runs| runs.len()).sum();
