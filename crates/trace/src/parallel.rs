@@ -1,6 +1,7 @@
 //! Sharing numbered jobs among the cores.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 /// Each worker holds a few files open, and clusters often allow only 256.
@@ -13,13 +14,19 @@ pub(crate) fn share<S: Send>(
     job: impl Fn(&mut S, usize) + Sync,
 ) -> Vec<S> {
     let next = AtomicUsize::new(0);
-    let work = || {
+    let states = Mutex::new(Vec::new());
+    on_workers(jobs, &|| {
         let mut state = new();
         std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
             .take_while(|&index| index < jobs)
             .for_each(|index| job(&mut state, index));
-        state
-    };
+        states.lock().unwrap_or_else(PoisonError::into_inner).push(state);
+    });
+    states.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Not generic, so that the spawning of threads is compiled once.
+fn on_workers(jobs: usize, work: &(dyn Fn() + Sync)) {
     let workers = if jobs > 1 {
         thread::available_parallelism().map_or(1, usize::from).min(jobs).min(MOST_WORKERS)
     } else {
@@ -29,12 +36,9 @@ pub(crate) fn share<S: Send>(
         // A process at its thread limit still gets its answer.
         let others: Vec<_> =
             (1..workers).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
-        let mut states = vec![work()];
-        states.extend(
-            others
-                .into_iter()
-                .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-        );
-        states
-    })
+        work();
+        for other in others {
+            other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        }
+    });
 }
