@@ -53,6 +53,7 @@ impl<'a> Origin<'a> {
 
     /// Adds the payload of an arguments record.
     pub fn apply(&self, payload: &[u8], to: &mut Attributes) {
+        let mut raw_start = None;
         for (key, kind, bytes) in records::arguments(payload) {
             let (word, long) = (u32_at(bytes, 0).unwrap_or(0), u64_at(bytes, 0).unwrap_or(0));
             let name = Some(self.name(word)).filter(|name| kind == value::NAME && name.0 != HIDDEN);
@@ -73,8 +74,13 @@ impl<'a> Origin<'a> {
                 _ => unsigned(ns().unwrap_or(long)),
             };
             match key {
-                key::START => to.start_ns = ns(),
-                key::END => to.end_ns = ns(),
+                key::START => (to.start_ns, raw_start) = (ns(), (kind == value::RAW_NS).then_some(long)),
+                // Device work keeps the length that the device gave, however the host's clocks are slewed.
+                key::END => {
+                    let both = to.start_ns.zip(raw_start).filter(|_| kind == value::RAW_NS);
+                    to.end_ns =
+                        both.map(|(start, raw)| start.wrapping_add(long.wrapping_sub(raw))).or_else(ns);
+                }
                 key::NAME => to.name = name,
                 key::DEVICE => to.details.device = name,
                 key::QUEUE => to.details.queue = name,
