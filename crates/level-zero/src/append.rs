@@ -41,15 +41,17 @@ pub(crate) struct Appending {
     staged: Option<Staged>,
     /// The program's event and its position among the arguments, if the tracer's has taken its place.
     displaced: Option<(Event, usize)>,
+    /// The kernel that is being launched.
+    pub kernel: Option<Label>,
 }
 
 impl Target {
     /// `None` if what is appended goes into a graph, to be run who knows when.
     fn find(tracer: &mut Tracer, handle: ListHandle) -> Option<Self> {
-        let (ze, has_captured) = (tracer.ze, tracer.has_captured);
+        let (ze, may_capture) = (tracer.ze, tracer.may_capture);
         let list = tracer.list(handle)?;
         // SAFETY: the program is using the list.
-        if has_captured && unsafe { ze.zeCommandListIsGraphCaptureEnabledExt(handle) } == ZE_RESULT_QUERY_TRUE
+        if may_capture && unsafe { ze.zeCommandListIsGraphCaptureEnabledExt(handle) } == ZE_RESULT_QUERY_TRUE
         {
             return None;
         }
@@ -182,7 +184,13 @@ pub(crate) fn before_overwrite(
     resets: bool,
 ) -> Option<()> {
     let mut tracer = tracer::lock(ze)?;
-    Target::find(&mut tracer, handle)?.rescue(tracer, event, resets).map(drop)
+    let list = Target::find(&mut tracer, handle)?;
+    let mut tracer = list.rescue(tracer, event, resets)?;
+    if list.immediate && !resets {
+        // What could not be rescued must not be given the times of this command.
+        tracer.ledger.release(event);
+    }
+    Some(())
 }
 
 /// Before a command that is timed.
@@ -205,13 +213,11 @@ pub(crate) unsafe fn before(
     if list.immediate {
         let queue = list.queue(&tracer);
         tracer.ledger.poll(queue, 1, None);
-        if !output::is_recording() {
-            return None;
-        }
     }
     // SAFETY: passed on from the caller.
     let work = unsafe { tracer.catalogue.describe(ze, list.context, call, form, params) };
-    if list.immediate && !work.name.is_wanted() {
+    if list.immediate && !(work.name.is_wanted() && output::is_recording()) {
+        tracer.ledger.release(theirs);
         return None;
     }
 
@@ -230,7 +236,8 @@ pub(crate) unsafe fn before(
         unsafe { params.set(signal, ours) };
         displaced = Some((theirs, signal));
     }
-    Some(Appending { list, staged, displaced })
+    let is_launch = matches!(form, Form::Launch | Form::LaunchWithArguments | Form::LaunchIndirect);
+    Some(Appending { list, staged, displaced, kernel: is_launch.then_some(work.name) })
 }
 
 /// After a command that is timed.
@@ -239,7 +246,7 @@ pub(crate) unsafe fn before(
 ///
 /// `params` must be those that `before` was given.
 pub(crate) unsafe fn after(
-    Appending { list, staged, displaced }: Appending,
+    Appending { list, staged, displaced, .. }: Appending,
     params: Params,
     accepted: bool,
 ) -> Option<()> {
@@ -254,8 +261,11 @@ pub(crate) unsafe fn after(
         tracer::lock(list.ze)?.commit(staged, accepted, None);
     } else if !accepted {
         let mut tracer = tracer::lock(list.ze)?;
-        let (event, cell) = tracer.lists.get_mut(&list.handle)?.steps.pop()?.source?.borrowed()?;
-        tracer.ledger.stocks.put_back(list.context, event, cell);
+        match tracer.lists.get_mut(&list.handle)?.steps.pop()?.source? {
+            Source::Ours(event) => tracer.ledger.stocks.put_back(list.context, event, None),
+            Source::Theirs(event) => tracer.events.get(list.ze, event).listed_in = 0,
+            Source::Snapshot { .. } | Source::Stamps(_) => {}
+        }
     }
     Some(())
 }

@@ -59,6 +59,10 @@ pub fn attach_late() {
 fn try_late() -> u8 {
     static LOADER: AtomicPtr<Loader> = AtomicPtr::new(std::ptr::null_mut());
     static LIBRARIES: AtomicU64 = AtomicU64::new(0);
+    if LIBRARIES.load(Relaxed) == 0 {
+        // SAFETY: the library is pinned, so the function stays mapped.
+        unsafe { libc::atexit(warn_if_never_attached) };
+    }
     if LOADER.load(Relaxed).is_null() {
         // Looking for the loader is slow, so it is done only after some library has been loaded.
         let loaded = libraries_ever_loaded();
@@ -71,8 +75,6 @@ fn try_late() -> u8 {
             return SETTLED;
         }
         LOADER.store(Box::into_raw(Box::new(ze)), Relaxed);
-        // SAFETY: the library is pinned, so the function stays mapped.
-        unsafe { libc::atexit(warn_if_never_attached) };
     }
     // SAFETY: it came from a `Box` that is never freed.
     let ze = unsafe { &*LOADER.load(Relaxed) };
@@ -139,7 +141,7 @@ fn attach(ze: &'static Loader) -> Result<bool, ze_result_t> {
     }
     log::debug(format_args!("level-zero: tracing {calls} functions"));
     ATTACHED.store(std::ptr::from_ref(ze).cast_mut(), Release);
-    calls::read_times_at_exit(ze);
+    calls::read_times_at_exit();
     Ok(true)
 }
 

@@ -3,12 +3,16 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
+use std::num::NonZeroU32;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use level_zero_sys::*;
 use rangemark_recorder::{self as recorder, KeepErrno, Token};
 
-use crate::hooks::{Carried, Hook};
+use crate::append::Appending;
+use crate::hook_table::Hook;
+use crate::hooks::Carried;
 use crate::output::{self, Label};
 use crate::params::Params;
 use crate::{ledger, tracer};
@@ -33,41 +37,39 @@ pub(crate) struct Table {
 struct Thread {
     /// The tracer is making calls outside a callback, where the layer would report them.
     is_tracer: Cell<bool>,
-    token: Cell<Option<Token>>,
+    /// How many submissions the driver had accepted before this call, or before an earlier one.
     accepted: Cell<u64>,
     carried: ManuallyDrop<Cell<Option<Carried>>>,
 }
 
 /// Dropped when the thread ends. On the main thread that is the last moment when every handle is known to be
 /// alive: the layer reports none of the calls that exit handlers make.
-struct Farewell(Cell<Option<&'static Loader>>);
+struct Farewell;
 
 thread_local! {
     static THREAD: Thread = const {
         Thread {
             is_tracer: Cell::new(false),
-            token: Cell::new(None),
             accepted: Cell::new(0),
             carried: ManuallyDrop::new(Cell::new(None)),
         }
     };
-    static FAREWELL: Farewell = const { Farewell(Cell::new(None)) };
+    static FAREWELL: Farewell = const { Farewell };
 }
 
 impl Drop for Farewell {
     fn drop(&mut self) {
-        let Some(ze) = self.0.get().filter(|_| recorder::thread_id() == std::process::id()) else { return };
-        as_tracer(|| {
-            let mut tracer = tracer::lock(ze)?;
-            tracer.ledger.close_all(None);
-            tracer.closed = true;
-            Some(())
-        });
+        if recorder::thread_id() == std::process::id() {
+            as_tracer(|| {
+                tracer::close();
+                Some(())
+            });
+        }
     }
 }
 
-pub(crate) fn read_times_at_exit(ze: &'static Loader) {
-    let _ = FAREWELL.try_with(|farewell| farewell.0.set(Some(ze)));
+pub(crate) fn read_times_at_exit() {
+    let _ = FAREWELL.try_with(|_| ());
 }
 
 /// Keeps `errno` and any panic from the program.
@@ -81,10 +83,25 @@ fn guarded<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
 
 /// Runs the tracer outside a callback, without its calls being taken for the program's.
 pub(crate) fn as_tracer<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
+    THREADS_AS_TRACER.fetch_add(1, Relaxed);
     let was = THREAD.with(|thread| thread.is_tracer.replace(true));
     let value = guarded(work);
     THREAD.with(|thread| thread.is_tracer.set(was));
+    THREADS_AS_TRACER.fetch_sub(1, Relaxed);
     value
+}
+
+/// Nearly always zero. A thread needs to see only its own change.
+static THREADS_AS_TRACER: AtomicUsize = AtomicUsize::new(0);
+
+#[inline(always)]
+fn is_tracer() -> bool {
+    #[cold]
+    #[inline(never)]
+    fn this_thread_is() -> bool {
+        THREAD.with(|thread| thread.is_tracer.get())
+    }
+    THREADS_AS_TRACER.load(Relaxed) != 0 && this_thread_is()
 }
 
 impl Table {
@@ -133,6 +150,7 @@ unsafe extern "C" fn numbered<const ROW: usize, const COLUMN: usize>(
     unsafe { prologue(params, ROW * 16 + COLUMN, table, call_data) }
 }
 
+/// Leaves in `call_data` the call's number above its event's token, so that most calls touch no thread-local.
 #[inline(never)]
 unsafe extern "C" fn prologue(
     params: *mut c_void,
@@ -141,27 +159,21 @@ unsafe extern "C" fn prologue(
     call_data: *mut *mut c_void,
 ) {
     #[inline(never)]
-    unsafe fn hooked(thread: &Thread, ze: &'static Loader, hook: Hook, name: Label, params: Params) {
-        read_times_at_exit(ze);
+    unsafe fn hooked(ze: &'static Loader, hook: &Hook, name: Label, params: Params) {
+        read_times_at_exit();
+        let accepted = ledger::accepted_so_far();
         // SAFETY: passed on from the caller.
-        thread.carried.set(guarded(|| unsafe { hook.before(ze, name, params) }));
+        let carried = guarded(|| unsafe { hook.before(ze, name, params) });
+        THREAD.with(|thread| (thread.accepted.set(accepted), thread.carried.set(carried)));
     }
-    // SAFETY: the user data is a table that is never freed.
-    let table = unsafe { &*table.cast::<Table>() };
-    THREAD.with(|thread| {
-        let call = table.calls.get(number).filter(|_| !thread.is_tracer.get());
-        // SAFETY: the layer gives each call this word, which it hands to the epilogue.
-        unsafe { call_data.write(call.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut().cast()) };
-        let Some(call) = call else { return };
-        thread.token.set(recorder::begin(call.name));
-        if let Some(hook) = &call.hook {
-            thread.accepted.set(ledger::accepted_so_far());
-            if hook.acts_before() {
-                // SAFETY: the hook was chosen by the name of this call.
-                unsafe { hooked(thread, table.ze, *hook, call.name, Params(params.cast())) };
-            }
-        }
-    });
+    // SAFETY: the user data is a table that is never freed, and the layer gives each call a word of data.
+    let (table, call_data) = unsafe { (&*table.cast::<Table>(), &mut *call_data.cast::<usize>()) };
+    let Some(call) = table.calls.get(number).filter(|_| !is_tracer()) else { return *call_data = usize::MAX };
+    *call_data = number << 32 | recorder::begin(call.name).map_or(0, |token| token.0.get() as usize);
+    if let Some(hook) = call.hook.as_ref().filter(|hook| hook.acts_before()) {
+        // SAFETY: the hook was chosen by the name of this call.
+        unsafe { hooked(table.ze, hook, call.name, Params(params.cast())) };
+    }
 }
 
 unsafe extern "C" fn epilogue(
@@ -171,36 +183,46 @@ unsafe extern "C" fn epilogue(
     call_data: *mut *mut c_void,
 ) {
     #[inline(never)]
-    unsafe fn hooked(thread: &Thread, ze: &'static Loader, hook: Hook, params: Params, succeeded: bool) {
+    unsafe fn hooked(
+        ze: &'static Loader,
+        hook: &Hook,
+        params: Params,
+        succeeded: bool,
+        token: Option<Token>,
+    ) {
+        let (accepted, carried) = THREAD.with(|thread| (thread.accepted.get(), thread.carried.take()));
+        if let (Some(token), Some(Carried::Append(Appending { kernel: Some(kernel), .. }))) =
+            (token, &carried)
+        {
+            output::name_kernel(token, kernel);
+        }
         // SAFETY: passed on from the caller.
         guarded(|| unsafe {
-            match thread.carried.take() {
+            match carried {
                 Some(carried) => hook.finish(ze, params, carried, succeeded),
-                None if succeeded => hook.after(ze, params, thread.accepted.get()),
+                None if succeeded => hook.after(ze, params, accepted),
                 None => None,
             }
         });
     }
-    // SAFETY: the prologue left null or a call of the table, which is the user data and is never freed.
-    let Some((call, table)) =
-        (unsafe { call_data.read().cast::<Call>().as_ref().zip(table.cast::<Table>().as_ref()) })
-    else {
-        return;
-    };
-    THREAD.with(|thread| {
-        if let Some(hook) = call.hook.as_ref().filter(|hook| hook.acts_after(result == ZE_RESULT_SUCCESS)) {
-            // SAFETY: the hook was chosen by the name of this call.
-            unsafe { hooked(thread, table.ze, *hook, Params(params.cast()), result == ZE_RESULT_SUCCESS) };
+    // SAFETY: the user data is a table that is never freed, and the prologue has written the call's data.
+    let (table, call_data) = unsafe { (&*table.cast::<Table>(), call_data.cast::<usize>().read()) };
+    let Some(call) = table.calls.get(call_data >> 32) else { return };
+    let token = NonZeroU32::new(call_data as u32).map(Token);
+    let (params, succeeded) = (Params(params.cast()), result == ZE_RESULT_SUCCESS);
+    // SAFETY: the hook was chosen by the name of this call.
+    unsafe {
+        if let Some(hook) = call.hook.as_ref().filter(|hook| hook.acts_after(params, succeeded)) {
+            hooked(table.ze, hook, params, succeeded, token);
         }
-        let Some(token) = thread.token.get() else { return };
-        match result {
-            ZE_RESULT_SUCCESS | ZE_RESULT_NOT_READY | ZE_RESULT_QUERY_TRUE | ZE_RESULT_QUERY_FALSE => {
-                recorder::end(token)
-            }
-            _ if !call.returns_result => recorder::end(token),
-            _ => output::end_failed(token, result),
-        }
-    });
+    }
+    let Some(token) = token else { return };
+    let is_answer = || matches!(result, ZE_RESULT_NOT_READY | ZE_RESULT_QUERY_TRUE | ZE_RESULT_QUERY_FALSE);
+    if succeeded || is_answer() || !call.returns_result {
+        recorder::end(token);
+    } else {
+        output::end_failed(token, result);
+    }
 }
 
 #[cfg(test)]

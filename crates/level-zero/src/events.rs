@@ -53,6 +53,12 @@ impl Events {
         }
     }
 
+    pub fn add_counter_based(&mut self, event: Event, flags: u32) {
+        self.remove(event);
+        let timed = flags & ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP != 0;
+        self.events.insert(event, Known { timed, listed_in: 0, pool: Default::default() });
+    }
+
     /// What is known of an event that the program is using. If its creation was not seen, the driver is asked.
     pub fn get(&mut self, ze: &Loader, event: Event) -> &mut Known {
         let ask = || Known { timed: ask_driver(ze, event), listed_in: 0, pool: Default::default() };

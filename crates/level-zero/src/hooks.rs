@@ -1,58 +1,21 @@
 //! What the tracer does around the calls that matter to device times.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char, c_void};
 
 use level_zero_sys::*;
 
 use crate::append::{self, Appending};
+use crate::devices::Queue;
+use crate::group_sizes::Slot;
+use crate::hook_table::{Hook, Waited};
 use crate::output::{self, Label};
 use crate::params::{Params, chain_has};
 use crate::tracer::{self, List, Staged, Step};
-use crate::work::Form;
-use crate::{events, ledger};
+use crate::{events, extensions, ledger};
 
 /// After a wait, each queue is read until this many of its commands have turned out not to have ended.
 const PATIENCE: usize = 8;
 const SYNCHRONOUS_MODE: u32 = 1;
-
-/// Numbers are positions of arguments.
-#[derive(Clone, Copy)]
-pub(crate) enum Hook {
-    Append { form: Form, signal: usize },
-    AppendUntimed { signal: usize },
-    AppendReset,
-    Execute,
-    ExecuteOnList,
-    WaitedForEvent,
-    WaitedForFence,
-    WaitedForQueue,
-    WaitedForList,
-    WaitedForDevice,
-    GetDevices,
-    GetTiles,
-    DestroyContext,
-    CreateQueue,
-    DestroyQueue,
-    DestroyFence,
-    CreateList,
-    CreateImmediateList,
-    CloneList,
-    CloseList,
-    ResetList,
-    DestroyList,
-    BeginCapture,
-    CreatePool,
-    GetPoolFlags,
-    DestroyPool,
-    CreateEvent,
-    ResetEvent,
-    DestroyEvent,
-    CreateKernel,
-    SetGroupSize,
-    DestroyKernel,
-    CreateImage,
-    DestroyImage,
-}
 
 /// What a prologue leaves for its epilogue.
 pub(crate) enum Carried {
@@ -63,105 +26,37 @@ pub(crate) enum Carried {
 }
 
 impl Hook {
-    pub fn of(call: &str) -> Option<Self> {
-        if let Some(command) = call.strip_prefix("zeCommandListAppend") {
-            return Self::of_append(command);
-        }
-        Some(match call {
-            "zeCommandQueueExecuteCommandLists" => Self::Execute,
-            "zeCommandListImmediateAppendCommandListsExp" => Self::ExecuteOnList,
-            "zeCommandListImmediateAppendCommandListsWithParameters" => Self::ExecuteOnList,
-            "zeEventHostSynchronize" | "zeEventQueryStatus" | "zeEventQueryKernelTimestamp" => {
-                Self::WaitedForEvent
-            }
-            "zeFenceHostSynchronize" | "zeFenceQueryStatus" => Self::WaitedForFence,
-            "zeCommandQueueSynchronize" => Self::WaitedForQueue,
-            "zeCommandListHostSynchronize" => Self::WaitedForList,
-            "zeDeviceSynchronize" => Self::WaitedForDevice,
-            "zeDeviceGet" => Self::GetDevices,
-            "zeDeviceGetSubDevices" => Self::GetTiles,
-            "zeContextDestroy" => Self::DestroyContext,
-            "zeCommandQueueCreate" => Self::CreateQueue,
-            "zeCommandQueueDestroy" => Self::DestroyQueue,
-            "zeFenceDestroy" => Self::DestroyFence,
-            "zeCommandListCreate" => Self::CreateList,
-            "zeCommandListCreateImmediate" => Self::CreateImmediateList,
-            "zeCommandListCreateCloneExp" => Self::CloneList,
-            "zeCommandListClose" => Self::CloseList,
-            "zeCommandListReset" => Self::ResetList,
-            "zeCommandListDestroy" => Self::DestroyList,
-            "zeCommandListBeginGraphCaptureExt" | "zeCommandListBeginCaptureIntoGraphExt" => {
-                Self::BeginCapture
-            }
-            "zeEventPoolCreate" => Self::CreatePool,
-            "zeEventPoolGetFlags" => Self::GetPoolFlags,
-            "zeEventPoolDestroy" => Self::DestroyPool,
-            "zeEventCreate" => Self::CreateEvent,
-            "zeEventHostReset" => Self::ResetEvent,
-            "zeEventDestroy" | "zeEventCounterBasedCloseIpcHandle" => Self::DestroyEvent,
-            "zeKernelCreate" => Self::CreateKernel,
-            "zeKernelSetGroupSize" => Self::SetGroupSize,
-            "zeKernelDestroy" => Self::DestroyKernel,
-            "zeImageCreate" => Self::CreateImage,
-            "zeImageDestroy" => Self::DestroyImage,
-            _ => return None,
-        })
-    }
-
-    fn of_append(command: &str) -> Option<Self> {
-        let copy = Form::Copy { to: 1, from: 2, bytes: 3 };
-        let image_to_memory = Form::Image { image: 2, region: Some(3), to: Some(1), from: None };
-        let memory_to_image = Form::Image { image: 1, region: Some(3), to: None, from: Some(2) };
-        let (form, signal) = match command {
-            "LaunchKernel" | "LaunchCooperativeKernel" => (Form::Launch, 3),
-            "LaunchKernelWithParameters" => (Form::Launch, 4),
-            "LaunchKernelWithArguments" => (Form::LaunchWithArguments, 6),
-            "LaunchKernelIndirect" => (Form::LaunchIndirect, 3),
-            "LaunchMultipleKernelsIndirect" => (Form::Other, 5),
-            "GraphExt" => (Form::Other, 3),
-            "Barrier" => (Form::Other, 1),
-            "MemoryRangesBarrier" => (Form::Other, 4),
-            "MemoryCopy" => (copy, 4),
-            "MemoryCopyWithParameters" => (copy, 5),
-            "MemoryCopyFromContext" => (Form::CopyFromContext, 5),
-            "MemoryCopyRegion" => (Form::CopyRegion, 9),
-            "MemoryFill" => (Form::Fill, 5),
-            "MemoryFillWithParameters" => (Form::Fill, 6),
-            "ImageCopy" => (Form::Image { image: 1, region: None, to: None, from: None }, 3),
-            "ImageCopyRegion" => (Form::Image { image: 1, region: Some(3), to: None, from: None }, 5),
-            "ImageCopyToMemory" => (image_to_memory, 4),
-            "ImageCopyToMemoryExt" => (image_to_memory, 6),
-            "ImageCopyFromMemory" => (memory_to_image, 4),
-            "ImageCopyFromMemoryExt" => (memory_to_image, 6),
-            "SignalEvent" => return Some(Self::AppendUntimed { signal: 1 }),
-            "WriteGlobalTimestamp" => return Some(Self::AppendUntimed { signal: 2 }),
-            "EventReset" => return Some(Self::AppendReset),
-            _ => return None,
-        };
-        Some(Self::Append { form, signal })
-    }
-
     /// Whether `before` has anything to do. Programs make some of these calls in tight loops.
-    #[inline]
-    pub fn acts_before(self) -> bool {
-        use Hook::*;
+    #[inline(always)]
+    pub fn acts_before(&self) -> bool {
         match self {
-            WaitedForEvent | WaitedForFence | WaitedForQueue | WaitedForList | WaitedForDevice
-            | SetGroupSize => false,
-            ResetEvent => ledger::open_runs() != 0,
+            Self::WaitedForEvent | Self::SetGroupSize | Self::GetDevices | Self::GetTiles => false,
+            Self::GetPoolFlags | Self::CreateEvent | Self::CreateKernel | Self::CreateImage => false,
+            Self::Waited(_) | Self::ResetEvent => ledger::open_runs() != 0,
             _ => true,
         }
     }
 
-    /// Whether `finish` or `after` may have anything to do.
-    #[inline]
-    pub fn acts_after(self, succeeded: bool) -> bool {
-        use Hook::*;
+    /// Whether `finish` or `after` has anything to do, beyond the little that is done here.
+    ///
+    /// # Safety
+    ///
+    /// As for `before`.
+    #[inline(always)]
+    pub unsafe fn acts_after(&self, params: Params, succeeded: bool) -> bool {
         match self {
-            WaitedForEvent | WaitedForFence | WaitedForQueue | WaitedForList | WaitedForDevice => {
-                succeeded && ledger::open_runs() != 0
-            }
-            ResetEvent => false,
+            Self::WaitedForEvent | Self::Waited(_) => succeeded && ledger::open_runs() != 0,
+            // SAFETY: these are the arguments of `zeKernelSetGroupSize`.
+            Self::SetGroupSize => unsafe {
+                succeeded && Slot::of(params.get(0)).map(|slot| slot.set(group_size(params))).is_none()
+            },
+            // SAFETY: both calls take the array third. Without it, they only count.
+            Self::GetDevices | Self::GetTiles => unsafe { !params.get::<*const ()>(2).is_null() },
+            Self::ResetEvent
+            | Self::DestroyEvent
+            | Self::DestroyKernel
+            | Self::CloseList
+            | Self::ResetList => false,
             _ => true,
         }
     }
@@ -183,7 +78,10 @@ impl Hook {
                     append::before_overwrite(ze, params.get(0), params.get(signal), false)?
                 }
                 Self::AppendReset => append::before_overwrite(ze, params.get(0), params.get(1), true)?,
-                Self::Execute | Self::ExecuteOnList => {
+                Self::Execute | Self::ExecuteOnList { .. } => {
+                    if let Self::ExecuteOnList { signal } = self {
+                        append::before_overwrite(ze, params.get(0), params.get(signal), false);
+                    }
                     let mut tracer = lock()?;
                     let queue = match self {
                         Self::Execute => tracer.queue(params.get(0)),
@@ -209,7 +107,7 @@ impl Hook {
                     tracer.remove_queue(queue);
                 }
                 Self::DestroyFence => _ = lock()?.fences.remove(&params.get(0)),
-                Self::BeginCapture => lock()?.has_captured = true,
+                Self::BeginCapture => lock()?.may_capture = true,
                 Self::ResetEvent => lock()?.ledger.release(params.get(0)),
                 Self::DestroyEvent => {
                     let mut tracer = lock()?;
@@ -262,7 +160,7 @@ impl Hook {
         Some(())
     }
 
-    /// Runs after any other call that succeeded. `accepted` is how many submissions came before the call.
+    /// Runs after any other call that succeeded. At least `accepted` submissions came before the call.
     ///
     /// # Safety
     ///
@@ -272,33 +170,30 @@ impl Hook {
         // SAFETY: each arm reads the arguments of the calls that have its hook, and what the driver wrote.
         unsafe {
             match self {
-                Self::WaitedForEvent
-                | Self::WaitedForFence
-                | Self::WaitedForQueue
-                | Self::WaitedForList
-                | Self::WaitedForDevice => {
-                    let ended = match self {
-                        Self::WaitedForFence => {
+                Self::WaitedForEvent => {
+                    tracer.ledger.poll_all(PATIENCE);
+                    tracer.ledger.is_busy(params.get(0));
+                }
+                Self::Waited(what) => {
+                    let all_before = |queue: &Queue| (queue.id, 0..=accepted);
+                    let ended = match what {
+                        Waited::Fence => {
                             let submission =
                                 tracer.fences.get(&params.get(0)).filter(|(_, number)| *number <= accepted);
                             submission.map(|&(queue, number)| (queue, number..=number))
                         }
-                        Self::WaitedForQueue => {
-                            tracer.queues.get(&params.get(0)).map(|queue| (queue.id, 0..=accepted))
-                        }
-                        Self::WaitedForList => {
-                            let queue = tracer.lists.get(&params.get(0)).and_then(|list| list.queue);
-                            queue.map(|queue| (queue.id, 0..=accepted))
-                        }
-                        _ => None,
+                        Waited::Queue => tracer.queues.get(&params.get(0)).map(all_before),
+                        Waited::List => tracer
+                            .lists
+                            .get(&params.get(0))
+                            .and_then(|list| list.queue.as_ref())
+                            .map(all_before),
+                        Waited::Device => None,
                     };
                     if let Some((queue, submissions)) = ended {
                         tracer.ledger.poll(queue, 1, Some(submissions));
                     }
                     tracer.ledger.poll_all(PATIENCE);
-                    if let Self::WaitedForEvent = self {
-                        tracer.ledger.is_busy(params.get(0));
-                    }
                 }
                 Self::GetDevices => params
                     .array(2, params.pointee(1)?)
@@ -350,19 +245,28 @@ impl Hook {
                     params.get::<*mut u32>(1).write(tracer.events.pools.get(&params.get(0))?.asked)
                 }
                 Self::CreateEvent => tracer.events.add(params.pointee(2)?, params.get(0)),
+                Self::GetExtension => {
+                    let name = CStr::from_ptr(params.get::<*const c_char>(1).as_ref()?);
+                    extensions::handed_out(tracer, name, params.get::<*mut *mut c_void>(2).as_mut()?);
+                }
                 Self::CreateKernel => {
                     let name = params.pointee::<ze_kernel_desc_t>(1)?.pKernelName.as_ref()?;
                     tracer.catalogue.add_kernel(params.pointee(2)?, CStr::from_ptr(name).to_bytes());
                 }
-                Self::SetGroupSize => {
-                    tracer.catalogue.set_group_size(ze, params.get(0), [1, 2, 3].map(|i| params.get(i)))
-                }
+                Self::SetGroupSize => tracer.catalogue.set_group_size(ze, params.get(0), group_size(params)),
                 Self::CreateImage => tracer.catalogue.add_image(params.pointee(3)?, &params.pointee(2)?),
                 _ => {}
             }
         }
         Some(())
     }
+}
+
+/// `params` must be those of `zeKernelSetGroupSize`.
+#[inline(always)]
+unsafe fn group_size(params: Params) -> [u32; 3] {
+    // SAFETY: passed on from the caller.
+    unsafe { [params.get(1), params.get(2), params.get(3)] }
 }
 
 /// `params` must start with a context and a device.

@@ -20,6 +20,7 @@ pub(crate) static WORDS: LazyLock<Words> = LazyLock::new(|| {
         group_count: axes("group_count"),
         direction: label(b"direction"),
         bytes: label(b"bytes"),
+        kernel: label(b"kernel"),
         result: label(b"result"),
     }
 });
@@ -30,6 +31,7 @@ pub(crate) struct Words {
     group_count: [Label; 3],
     direction: Label,
     bytes: Label,
+    kernel: Label,
     result: Label,
 }
 
@@ -40,6 +42,11 @@ pub(crate) fn name(text: &[u8]) -> Label {
 
 pub(crate) fn is_recording() -> bool {
     !recorder::is_paused()
+}
+
+/// Names the kernel on its launch call, where it stays even if the kernel's times are lost.
+pub(crate) fn name_kernel(call: recorder::Token, kernel: Label) {
+    recorder::annotate(call, &[Arg::new(WORDS.kernel, Value::Name(kernel))]);
 }
 
 #[cold]

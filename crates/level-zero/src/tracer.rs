@@ -1,7 +1,8 @@
 //! The program's lists and queues, and how their commands become runs in the ledger.
 
-use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::time::Duration;
 
 use level_zero_sys::*;
 
@@ -73,18 +74,22 @@ pub(crate) struct Tracer {
     pub queues: Map<ze_command_queue_handle_t, Queue>,
     /// For each fence, the queue and the number of its latest submission.
     pub fences: Map<ze_fence_handle_t, (u64, u64)>,
-    /// Some list has been captured into a graph.
-    pub has_captured: bool,
-    /// The process is exiting, and calls may now escape the tracing layer: no handle can be trusted.
-    pub closed: bool,
+    /// The program has the means to capture a list into a graph.
+    pub may_capture: bool,
     last_id: u64,
 }
 
 /// Null until first used, and again in a forked child. No tracer is ever freed.
 static TRACER: AtomicPtr<Mutex<Tracer>> = AtomicPtr::new(std::ptr::null_mut());
 
+/// The process is exiting, and calls may now escape the tracing layer: no handle can be trusted.
+static CLOSED: AtomicBool = AtomicBool::new(false);
+
 /// The process's tracer, unless it is closed or has panicked. Nothing that can wait is called while it is held.
 pub(crate) fn lock(ze: &'static Loader) -> Option<MutexGuard<'static, Tracer>> {
+    if CLOSED.load(Ordering::Relaxed) {
+        return None;
+    }
     // Acquire pairs with the exchange below.
     let mut tracer = TRACER.load(Ordering::Acquire);
     if tracer.is_null() {
@@ -93,7 +98,22 @@ pub(crate) fn lock(ze: &'static Loader) -> Option<MutexGuard<'static, Tracer>> {
             TRACER.compare_exchange(tracer, new, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(new);
     }
     // SAFETY: it came from a `Box` that is never freed.
-    unsafe { &*tracer }.lock().ok().filter(|tracer| !tracer.closed)
+    unsafe { &*tracer }.lock().ok().filter(|_| !CLOSED.load(Ordering::Relaxed))
+}
+
+/// Reads the times that are there, counts the rest as lost, and touches no handle ever again.
+pub(crate) fn close() {
+    CLOSED.store(true, Ordering::Relaxed);
+    // SAFETY: null, or from a `Box` that is never freed.
+    let Some(tracer) = (unsafe { TRACER.load(Ordering::Acquire).as_ref() }) else { return };
+    // A signal handler may have called `exit` while this very thread held the lock.
+    for _ in 0..200 {
+        match tracer.try_lock() {
+            Ok(mut tracer) => return tracer.ledger.close_all(None),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
+            Err(TryLockError::Poisoned(_)) => return,
+        }
+    }
 }
 
 /// Leaves the parent's lock, handles and open runs to the parent.
@@ -113,8 +133,7 @@ impl Tracer {
             lists: Map::default(),
             queues: Map::default(),
             fences: Map::default(),
-            has_captured: false,
-            closed: false,
+            may_capture: false,
             last_id: 0,
         }
     }

@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 use level_zero_sys::*;
 
 use crate::Context;
+use crate::group_sizes::Slot;
 use crate::map::Map;
 use crate::output::{self, Label};
 use crate::params::Params;
@@ -54,6 +55,7 @@ pub(crate) enum Form {
 
 struct Kernel {
     name: Label,
+    /// Used only if the kernel has no [`Slot`].
     group_size: Option<[u32; 3]>,
 }
 
@@ -83,14 +85,19 @@ const PIXEL_BYTES: [u64; 14] = [1, 2, 4, 2, 4, 4, 8, 8, 16, 4, 4, 2, 2, 2];
 
 impl Catalogue {
     pub fn add_kernel(&mut self, kernel: ze_kernel_handle_t, name: &[u8]) {
+        Slot::free(kernel);
         self.kernels.insert(kernel, Kernel { name: output::name(name), group_size: None });
     }
 
     pub fn set_group_size(&mut self, ze: &Loader, kernel: ze_kernel_handle_t, size: [u32; 3]) {
-        self.kernel(ze, kernel).group_size = Some(size);
+        match Slot::take(kernel) {
+            Some(slot) => slot.set(size),
+            None => self.kernel(ze, kernel).group_size = Some(size),
+        }
     }
 
     pub fn remove_kernel(&mut self, kernel: ze_kernel_handle_t) {
+        Slot::free(kernel);
         self.kernels.remove(&kernel);
     }
 
@@ -132,10 +139,9 @@ impl Catalogue {
             let size = |argument| Some(params.get::<usize>(argument) as u64);
             let mut launch = |group_count, size: Option<[u32; 3]>| {
                 let kernel = self.kernel(ze, params.get(1));
-                Work {
-                    name: kernel.name,
-                    shape: Shape::Kernel { group_size: size.or(kernel.group_size), group_count },
-                }
+                let group_size =
+                    size.or_else(|| Slot::of(params.get(1)).map(Slot::get)).or(kernel.group_size);
+                Work { name: kernel.name, shape: Shape::Kernel { group_size, group_count } }
             };
             match form {
                 Form::Launch => launch(params.pointee(2), None),
