@@ -3,6 +3,7 @@
 // A kernel lasts as many ticks as its first argument says, and a copy or fill 100 more than a 16th of its bytes.
 // Each later run of a list adds a tick. Queue group 0 computes, and group 1 only copies.
 // TEST_DRIVER_FAIL, TEST_DRIVER_OMIT and TEST_DRIVER_CRASH are comma lists of the functions below.
+// With TEST_DRIVER_INTERRUPT, a query of timestamps raises SIGINT.
 #include "device.h"
 
 #include <csignal>
@@ -24,6 +25,7 @@ struct Queue : Object {
 };
 struct List : Queue {  // With an engine if it is immediate.
     bool in_order, closed = false;
+    List *graph = nullptr;  // Where its commands go during a capture.
     uint64_t runs = 0;
     std::vector<Command> commands;
 };
@@ -51,7 +53,7 @@ bool listed(const char *variable, const char *function) {
 
 #define ENTER                                                                                                 \
     static const bool fails = listed("TEST_DRIVER_FAIL", __func__), crashes = listed("TEST_DRIVER_CRASH", __func__); \
-    if (crashes) raise(SIGSEGV);                                                                              \
+    if (crashes) *(volatile int *)8 = 0;                                                                         \
     if (fails) return ZE_RESULT_ERROR_DEVICE_LOST;                                                            \
     std::unique_lock<std::mutex> held(lock);                                                                  \
     device.catch_up()
@@ -98,6 +100,7 @@ ze_result_t append(std::unique_lock<std::mutex> &held, List *list, Command comma
         if (signal->signalled || signal->signals_to_come) misuse("event reused without a reset");
     command.signal = signal, command.list = list, command.in_order = list->in_order;
     for (uint32_t i = 0; i < wait_count; i++) command.waits.push_back(live(waits[i]));
+    if (list->graph) return list->graph->commands.push_back(command), OK;
     if (!list->engine) return list->commands.push_back(command), OK;
     device.submit(list->engine, std::move(command));
     return wait(held, NEVER, [=] { return !list->synchronous || list->engine->idle(); });
@@ -303,6 +306,20 @@ ze_result_t ImmediateAppendCommandListsExp(List *list, uint32_t count, List **li
     return APPEND(barrier());
 }
 
+ze_result_t BeginGraphCaptureExt(List *list, void *) { ENTER; return live(list)->graph = new List(), list->graph->closed = true, OK; }
+ze_result_t IsGraphCaptureEnabledExt(List *list) { ENTER; return ze_result_t(live(list)->graph ? 0x78000022 : 0x78000023); }
+ze_result_t EndGraphCaptureExt(List *list, void *, List **graph) { ENTER; return *graph = live(list)->graph, list->graph = nullptr, OK; }
+
+ze_result_t AppendGraphExt(List *list, List *graph, void *, EVENTS) {
+    ENTER;
+    Command whole = work("zeCommandListAppendGraphExt", 0);
+    for (Command &command : graph->commands) {
+        if (command.signal) misuse("an event was captured into a graph");
+        whole.ticks += command.ticks;
+    }
+    return APPEND(whole);
+}
+
 ze_result_t FenceCreate(Queue *queue, void *, Event **out) { ENTER; return create(queue, out), OK; }
 ze_result_t Destroy(Object *object) { ENTER; return destroy(object); }
 ze_result_t Create(Object *context, void *, void *, Object **out) { ENTER; return create(context, out), OK; }
@@ -328,6 +345,11 @@ ze_result_t EventCounterBasedCreate(Object *context, Object *, const ze_event_po
     return new_event(context, desc->flags & 16, true, out), OK;
 }
 
+ze_result_t DriverGetExtensionFunctionAddress(Object *, const char *name, void **out) {
+    ENTER;
+    return strcmp(name, "zexCounterBasedEventCreate2") ? INVALID : (*out = (void *)EventCounterBasedCreate, OK);
+}
+
 ze_result_t EventGetCounterBasedFlags(Event *event, uint32_t *out) {
     ENTER;
     return *out = live(event)->counter_based ? 5 | 16 * event->timestamps : 0, OK;
@@ -347,6 +369,7 @@ ze_result_t EventHostReset(Event *event) {
 ze_result_t EventQueryKernelTimestamp(Event *event, ze_kernel_timestamp_result_t *out) {
     ENTER;
     if (!live(event)->timestamps) misuse("that event has no timestamps");
+    if (getenv("TEST_DRIVER_INTERRUPT")) raise(SIGINT);
     if (getpid() != started_in) misuse("a forked child used its parent's event");
     return event->ready() ? *out = event->times, OK : NOT_READY;
 }
@@ -397,7 +420,8 @@ ze_result_t MemGetAllocProperties(Object *context, const void *address, ze_memor
     ze_result_t table_##name(uint32_t version, void **table) { slots return OK; }
 
 TABLE(zeGetGlobal, SLOT(0, Init) NEW(1, InitDrivers))
-TABLE(zeGetDriver, SLOT(0, DriverGet) SLOT(1, DriverGetApiVersion) SLOT(2, DriverGetProperties) SLOT(4, DriverGetExtensionProperties))
+TABLE(zeGetDriver, SLOT(0, DriverGet) SLOT(1, DriverGetApiVersion) SLOT(2, DriverGetProperties)
+      SLOT(4, DriverGetExtensionProperties) SLOT(5, DriverGetExtensionFunctionAddress))
 TABLE(zeGetDevice, SLOT(0, DeviceGet) SLOT(2, DeviceGetProperties) SLOT(5, DeviceGetCommandQueueGroupProperties) SLOT(14, DeviceGetGlobalTimestamps))
 TABLE(zeGetContext, SLOT(0, ContextCreate) SLOT(1, ContextDestroy))
 TABLE(zeGetCommandQueue, SLOT(0, CommandQueueCreate) SLOT(1, CommandQueueDestroy) SLOT(2, CommandQueueExecuteCommandLists)
@@ -407,7 +431,8 @@ TABLE(zeGetCommandList, SLOT(0, CommandListCreate) SLOT(1, CommandListCreateImme
       SLOT(8, AppendMemoryCopy) SLOT(9, AppendMemoryFill) SLOT(10, AppendMemoryCopyRegion) SLOT(15, AppendImageCopyFromMemory)
       SLOT(18, AppendSignalEvent) SLOT(19, AppendWaitOnEvents) SLOT(20, AppendEventReset) SLOT(21, AppendQueryKernelTimestamps)
       SLOT(22, AppendLaunchKernel) SLOT(23, AppendLaunchKernel) NEW(28, Synchronize) NEW(29, CommandListGetDeviceHandle)
-      NEW(30, GetOwner) NEW(31, GetOrdinal) NEW(32, GetIndex) NEW(33, CommandListIsImmediate) NEW(37, AppendLaunchKernelWithArguments))
+      NEW(30, GetOwner) NEW(31, GetOrdinal) NEW(32, GetIndex) NEW(33, CommandListIsImmediate) NEW(37, AppendLaunchKernelWithArguments)
+      NEW(45, BeginGraphCaptureExt) NEW(47, IsGraphCaptureEnabledExt) NEW(48, EndGraphCaptureExt) NEW(50, AppendGraphExt))
 TABLE(zeGetCommandListExp, NEW(0, CommandListCreateCloneExp) NEW(1, ImmediateAppendCommandListsExp))
 TABLE(zeGetFence, SLOT(0, FenceCreate) SLOT(1, Destroy) SLOT(2, EventHostSynchronize) SLOT(3, EventQueryStatus) SLOT(4, EventHostReset))
 TABLE(zeGetEventPool, SLOT(0, EventPoolCreate) SLOT(1, Destroy) NEW(7, EventPoolGetFlags))

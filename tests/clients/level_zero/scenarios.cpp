@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstring>
 #include <map>
+#include <random>
 #include <string>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -145,6 +146,66 @@ void counter_based() {
     }
 }
 
+// As SYCL makes them.
+void extension_events() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    Kernel kernel = gpu.kernel("work");
+    ze_result_t (*create)(ze_context_handle_t, ze_device_handle_t, const ze_event_pool_desc_t *, Event *);
+    ZE(zeDriverGetExtensionFunctionAddress, gpu.driver, "zexCounterBasedEventCreate2", (void **)&create);
+    for (uint32_t timestamps : {0, 16}) {
+        ze_event_pool_desc_t desc{ze_structure_type_t(0x3001c), nullptr, 5 | timestamps};
+        Event event;
+        EXPECT(create(gpu.context, gpu.device, &desc, &event) == ZE_RESULT_SUCCESS);
+        launch(list, kernel, 5000 + timestamps, event);
+        ZE(zeCommandListAppendSignalEvent, list, event);
+        launch(list, kernel, 6000 + timestamps, event);
+        wait(event);
+        if (timestamps) EXPECT(ticks_of(event) == 6016);
+        ZE(zeEventDestroy, event);
+    }
+}
+
+void graph() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    Kernel kernel = gpu.kernel("work");
+    void *graph;
+    newer("zeCommandListBeginGraphCaptureExt", list, nullptr);
+    launch(list, kernel, 1000), launch(list, kernel, 2000);
+    newer("zeCommandListEndGraphCaptureExt", list, nullptr, &graph);
+    for (int run = 0; run < 2; run++) newer("zeCommandListAppendGraphExt", list, graph, nullptr, nullptr, 0, nullptr);
+    launch(list, kernel, 500);
+    drain(list, gpu.event());
+}
+
+// Each kernel's group size and length are its number.
+void many_kernels() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    std::vector<Kernel> kernels;
+    for (int i = 0; i < 1500; i++) kernels.push_back(gpu.kernel("work")), ZE(zeKernelSetGroupSize, kernels[i], 2 + i, 1, 1);
+    for (int i = 0; i < 1500; i++) launch(list, kernels[i], 2 + i);
+    drain(list, gpu.event());
+}
+
+void backlog() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    Kernel kernel = gpu.kernel("work");
+    Event go = gpu.event();
+    for (int i = 0; i < 65536 + 99; i++) launch(list, kernel, 2, nullptr, i ? nullptr : go);
+    Event done = gpu.event();
+    barrier(list, done);
+    ZE(zeEventHostSignal, go);
+    wait(done);
+}
+
+void exit_from_handler() {
+    signal(SIGINT, [](int) { exit(3); });
+    basics();
+}
+
 void device_reset() {
     Gpu gpu;
     Kernel a = gpu.kernel("a"), b = gpu.kernel("b");
@@ -185,6 +246,9 @@ void device_reset() {
     for (List each : {resets, signals, both}) ZE(zeCommandListClose, each);
     execute(queue, signals), execute(queue, resets), wait(queue);
     for (int run = 0; run < 3; run++) execute(queue, both), wait(poke), wait(queue);
+
+    // With no reset at all, the event keeps the times of the run before until the new one ends.
+    for (int run = 0; run < 3; run++) execute(queue, signals), wait(poke), wait(queue);
 }
 
 void reset_on_copy_engine() {
@@ -253,6 +317,65 @@ void churn() {
         ZE(zeFenceReset, fence);
         drain(now, done);
     }
+}
+
+// A seeded mix of all the ways to submit and to wait. Prints how many commands it ran again too early.
+void mixed() {
+    Gpu gpu;
+    std::mt19937 random(atoi(option));
+    Kernel kernel = gpu.kernel("work");
+    List now[] = {gpu.immediate(IN_ORDER), gpu.immediate(ANY_ORDER)};
+    Event counters[] = {gpu.event(PLAIN, true), gpu.event(TIMESTAMPS, true)}, done = gpu.event();
+    struct Held { Event event; List list; bool reset_on_device; };
+    std::vector<Held> events;
+    for (uint32_t flags : {PLAIN, PLAIN, TIMESTAMPS, TIMESTAMPS, SHARED_BETWEEN_PROCESSES}) events.push_back({gpu.event(flags)});
+    struct Later { List list; Queue queue; int length; bool running; };
+    Later later[] = {{gpu.regular(IN_ORDER), gpu.queue()}, {gpu.regular(ANY_ORDER), gpu.queue()}};
+    int launches = 0, too_early = 0;
+    auto ticks = [&] { return ++launches + 2000 * (random() % 4); };
+
+    for (int step = 0; step < 600; step++) {
+        List list = now[random() % 2];
+        Held &held = events[random() % events.size()];
+        Later &regular = later[random() % 2];
+        switch (random() % 9) {
+        case 0: launch(list, kernel, ticks()); break;
+        case 1: launch(now[0], kernel, ticks(), counters[random() % 2]); break;
+        case 2:
+        case 3:
+            if (held.list) {
+                barrier(held.list);
+                ZE(zeCommandListAppendEventReset, held.list, held.event);
+                barrier(held.list);
+                held.reset_on_device = true;
+            }
+            launch(held.list = held.list ? held.list : list, kernel, ticks(), held.event);
+            break;
+        case 4:
+            if (!held.list) break;
+            held.reset_on_device ? drain(held.list, done) : wait(held.event);
+            ZE(zeEventHostReset, held.event);
+            held = {held.event};
+            break;
+        case 5:
+            if (regular.running) break;
+            ZE(zeCommandListReset, regular.list);
+            regular.length = 1 + random() % 3;
+            for (int i = 0; i < regular.length; i++) launch(regular.list, kernel, ticks());
+            ZE(zeCommandListClose, regular.list);
+            break;
+        case 6:
+            if (!regular.length) break;
+            too_early += regular.running * regular.length;
+            execute(regular.queue, regular.list), regular.running = true;
+            break;
+        case 7: wait(regular.queue), regular.running = false; break;
+        default: usleep(random() % 300);
+        }
+    }
+    for (List list : now) drain(list, done);
+    for (Later &regular : later) wait(regular.queue);
+    printf("%d\n", too_early);
 }
 
 void threads() {
@@ -375,7 +498,9 @@ int main(int argc, char **argv) {
         SCENARIO(basics), SCENARIO(shapes), SCENARIO(recent), SCENARIO(clones), SCENARIO(own_events),
         SCENARIO(counter_based), SCENARIO(device_reset), SCENARIO(reset_on_copy_engine), SCENARIO(stamps),
         SCENARIO(odd_times), SCENARIO(churn), SCENARIO(threads), SCENARIO(overlap), SCENARIO(failures),
-        SCENARIO(paused), SCENARIO(crash), SCENARIO(no_wait), SCENARIO(rank), SCENARIO(many),
+        SCENARIO(paused), SCENARIO(crash), SCENARIO(no_wait), SCENARIO(rank), SCENARIO(many), SCENARIO(graph),
+        SCENARIO(extension_events), SCENARIO(many_kernels), SCENARIO(backlog), SCENARIO(exit_from_handler),
+        SCENARIO(mixed),
     };
     if (argc > 2) option = argv[2];
     scenarios.at(argv[1])();

@@ -4,11 +4,12 @@ from kit.build import cargo_build, cc, collector, command, example, program
 from kit.perfetto import perfetto, perfetto_slices
 from kit.process import clean_env, run
 from kit.tools import CLIENTS, ROOT, need, need_module, need_root
-from kit.traces import events, rangemark, record, report, rows, tree
+from kit.traces import ancestors, events, rangemark, record, report, rows, tree
 
 __all__ = [
     "CLIENTS",
     "ROOT",
+    "ancestors",
     "cargo_build",
     "cc",
     "clean_env",

@@ -55,3 +55,12 @@ def rows(trace="trace", *flags):
     by_name = {row["name"]: row for row in found}
     assert len(by_name) == len(found), "some rows share a name: use report()"
     return by_name
+
+
+def ancestors(table, event):
+    """The names of an event's parent, its parent's parent, and so on."""
+    by_id = {other["id"]: other for other in table}
+    names = []
+    while event := by_id.get(event["parent"]):
+        names.append(event["name"])
+    return names
