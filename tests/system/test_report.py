@@ -1,5 +1,6 @@
 """What `report` makes of traces whose every figure is known."""
 
+import collections
 import csv
 import io
 import json
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from kit import clean_env, command, program, rangemark, record, report, rows, run
+from kit import clean_env, command, events, program, rangemark, record, report, rows, run
 from kit.synthetic import call, counter, mark, span, synthesize, task, work
 
 US, MS = 1000, 1_000_000
@@ -135,6 +136,51 @@ def test_percentiles_are_within_one_percent_and_the_rest_is_exact():
     assert row["stddev_ns"] == pytest.approx(statistics.stdev(lengths), rel=1e-14)
     for percent in 50, 99:
         assert row[f"p{percent}_ns"] == pytest.approx(ordered[math.ceil(60 * percent) - 1], rel=0.01)
+
+
+@pytest.mark.parametrize("hidden", ["", "c"])
+def test_a_random_tree_of_several_blocks_agrees_with_a_model(hidden):
+    generator, now = random.Random(3), 0
+    by_path, by_name, parents = collections.Counter(), collections.Counter(), {}
+
+    def tick():
+        nonlocal now
+        now += generator.choice([1, 30, 5000] * 300 + [1 << 31])
+        return now
+
+    def grow(path, parent, depth):
+        """Gives the steps of a range, and the time that it takes from its parent's self time."""
+        name, start = generator.choice("abc"), tick()
+        if generator.random() < 0.05:
+            return mark("m", start), 0
+        if name != hidden:
+            path, parents[start], parent = (*path, name), parent, start
+        children = [grow(path, parent, depth + 1) for _ in range(generator.randrange(4 if depth < 6 else 1))]
+        inside, end = sum(ns for _, ns in children), tick()
+        for table, key in [(by_path, path), (by_name, name)] * (name != hidden):
+            table.update(
+                {(key, "calls"): 1, (key, "total_ns"): end - start, (key, "self_ns"): end - start - inside}
+            )
+        args = {"n": 1} if generator.random() < 0.05 else {}
+        return span(
+            name, start, end, *(steps for steps, _ in children), **args
+        ), inside if name == hidden else end - start
+
+    synthesize(*(grow((), None, 0)[0] for _ in range(800)))
+    flags, fields = ["--filter", f"-m,-{hidden or 'm'}"], ("calls", "total_ns", "self_ns")
+    assert Path("trace/node-100.rmk").stat().st_size > 200_000
+    assert {
+        (name, field): row[field] for name, row in rows("trace", *flags).items() for field in fields
+    } == by_name
+    paths, tree = [], report("trace", "--tree", *flags)["rows"]
+    for row in tree:
+        paths.append((*(paths[row["parent"]] if row["depth"] else ()), row["name"]))
+    assert {
+        (path, field): row[field] for path, row in zip(paths, tree, strict=True) for field in fields
+    } == by_path
+    table = events("trace", *flags)
+    starts = {event["id"]: event["start_ns"] for event in table}
+    assert {event["start_ns"]: starts.get(event["parent"]) for event in table} == parents
 
 
 def test_sort_and_group():

@@ -25,11 +25,17 @@ impl Durations {
     #[inline]
     pub fn add(&mut self, ns: u64) {
         self.count += 1;
-        self.min = self.min.min(ns);
-        self.max = self.max.max(ns);
+        if ns < self.min || ns > self.max {
+            self.widen(ns);
+        }
         self.sum += u128::from(ns);
         self.squares = self.squares.wrapping_add(u128::from(ns) * u128::from(ns));
         self.histogram.add(ns);
+    }
+
+    #[cold]
+    fn widen(&mut self, ns: u64) {
+        (self.min, self.max) = (self.min.min(ns), self.max.max(ns));
     }
 
     /// Adds all of another set.

@@ -21,6 +21,8 @@ pub(super) struct Tally<'a, const TREE: bool> {
     thread: ThreadId,
     group: u32,
     root: Place,
+    /// For a flat report, by name: the row of its latest range, and that range's thread.
+    latest: Vec<(ThreadId, Place)>,
     /// For a tree, the open ranges: this thread's, and by thread the others'.
     open: Vec<Place>,
     others_open: Vec<Vec<Place>>,
@@ -37,6 +39,7 @@ impl<'a, const TREE: bool> Tally<'a, TREE> {
             thread: ThreadId(u32::MAX),
             group: 0,
             root: Place::root(0),
+            latest: vec![(ThreadId(u32::MAX), Place::root(0)); if TREE { 0 } else { keys.trace.names.len() }],
             open: Vec::new(),
             others_open: vec![Vec::new(); if TREE { keys.group_of.len() } else { 0 }],
             shares: Vec::new(),
@@ -107,15 +110,19 @@ impl<'a, const TREE: bool> Tally<'a, TREE> {
         self.paths.child(parent, event.name, event.kind, self.keys)
     }
 
-    /// Anything but a range that nests properly and has ended.
+    /// Takes any event.
     #[inline(never)]
     fn unusual(&mut self, event: &Event<'_>) {
+        self.follow(event.thread);
         let place = match event.kind {
             _ if TREE && event.stacked => self.open.pop().unwrap_or(self.root),
             Kind::Counter => self.paths.child(self.root, event.name, event.kind, self.keys),
             Kind::Mark => self.below_open(event),
             _ => self.below_ancestors(event),
         };
+        if !TREE && event.kind == Kind::Range {
+            self.latest[event.name.0 as usize] = (event.thread, place);
+        }
         let keys = self.keys;
         let argument =
             |key| event.details.args.iter().find(|arg| keys.trace.name(arg.0).text == key).map(|arg| &arg.1);
@@ -184,12 +191,13 @@ impl<const TREE: bool> Sink for Tally<'_, TREE> {
 
     #[inline(always)]
     fn event(&mut self, event: &Event<'_>) {
-        self.follow(event.thread);
-        if event.kind != Kind::Range || !event.stacked || event.unfinished {
+        let is_usual = event.kind == Kind::Range && event.stacked && !event.unfinished;
+        let place = match self.latest.get(event.name.0 as usize) {
+            _ if TREE && is_usual && event.thread == self.thread => self.open.pop().unwrap_or(self.root),
+            Some(&(thread, place)) if !TREE && is_usual && thread == event.thread => place,
             // A copy made here, so that the usual event can stay in registers.
-            return self.unusual(&{ *event });
-        }
-        let place = if TREE { self.open.pop().unwrap_or(self.root) } else { self.below_open(event) };
+            _ => return self.unusual(&{ *event }),
+        };
         if let Some(totals) = self.paths.totals(place) {
             add(totals, event);
         }

@@ -8,8 +8,8 @@ use rangemark_recorder::format::{record, u32_at, u64_at};
 use super::Out;
 use super::attributes::{Attributes, Origin};
 use super::keyed::Keyed;
+use super::plain::{Level, Position, Stretch};
 use super::stack::Stack;
-use crate::clock::Piece;
 use crate::index::{Block, NAME_LOST};
 use crate::records::{self, Record};
 use crate::{Kind, NameId, Sink, Trace};
@@ -19,54 +19,43 @@ const MOST_OPEN: usize = 2 * rangemark_recorder::limits::DEPTH;
 
 /// An open range, as the stream knows it.
 #[derive(Clone, Copy)]
-struct Slot {
+pub(super) struct Slot {
     /// 0 if the filter leaves it out.
-    id: u64,
-    tick: u64,
-    name: u32,
+    pub id: u64,
+    pub tick: u64,
+    pub name: u32,
 }
 
 pub(super) struct Cursor<'a> {
     pub source: Origin<'a>,
     blocks: &'a [Block],
     body: Vec<u8>,
-    at: usize,
-    first_id: u64,
-    tick: u64,
-    piece: Piece,
+    position: Position,
     /// The part of `body` with the arguments of the next record.
     args: std::ops::Range<usize>,
     open: Vec<Slot>,
+    levels: Vec<Level>,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(trace: &'a Trace, file: usize, stream: usize) -> Self {
         let source = Origin::new(trace, file);
         let stream = &source.file.streams[stream];
-        let (body, open, piece) = (Vec::new(), Vec::new(), Piece::default());
-        Self {
-            source,
-            blocks: &stream.blocks,
-            body,
-            at: 0,
-            first_id: 0,
-            tick: stream.first_tick,
-            piece,
-            args: 0..0,
-            open,
-        }
+        let position = Position { tick: stream.first_tick, ..Position::default() };
+        let (body, open, levels) = (Vec::new(), Vec::new(), Vec::new());
+        Self { source, blocks: &stream.blocks, body, position, args: 0..0, open, levels }
     }
 
     pub fn first_ns(&self) -> u64 {
-        self.source.ns(self.tick)
+        self.source.ns(self.position.tick)
     }
 
     #[inline(always)]
     fn ns(&mut self, tick: u64) -> u64 {
-        match self.piece.at(tick) {
+        match self.position.piece.at(tick) {
             Some(ns) => ns.wrapping_add(self.source.offset_ns),
             None => {
-                self.piece = self.source.clock.tick_to_boot.piece(tick);
+                self.position.piece = self.source.clock.tick_to_boot.piece(tick);
                 self.source.ns(tick)
             }
         }
@@ -88,7 +77,7 @@ impl<'a> Cursor<'a> {
                 self.body = body;
                 return Ok(Some(next_ns));
             }
-            let mut intact = self.at == body.len();
+            let mut intact = self.position.at == body.len();
             loop {
                 if !intact && self.source.file.growing {
                     // It was being written. So was all that follows.
@@ -104,7 +93,7 @@ impl<'a> Cursor<'a> {
                 progress.fetch_add(block.head.length.into(), Ordering::Relaxed);
                 intact = block.read(handle, &mut body)?;
                 if intact {
-                    (self.at, self.args, self.first_id, self.tick) =
+                    (self.position.at, self.args, self.position.first_id, self.position.tick) =
                         (0, 0..0, block.first_id, block.head.first_tick);
                     break;
                 }
@@ -121,13 +110,20 @@ impl<'a> Cursor<'a> {
         keyed: &mut Keyed,
         out: &mut Out<'_, S>,
     ) -> Option<u64> {
+        let has_stretches = out.can_announce_at_once();
         loop {
-            let (record, tick, next) = records::decode(body, self.at, self.tick)?;
+            let is_at_begin = u32_at(body, self.position.at).is_some_and(|word| word & 3 == record::BEGIN);
+            if has_stretches && is_at_begin && self.args.is_empty() {
+                let Self { source, position, open: slots, levels, .. } = self;
+                let room = MOST_OPEN.saturating_sub(slots.len());
+                Stretch { source, position, slots, levels, stack }.run(body, until_ns, room, out);
+            }
+            let (record, tick, next) = records::decode(body, self.position.at, self.position.tick)?;
             let ns = self.ns(tick);
             if ns > until_ns {
                 return Some(ns);
             }
-            let id = self.first_id + self.at as u64 / 4;
+            let id = self.position.first_id + self.position.at as u64 / 4;
             match record {
                 Record::Begin { name } if self.open.len() < MOST_OPEN => {
                     let attributes =
@@ -148,7 +144,7 @@ impl<'a> Cursor<'a> {
                     }
                 }
             }
-            (self.at, self.tick) = (next, tick);
+            (self.position.at, self.position.tick) = (next, tick);
         }
     }
 
@@ -279,7 +275,7 @@ impl<'a> Cursor<'a> {
             self.open.push(Slot { id: if shown { slot.id } else { 0 }, ..slot });
         }
         if kept < listed.len() {
-            stack.skip_to(self.source.ns(self.tick));
+            stack.skip_to(self.source.ns(self.position.tick));
         }
     }
 }

@@ -3,6 +3,7 @@
 mod attributes;
 mod cursor;
 mod keyed;
+mod plain;
 mod stack;
 
 use std::cmp::Reverse;
@@ -46,6 +47,8 @@ pub(crate) struct Plan<'a> {
     from_ns: u64,
     to_ns: u64,
     min_duration_ns: u64,
+    /// Whether those three leave nothing out.
+    selects_all: bool,
     discard_reversed: bool,
     /// Bytes read so far.
     pub progress: &'a AtomicU64,
@@ -68,6 +71,7 @@ impl<'a> Plan<'a> {
             from_ns: selection.from_ns.unwrap_or(0),
             to_ns: selection.to_ns.unwrap_or(u64::MAX),
             min_duration_ns: selection.min_duration_ns,
+            selects_all: selection.from_ns.or(selection.to_ns).is_none() && selection.min_duration_ns == 0,
             discard_reversed: selection.discard_reversed,
             progress,
         }
@@ -150,6 +154,11 @@ struct Out<'a, S> {
 }
 
 impl<S: Sink> Out<'_, S> {
+    /// Whether a sink that wants begins can have each at once, without waiting to see how its range ends.
+    fn can_announce_at_once(&self) -> bool {
+        !S::NESTED || (self.plan.selects_all && self.crossing.is_empty())
+    }
+
     /// Delivers an event that is not stacked, whose times may be the wrong way round.
     fn free_standing(&mut self, mut event: Event<'_>) {
         if event.end_ns < event.start_ns {

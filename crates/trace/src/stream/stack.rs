@@ -18,6 +18,10 @@ impl Crossing {
         self.0.entry(id / 4096).or_insert([0; 64])[id as usize / 64 % 64] |= 1 << (id % 64);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     #[inline(always)]
     fn contains(&self, id: u64) -> bool {
         !self.0.is_empty()
@@ -93,8 +97,25 @@ impl Stack {
     }
 
     #[inline(always)]
-    fn parent(&self) -> (u64, NameId) {
+    pub fn parent(&self) -> (u64, NameId) {
         self.open.last().map_or((0, NameId(0)), |top| (top.id, top.name))
+    }
+
+    pub fn depth(&self) -> u32 {
+        self.open.len() as u32
+    }
+
+    /// The time of the last record.
+    pub fn now_ns(&self) -> u64 {
+        self.now_ns
+    }
+
+    /// Goes on to `ns` after a stretch in which the sink was told of every range as it began.
+    pub fn catch_up<S: Sink>(&mut self, ns: u64) {
+        self.advance(ns);
+        if S::NESTED {
+            self.announced = self.open.len();
+        }
     }
 
     pub fn ancestors(&self) -> Vec<NameId> {
@@ -169,7 +190,7 @@ impl Stack {
     }
 
     #[inline(always)]
-    fn announce<S: Sink>(&mut self, out: &mut Out<'_, S>) {
+    pub fn announce<S: Sink>(&mut self, out: &mut Out<'_, S>) {
         if S::NESTED {
             for open in self.open[self.announced..].iter().filter(|open| open.stacked) {
                 out.sink.begin(&open.event(self.thread, open.start_ns, false));
