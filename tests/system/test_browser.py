@@ -128,7 +128,7 @@ def test_view_opens_the_timeline_in_perfetto(ui, place):
             == 1200
         )
         frame.evaluate("app.commands.runCommand('dev.perfetto.ExpandAllGroups')")
-        frame.get_by_text("thread-0 101").wait_for()
+        frame.get_by_text("thread-0 101").first.wait_for()
         assert not frame.locator(".pf-modal-dialog").count(), "Perfetto shows an error"
         keep_picture(page, "view-" + place)
 
