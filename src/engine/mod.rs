@@ -17,7 +17,7 @@ use rangemark_recorder::{self as recorder, Key, Kind, Token, Value};
 pub use flag::Flag;
 pub use names::*;
 pub use recorder::Arg as Argument;
-pub use state::{enabled, flag, set_paused, too_late_for};
+pub use state::{attached_vendors, enabled, flag, set_paused, too_late_for, unpaused_vendors};
 
 use crate::Domain;
 use crate::site::Site;
@@ -26,22 +26,27 @@ pub use crate::vendor::find_profilers;
 use crate::vendor::{self, TaskIds};
 use state::State;
 
-/// An open range's flag holds the recorder's token, or this and a number on the vendors' stack.
-const IN_VENDORS: u64 = 1 << 32;
+/// An open range's flag holds the recorder's token in its low half, and in its high half a number on this
+/// thread's stack of vendors' ranges. Either may be 0.
+#[inline(always)]
+fn open(serial: u32, token: Option<Token>) -> Flag {
+    Flag::on(u64::from(serial) << 32 | token.map_or(0, |token| u64::from(token.0.get())))
+}
 
 #[inline(always)]
 fn recorded(token: Option<Token>) -> Flag {
-    token.map_or(Flag::OFF, |token| Flag::on(token.0.get().into()))
+    token.map_or(Flag::OFF, |token| open(0, Some(token)))
 }
 
 #[inline(never)]
 pub fn begin_site(site: &Site) -> Flag {
     #[inline(never)]
     fn generally(site: &Site) -> Flag {
-        site_name(site).map_or(Flag::OFF, |name| begin_generally(name, &[], None))
+        site_name(site).map_or(Flag::OFF, begin_plain)
     }
     match site.cache.wanted() {
         Some(name) if State::only_records() => recorded(recorder::begin(name)),
+        Some(name) if State::only_feeds_itt() => begin_in_itt(name),
         _ => generally(site),
     }
 }
@@ -50,7 +55,7 @@ pub fn begin_site(site: &Site) -> Flag {
 pub fn begin_text(domain: &Domain, text: &str) -> Flag {
     #[inline(never)]
     fn generally(domain: &Domain, text: &str) -> Flag {
-        text_name(domain, text).map_or(Flag::OFF, |name| begin_generally(name, &[], None))
+        text_name(domain, text).map_or(Flag::OFF, begin_plain)
     }
     match domain.cache.wanted() {
         Some(domain) if State::only_records() => {
@@ -69,32 +74,43 @@ pub fn begin<'a>(name: Name, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) 
     begin_generally(name, arguments.as_ref(), None)
 }
 
+#[inline(always)]
+fn begin_plain(name: Name) -> Flag {
+    if State::only_feeds_itt() { begin_in_itt(name) } else { begin_generally(name, &[], None) }
+}
+
+#[inline(never)]
+fn begin_in_itt(name: Name) -> Flag {
+    open(vendor::begin(vendor::ITT_ALONE, name, &[], None), None)
+}
+
+/// The vendors come first here and last in [`end`], so that their time is not counted in ours.
 #[inline(never)]
 fn begin_generally(name: Name, arguments: &[Argument<'_>], task: Option<&Task>) -> Flag {
     let state = State::before_event();
-    let record = || match task {
+    let serial = match state.vendors() {
+        0 => 0,
+        set => vendor::begin(set, name, arguments, task.and_then(|task| task.ids.as_deref())),
+    };
+    let token = match task {
         _ if !state.records() => None,
         Some(Task { key: Some(key), .. }) => recorder::enter(*key, name),
         _ => recorder::begin_with(name, arguments),
     };
-    if state.vendors() != 0 {
-        let ids = task.and_then(|task| task.ids.as_deref());
-        if let Some(serial) = vendor::begin(state.vendors(), name, arguments, ids, record) {
-            return Flag::on(IN_VENDORS | u64::from(serial));
-        }
-    }
-    recorded(record())
+    if serial == 0 { recorded(token) } else { open(serial, token) }
 }
 
 #[inline(never)]
 pub fn end(open: Flag) {
     #[inline(never)]
-    fn in_vendors(serial: u32) {
-        vendor::end(serial, State::now().vendors());
+    fn in_both(serial: u32, token: Token) {
+        end(recorded(Some(token)));
+        vendor::end(serial);
     }
-    match u32::try_from(open.bits()).ok().and_then(NonZeroU32::new) {
-        Some(token) => recorder::end(Token(token)),
-        None => in_vendors(open.bits() as u32),
+    match ((open.bits() >> 32) as u32, NonZeroU32::new(open.bits() as u32).map(Token)) {
+        (0, Some(token)) => recorder::end(token),
+        (serial, Some(token)) => in_both(serial, token),
+        (serial, None) => vendor::end(serial),
     }
 }
 

@@ -50,6 +50,7 @@ impl NameCache {
     }
 }
 
+#[inline(always)]
 fn if_wanted(look_up: impl FnOnce() -> Name) -> Option<Name> {
     State::is_anyone_listening().then(look_up).filter(|name| name.is_wanted())
 }
@@ -66,8 +67,14 @@ fn domain_called(text: &str) -> Name {
     recorder::domain(Source::Rust, if text.is_empty() { APP.name } else { text }.as_bytes())
 }
 
+#[inline(always)]
 fn domain_name(domain: &Domain) -> Name {
-    domain.cache.wanted().unwrap_or_else(|| domain.cache.fill(domain_called(domain.name)))
+    #[cold]
+    #[inline(never)]
+    fn look_up(domain: &Domain) -> Name {
+        domain.cache.fill(domain_called(domain.name))
+    }
+    domain.cache.wanted().unwrap_or_else(|| look_up(domain))
 }
 
 fn name_at(site: &Site, text: &[u8]) -> Name {
@@ -106,6 +113,7 @@ pub fn computed_name(site: &Site, text: &str) -> Option<Name> {
     Some(name_at(site, text.as_bytes())).filter(|name| name.is_wanted())
 }
 
+#[inline]
 pub fn text_name(domain: &Domain, text: &str) -> Option<Name> {
     if_wanted(|| recorder::name(domain_name(domain), text.as_bytes()))
 }

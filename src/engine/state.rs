@@ -50,6 +50,11 @@ impl State {
     }
 
     #[inline(always)]
+    pub fn only_feeds_itt() -> bool {
+        cfg!(feature = "itt") && STATE.load(Acquire).bits() == u64::from(vendor::ITT_ALONE)
+    }
+
+    #[inline(always)]
     pub fn records(self) -> bool {
         cfg!(feature = "record") && self.0 & RECORD != 0
     }
@@ -88,6 +93,14 @@ impl State {
         }
         Self::now()
     }
+}
+
+pub fn attached_vendors() -> Set {
+    ATTACHED.load(Relaxed)
+}
+
+pub fn unpaused_vendors() -> Set {
+    State::now().vendors()
 }
 
 pub fn enabled() -> bool {
@@ -170,13 +183,13 @@ fn start(config: Option<&Config>) {
     } else if modes.record && !attached.feeds_collector {
         log::warn(format_args!("cannot record: this program was built without the `record` feature"));
     }
+    ATTACHED.store(attached.set, Relaxed);
     if modes.paused {
         vendor::set_paused(attached.set, true);
         // Our collector has paused itself, and may be resumed from outside.
         state &= if attached.feeds_collector { !0 } else { !vendor::ALL };
     }
     log::debug(format_args!("{}", if state & RECORD != 0 { "recording" } else { "not recording" }));
-    ATTACHED.store(attached.set, Relaxed);
     STATE.store(if state | attached.set == 0 { Flag::OFF } else { Flag::on(state.into()) }, SeqCst);
     count_missed();
 }
