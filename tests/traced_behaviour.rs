@@ -1,5 +1,6 @@
 //! `#[traced]` changes no behaviour. Each case is compiled twice, bare and traced, and compared.
 
+#![cfg(feature = "macros")]
 #![deny(warnings, clippy::pedantic)]
 
 use std::cell::{Cell, RefCell};

@@ -10,7 +10,20 @@ from pathlib import Path
 
 import pytest
 
-from kit import cargo_build, clean_env, events, example, need, need_root, perfetto, program, record, report, run, tree
+from kit import (
+    cargo_build,
+    clean_env,
+    events,
+    example,
+    need,
+    need_root,
+    perfetto,
+    program,
+    record,
+    report,
+    run,
+    tree,
+)
 
 RECORD = {"RANGEMARK": "record", "RANGEMARK_OUTPUT": "trace"}
 
@@ -159,7 +172,9 @@ def test_output_at_exit_cannot_change_how_the_program_ends(state):
         os.close(reader)
     if state == "full":
         os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
-    script = {"closed": 'exec "$@" 2>&-', "size-limit": 'ulimit -f 2000; exec "$@" 2>>log'}.get(state, 'exec "$@"')
+    script = {"closed": 'exec "$@" 2>&-', "size-limit": 'ulimit -f 2000; exec "$@" 2>>log'}.get(
+        state, 'exec "$@"'
+    )
     with open("log", "w") as log:
         log.truncate(2_048_000)
     argv = ["bash", "-c", script, "bash", program("first_range"), "exit"]

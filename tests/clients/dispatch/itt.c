@@ -31,7 +31,7 @@ __itt_string_handle *__itt_string_handle_create(const char *name) {
 }
 
 void __itt_task_begin(const __itt_domain *domain, __itt_id id, __itt_id parent, __itt_string_handle *name) {
-    depth++;
+    REQUIRE(++depth > 0);
     if (parent.d1) log_line("push %s/%s in %llu", domain->nameA, name->strA, parent.d2);
     else log_line("push %s/%s", domain->nameA, name->strA);
 }
