@@ -88,7 +88,7 @@ def test_a_saved_report_stands_for_its_trace(runs, encoding):
 @pytest.mark.parametrize(
     "spoil, why",
     [
-        (lambda text: text[:200], "line 1"),
+        (lambda text: text[:200], "invalid JSON: EOF"),
         (
             lambda text: text.replace('"total_ns": 5000000,', '"total_ns": "5,000,000",'),
             'row 4: "total_ns" is "5,000,000"',

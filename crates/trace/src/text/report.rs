@@ -60,9 +60,7 @@ fn tables<'a>(report: &'a Report, rows: &'a [Row]) -> impl Iterator<Item = Table
 fn table(heading: &str, rows: &[&Row], kind: Kind) -> Table {
     let mut table = Table::default();
     table.text(heading, rows.iter().map(|row| indented(row)));
-    if rows.iter().any(|row| row.domain != rows[0].domain) {
-        table.text("domain", rows.iter().map(|row| row.domain.to_string()));
-    }
+    table.distinction("domain", rows.iter().map(|row| &*row.domain));
     if rows.iter().any(|row| row.kind != kind) {
         table.text("kind", rows.iter().map(|row| row.kind.as_str().into()));
     }
@@ -115,6 +113,8 @@ fn imbalance(rows: &[Imbalance], by: By) -> Table {
     let mut table = Table::default();
     table
         .text(&format!("imbalance by {}", by.noun()), rows.iter().map(|row| row.name.to_string()))
+        .distinction("domain", rows.iter().map(|row| &*row.domain))
+        .distinction("kind", rows.iter().map(|row| row.kind.as_str()))
         .figures("least", spreads().map(|spread| units::duration(spread.least as f64)))
         .figures("mean", spreads().map(|spread| units::duration(spread.mean())))
         .figures("most", spreads().map(|spread| units::duration(spread.most as f64)))
@@ -128,7 +128,10 @@ fn captions(report: &Report, left_out: usize) -> impl Iterator<Item = String> {
         |row: &Row| !matches!(row.source, Source::Rust | Source::Itt) || &*row.domain == "PyTorch";
     let host_times = "Ranges show host times: one around a GPU launch can end before the work does.";
     let cut = (left_out > 0).then(|| {
-        format!("{} not shown; `rangemark report` shows all.", units::counted(left_out as u64, "row"))
+        format!(
+            "{} not shown; `rangemark report` without --top shows all.",
+            units::counted(left_out as u64, "row")
+        )
     });
     cut.into_iter().chain(report.rows.iter().any(may_launch).then(|| host_times.into()))
 }

@@ -28,6 +28,12 @@ impl Table {
         self.add(heading, cells.into_iter(), true)
     }
 
+    /// Adds a column of text that tells rows apart, unless it is the same in all.
+    pub fn distinction<'a>(&mut self, heading: &str, cells: impl IntoIterator<Item = &'a str>) -> &mut Self {
+        let cells: Vec<_> = cells.into_iter().map(String::from).collect();
+        if cells.iter().all(|cell| *cell == cells[0]) { self } else { self.text(heading, cells) }
+    }
+
     /// Adds a column that is aligned right.
     pub fn figures(&mut self, heading: &str, cells: impl IntoIterator<Item = String>) -> &mut Self {
         self.add(heading, cells.into_iter(), false)

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rangemark_trace::stats::Metric;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -26,7 +26,11 @@ struct Saved {
 /// The metric of each row.
 pub fn read(path: &Path, metric: Metric) -> Result<Sample> {
     ensure!(fs::metadata(path)?.len() <= MOST_BYTES, "{NOT_A_REPORT}: it is larger than 1 GiB");
-    let saved: Saved = serde_json::from_str(&decode(fs::read(path)?)?).context(NOT_A_REPORT)?;
+    let saved: Saved =
+        serde_json::from_str(&decode(fs::read(path)?)?).map_err(|error| match error.is_data() {
+            true => anyhow!("{NOT_A_REPORT}: {error}"),
+            false => anyhow!("invalid JSON: {error}"),
+        })?;
     let mut sample = Sample {
         lost: number(&saved.lost).context("\"lost\" is not a count")? as u64,
         partial: saved.partial,

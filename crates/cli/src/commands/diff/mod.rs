@@ -141,8 +141,6 @@ fn table(changes: &[Change], args: &Args) -> Table {
     let each = |cell: &dyn Fn(&Change) -> Option<String>| {
         Vec::from_iter(changes.iter().map(|it| cell(it).unwrap_or_default()))
     };
-    let unless_alike =
-        |cells: Vec<String>| if cells.iter().all(|cell| *cell == cells[0]) { Vec::new() } else { cells };
     let verdict = |change: &Change| match change.status {
         _ if change.is_over(args.fail_over) => Some("over the limit"),
         Status::New => Some("new"),
@@ -160,8 +158,8 @@ fn table(changes: &[Change], args: &Args) -> Table {
     let mut table = Table::default();
     table
         .text("name", each(&|it| Some(it.key.name.clone())))
-        .text("domain", unless_alike(each(&|it| Some(it.key.domain.clone()))))
-        .text("kind", unless_alike(each(&|it| Some(it.key.kind.clone()))))
+        .distinction("domain", changes.iter().map(|it| &*it.key.domain))
+        .distinction("kind", changes.iter().map(|it| &*it.key.kind))
         .figures(&format!("old {}", args.metric.word()), each(&|it| it.old.map(amount)))
         .figures(&format!("new {}", args.metric.word()), each(&|it| it.new.map(amount)))
         .figures(

@@ -33,7 +33,7 @@ const COUNTER_COLUMNS = [
   ...['min', 'mean', 'max', 'last'].map((figure) => [figure, `value_${figure}`, number]),
 ];
 const IMBALANCE_COLUMNS = [
-  ['name', 'name'], ['domain', 'domain'], ['least', 'least_ns', time], ['mean', 'mean_ns', time],
+  ['name', 'name'], ['domain', 'domain'], ['kind', 'kind'], ['least', 'least_ns', time], ['mean', 'mean_ns', time],
   ['most', 'most_ns', time], ['slowest', 'slowest'],
 ];
 
