@@ -5,7 +5,7 @@ pub const NAME_BYTES: usize = 16 << 10;
 /// Distinct names per copy of the recorder; later ones become [`TOO_MANY_NAMES`].
 pub const NAMES: u32 = 1 << 18;
 /// Memory for those names, in bytes.
-pub const NAME_MEMORY: usize = 32 << 20;
+pub const NAME_MEMORY: usize = 44 << 20;
 /// What stands for a name past the limits.
 pub const TOO_MANY_NAMES: &str = "(too many names)";
 /// Bytes of one text argument; the rest is cut.

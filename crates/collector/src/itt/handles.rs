@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicI32, AtomicUsize};
 use rangemark_recorder::{self as recorder, Name, Source};
 use static_assertions::const_assert_eq;
 
-use crate::session::{NameCell, name_bytes, null_name, optional_bytes};
+use crate::session::{NameCell, name_bytes, optional_bytes};
 
 /// `__itt_domain`.
 #[repr(C)]
@@ -126,7 +126,7 @@ pub fn domain_name(domain: Option<&Domain>) -> &'static Name {
 
 pub fn text(handle: Option<&StringHandle>) -> &[u8] {
     // SAFETY: a handle's text is null or a C string that lives as long as it does.
-    handle.map_or_else(|| null_name(), |handle| unsafe { name_bytes(handle.text) })
+    unsafe { name_bytes(handle.map_or(null(), |handle| handle.text)) }
 }
 
 /// The handle's name, if it was last used with this domain.

@@ -199,10 +199,10 @@ unsafe fn convert(whole: &[u8], flags: usize, arguments: &mut Arguments, out: &m
                 }
             },
             [.., b'd' | b'i' | b'u' | b'x' | b'X' | b'o'] | b"c" | b"p" => {
-                drop(libc::snprintf(to, room, conversion, arguments.integer()))
+                libc::snprintf(to, room, conversion, arguments.integer());
             }
             [b'l', letter] | [letter] if b"fFeEgGaA".contains(letter) => {
-                drop(libc::snprintf(to, room, conversion, arguments.float()))
+                libc::snprintf(to, room, conversion, arguments.float());
             }
             _ => return false,
         }
