@@ -80,6 +80,8 @@ pub struct Process {
     pub shift_ns: i64,
     /// Its files.
     pub files: Vec<PathBuf>,
+    /// Its control page, through which it can be paused while it runs.
+    pub control: PathBuf,
 }
 
 /// A thread. Two threads that had the same id one after the other are two of these.

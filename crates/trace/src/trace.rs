@@ -76,6 +76,19 @@ impl Trace {
         Ok(Reading { sinks, findings: Findings::new(self, &tally, selection) })
     }
 
+    /// Forgets all but the last few megabytes of each thread that has no tasks. Each block lists the ranges
+    /// open at its start, so what is open stays, though without the arguments of the oldest.
+    pub fn keep_recent(&mut self) {
+        const BLOCKS: usize = 32;
+        for unit in self.units.iter_mut().filter(|unit| !unit.keyed) {
+            for &(file, stream) in unit.threads.iter().flat_map(|(_, streams)| streams) {
+                let blocks = &mut self.files[file].streams[stream].blocks;
+                let old = blocks.drain(..blocks.len().saturating_sub(BLOCKS));
+                unit.bytes -= old.map(|block| u64::from(block.head.length)).sum::<u64>();
+            }
+        }
+    }
+
     /// The size of all records.
     pub fn bytes(&self) -> u64 {
         self.units.iter().map(|unit| unit.bytes).sum()

@@ -130,10 +130,9 @@ impl Writer {
     /// Creates the file, which must not exist. An import sets `header::FLAG_IMPORTED` and has no anchor.
     /// Files with equal `process` and `pid` are read as one process.
     pub fn create(path: &Path, about: &Header<'_>, anchor: Option<Anchor>) -> io::Result<Self> {
-        let mut page = about.encode().to_vec();
-        page.resize(header::ANCHORS, 0);
-        page.extend(anchor.iter().flat_map(Anchor::encode).flat_map(u64::to_le_bytes));
-        page.resize(header::SIZE, 0);
+        let mut page = about.encode();
+        let anchor = anchor.iter().flat_map(Anchor::encode).flat_map(u64::to_le_bytes);
+        page[header::ANCHORS..].iter_mut().zip(anchor).for_each(|(place, byte)| *place = byte);
         let mut out = BufWriter::new(fs::File::create_new(path)?);
         out.write_all(&page)?;
         Ok(Self { out, names: HashMap::new(), streams: Vec::new() })

@@ -1,1 +1,7 @@
-//! What the programs in `src/bin` share.
+//! A library that holds the crate, for programs to load and unload.
+#![allow(unsafe_code)]
+
+/// Makes one range.
+#[rangemark::traced]
+#[unsafe(no_mangle)]
+pub extern "C" fn in_library() {}

@@ -6,8 +6,11 @@ mod diff;
 mod doctor;
 mod env;
 mod export;
+mod pause;
 mod record;
 mod report;
+mod resume;
+mod stacks;
 mod view;
 
 use std::process::ExitCode;
@@ -36,6 +39,9 @@ subcommands! {
     Diff => diff,
     View => view,
     Export => export,
+    Stacks => stacks,
+    Pause => pause,
+    Resume => resume,
     Doctor => doctor,
     Completions => completions,
 }

@@ -28,6 +28,9 @@ pub const ANCHORS: usize = 1024;
 /// How many anchors there is room for.
 pub const ANCHOR_SLOTS: usize = 64;
 
+/// Offset of a second copy of the fixed part, so that one damaged byte does not cost the whole file.
+pub const SPARE_COPY: usize = SIZE - FIXED_SIZE;
+
 /// The process is a fork of one that had loaded the recorder.
 pub const FLAG_FORKED: u32 = 1;
 /// The file was converted from another tool's output.
@@ -77,9 +80,9 @@ pub enum Refusal {
 }
 
 impl<'a> Header<'a> {
-    /// The bytes in the file.
-    pub fn encode(&self) -> [u8; FIXED_SIZE] {
-        let mut bytes = [0; FIXED_SIZE];
+    /// The page of a new file.
+    pub fn encode(&self) -> [u8; SIZE] {
+        let mut bytes = [0; SIZE];
         put(&mut bytes, 0, &MAGIC);
         let rank = self.rank.unwrap_or(u32::MAX);
         for (at, value) in [
@@ -99,11 +102,19 @@ impl<'a> Header<'a> {
         put(&mut bytes, 192, crate::text::prefix(self.program, 255));
         let sum = checksum(&bytes[..FIXED_SIZE - 4]);
         put(&mut bytes, FIXED_SIZE - 4, &sum.to_le_bytes());
+        bytes.copy_within(..FIXED_SIZE, SPARE_COPY);
         bytes
     }
 
     /// Reads the start of a file.
-    pub fn decode(bytes: &'a [u8]) -> Result<Self, Refusal> {
+    pub fn decode(page: &'a [u8]) -> Result<Self, Refusal> {
+        Self::decode_fixed(page).or_else(|refusal| match refusal {
+            Refusal::Newer(_) => Err(refusal),
+            _ => Self::decode_fixed(page.get(SPARE_COPY..).unwrap_or_default()).or(Err(refusal)),
+        })
+    }
+
+    fn decode_fixed(bytes: &'a [u8]) -> Result<Self, Refusal> {
         if !bytes.starts_with(&MAGIC) {
             return Err(if MAGIC.starts_with(bytes) { Refusal::Damaged } else { Refusal::NotATrace });
         }
@@ -163,7 +174,7 @@ impl Anchor {
     }
 }
 
-static_assertions::const_assert!(ANCHORS + ANCHOR_SLOTS * Anchor::SIZE <= SIZE);
+static_assertions::const_assert!(ANCHORS + ANCHOR_SLOTS * Anchor::SIZE <= SPARE_COPY);
 
 #[cfg(test)]
 mod tests {
@@ -180,10 +191,12 @@ mod tests {
             ..Header::default()
         };
         let mut bytes = header.encode();
-        assert_eq!(Header::decode(&bytes), Ok(header));
+        assert_eq!(Header::decode(&bytes), Ok(header.clone()));
         assert_eq!(Header::decode(&bytes[..100]), Err(Refusal::Damaged));
         assert_eq!(Header::decode(b"{\"traceEvents\""), Err(Refusal::NotATrace));
         bytes[33] ^= 1;
+        assert_eq!(Header::decode(&bytes), Ok(header));
+        bytes[SPARE_COPY + 33] ^= 1;
         assert_eq!(Header::decode(&bytes), Err(Refusal::Damaged));
         bytes[8] = 2;
         assert_eq!(Header::decode(&bytes), Err(Refusal::Newer(2)));

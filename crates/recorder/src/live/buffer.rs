@@ -74,11 +74,12 @@ impl Buffer {
         fence(Release);
     }
 
-    /// Starts a block in a cleared buffer, with the records that `prologue` writes.
+    /// Starts a block in place of the last, with the records that `prologue` writes.
     ///
     /// # Safety
     /// Those must fit.
     pub unsafe fn start(self, head: Head, prologue: impl FnOnce(&mut Out)) {
+        self.clear();
         let bytes = head.encode();
         for offset in (0..HEAD_SIZE).step_by(8).filter(|&offset| offset != block::SEQUENCE) {
             self.head_long(offset).store(crate::format::u64_at(&bytes, offset).unwrap_or(0), Relaxed);

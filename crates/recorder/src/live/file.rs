@@ -58,7 +58,7 @@ impl File {
         let first = create_new(&mut path, about)?;
         // The lock comes first, so that a reader who finds a header never takes a live process for dead.
         first.lock_for_life();
-        first.write_at([&about.encode(), &[0; header::SIZE - header::FIXED_SIZE]], 0, shield)?;
+        first.write_at([&about.encode(), &[]], 0, shield)?;
         let status = first.status()?;
         let identity = (status.st_dev, status.st_ino);
         // Children inherit descriptors and mappings, and must not keep the lock through them.

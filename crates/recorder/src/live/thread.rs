@@ -62,6 +62,7 @@ pub struct Thread {
     pub head: Cell<Head>,
     /// Nothing more may go into this block.
     pub shut: Cell<bool>,
+    spare: Cell<Option<Buffer>>,
     seat: Cell<usize>,
     exit_rounds: Cell<u8>,
     name: Cell<(u8, [u8; THREAD_NAME_BYTES])>,
@@ -134,6 +135,7 @@ impl Busy {
         // The seat's last owner may have left its block behind. If that cannot be written, the buffer stays its.
         if thread.drain(process, block::FLAG_LAST).is_err() {
             thread.buffer.set(None);
+            thread.spare.set(None);
             thread.capacity.set(0);
         }
         thread.reset(process, seat, tid);
@@ -212,8 +214,8 @@ impl Thread {
         self.deadline.set(0);
     }
 
-    /// Moves the block from the buffer to the file. If that fails, it stays where it is.
-    pub fn drain(&self, process: &Process, flags: u16) -> Result<(), Count> {
+    /// Copies the block to the file. If that fails, it stays the thread's block.
+    fn write_out(&self, process: &Process, flags: u16) -> Result<(), Count> {
         self.deadline.set(0);
         let Some(buffer) = self.block() else { return Ok(()) };
         let last_tick = self.last_tick.get().wrapping_add(self.skew.get());
@@ -221,41 +223,68 @@ impl Thread {
         // SAFETY: the capacity is this buffer's, and its owner is here.
         let body = unsafe { buffer.body(self.capacity.get()) };
         process.store(|file, shield| file.add_events(head, body, shield))?;
-        buffer.clear();
         self.head.set(Head { first_tick: 0, ..self.head.get() });
         Ok(())
     }
 
+    /// Moves the block to the file, leaving the buffer empty.
+    fn drain(&self, process: &Process, flags: u16) -> Result<(), Count> {
+        self.write_out(process, flags).map(|()| self.buffer.get().map_or((), Buffer::clear))
+    }
+
     /// Starts a new block with room for a record of `size` bytes and `depth` open ranges.
+    ///
+    /// The flight recorder may soon overwrite the block just written, and with it the only list of the
+    /// thread's open ranges. So there a thread has two buffers, and starts one before it clears the other.
     pub fn next_block(&self, process: &Process, size: usize, depth: usize) -> Result<(), Count> {
-        let was_full = self.block().is_some_and(|buffer| buffer.length() > self.capacity.get() / 2);
-        self.drain(process, 0)?;
-        let needed = (4 * size).max(32 * depth) + 2 * block::HEAD_SIZE;
-        let now = self.capacity.get() as usize + 2 * block::HEAD_SIZE;
-        let larger = SIZES.into_iter().find(|&larger| larger > now && larger >= needed);
-        if let Some(larger) = larger {
-            let must = self.buffer.get().is_none() || needed > now;
-            let fits_ring = !self.flight.get() || larger as u64 <= process.file.ring_size / 2;
-            if must && !fits_ring {
-                return Err(Count::LostTooDeep);
-            }
-            if must || was_full && larger as u64 <= process.file.budget_per_buffer() {
-                self.grow(process, larger).or_else(|why| if must { Err(why) } else { Ok(()) })?;
-            }
+        let (old, old_capacity) = ([self.buffer.get(), self.spare.get()], self.capacity.get());
+        let was_full = self.block().is_some_and(|buffer| buffer.length() > old_capacity / 2);
+        self.write_out(process, 0)?;
+        let grown = self.grow(process, (4 * size).max(32 * depth), was_full)?;
+        if !grown && self.flight.get() {
+            self.buffer.swap(&self.spare);
         }
         self.start_block(process);
+        if let Some(written) = old[0].filter(|_| grown || self.flight.get()) {
+            written.clear();
+        }
+        for buffer in old.into_iter().flatten().filter(|_| grown) {
+            // SAFETY: the capacity is the old buffers', and the thread has let go of them.
+            unsafe { buffer.unmap(old_capacity) };
+        }
         Ok(())
     }
 
-    fn grow(&self, process: &Process, size: usize) -> Result<(), Count> {
-        let (buffer, capacity) = process.store(|file, shield| Buffer::create(size, file, shield))?;
-        if let Some(old) = self.buffer.replace(Some(buffer)) {
-            let _errno = sys::KeepErrno::new();
-            // SAFETY: the capacity is still the old buffer's, and the only copy of it has just been replaced.
-            unsafe { old.unmap(self.capacity.get()) };
+    /// Takes larger buffers if `needed` bytes do not fit, or if the thread is busy and they are affordable.
+    fn grow(&self, process: &Process, needed: usize, is_busy: bool) -> Result<bool, Count> {
+        let (capacity, heads) = (self.capacity.get() as usize, 2 * block::HEAD_SIZE);
+        let Some(size) = SIZES.into_iter().find(|size| size - heads > capacity && size - heads >= needed)
+        else {
+            return Ok(false);
+        };
+        let must = self.buffer.get().is_none() || needed > capacity;
+        if !(must || is_busy && size as u64 <= process.file.budget_per_buffer()) {
+            return Ok(false);
         }
-        self.capacity.set(capacity);
-        Ok(())
+        if self.flight.get() && size as u64 > process.file.ring_size / 2 {
+            return Err(Count::LostTooDeep);
+        }
+        let create = || process.store(|file, shield| Buffer::create(size, file, shield));
+        match create().and_then(|first| Ok((first, self.flight.get().then(create).transpose()?))) {
+            Ok(((buffer, capacity), spare)) => {
+                self.buffer.set(Some(buffer));
+                self.spare.set(spare.map(|spare| spare.0));
+                self.capacity.set(capacity);
+                Ok(true)
+            }
+            Err(why) => {
+                if must {
+                    Err(why)
+                } else {
+                    Ok(false)
+                }
+            }
+        }
     }
 
     fn start_block(&self, process: &Process) {
@@ -309,9 +338,10 @@ pub fn name_thread(name: &[u8]) {
     }
 }
 
-/// Gives the calling thread's records a checksum, by moving them out of the buffer.
+/// Gives the calling thread's records a checksum, by moving them out of the buffer. The flight
+/// recorder leaves them there, where they cannot be overwritten.
 pub fn seal() {
-    if let Some((thread, process)) = Busy::attached() {
+    if let Some((thread, process)) = Busy::attached().filter(|(thread, _)| !thread.flight.get()) {
         let _ = thread.drain(process, 0);
     }
 }

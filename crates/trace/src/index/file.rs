@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use rangemark_recorder::format::block::{self, HEAD_SIZE, Head, OpenTask};
 use rangemark_recorder::format::header::{self, Anchor, Header, Refusal};
-use rangemark_recorder::format::{checksum, record, u32_at, u64_at};
+use rangemark_recorder::format::{checksum, control, record, u32_at, u64_at};
 use rangemark_recorder::text::Lossy;
 
 use super::names::{self, Table};
@@ -105,12 +105,13 @@ impl File {
         let mut file = Self::new(path, &about, locked == Some(true), locked.unwrap_or(!exited));
         let written = u64_at(&page, header::WRITTEN).unwrap_or(0).max(header::SIZE as u64);
         file.cut = written.saturating_sub(handle.metadata()?.len());
+        file.read_changing_fields(&page);
         let found = file.find_blocks(&handle, about.ring_size, table)?;
         file.arrange(&handle, found)?;
         if file.growing {
             read_at(&handle, 0, header::SIZE, &mut page)?;
+            file.read_changing_fields(&page);
         }
-        file.read_changing_fields(&page);
         Ok(Ok(file))
     }
 
@@ -132,6 +133,7 @@ impl File {
                 last_ns: 0,
                 shift_ns: 0,
                 files: vec![path.into()],
+                control: path.with_file_name(format!(".{:016x}.{}", about.process, control::EXTENSION)),
             },
             process_key: about.process,
             boot: about.boot,
@@ -187,7 +189,7 @@ impl File {
             self.read_ring(handle, ring_size, &mut found)?;
         }
         let mut scanner = Scanner::new(handle, after_ring, handle.metadata()?.len());
-        let mut names = Vec::new();
+        let (mut names, mut torn) = (Vec::new(), 0);
         while let Some((head, offset)) = scanner.next()? {
             match head.kind {
                 block::EVENTS => found.push(Block { head, offset, buffered: false, copy: None, first_id: 0 }),
@@ -196,7 +198,7 @@ impl File {
                     let text = || Lossy(body.get(..head.stream as usize).unwrap_or(body)).to_string();
                     match head.kind {
                         // A name that a kill tore was never used. If damage did it, its uses will tell.
-                        _ if checksum(body) != head.body_sum => {}
+                        _ if checksum(body) != head.body_sum => torn += u64::from(head.length),
                         block::NAME => names.push(body.to_vec()),
                         block::NOTE => self.notes.push(text()),
                         _ => self.thread_names.push((head.tid, head.last_tick, text())),
@@ -206,7 +208,8 @@ impl File {
                 _ => {}
             }
         }
-        self.garbage += if self.growing { 0 } else { scanner.garbage };
+        let torn = if self.about.ending == Ending::Exited { torn } else { 0 };
+        self.garbage += if self.growing { 0 } else { scanner.garbage + torn };
         self.names = names::add(table, &names);
         Ok(found)
     }

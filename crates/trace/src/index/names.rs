@@ -12,6 +12,7 @@ use crate::{Name, Site, Source};
 
 /// The index of the name that stands for those which a damaged file has lost.
 pub(crate) const NAME_LOST: u32 = 0;
+const LOST_TEXT: &str = "(name lost)";
 /// In a file's map of ids: events of this name are in the trace already, from another file.
 pub(crate) const HIDDEN: u32 = u32::MAX;
 /// Bounds the memory that a file's map can take.
@@ -33,7 +34,8 @@ pub(super) fn add(table: &Mutex<Table>, bodies: &[Vec<u8>]) -> Vec<u32> {
     let table = &mut table.lock().unwrap_or_else(PoisonError::into_inner).0;
     for (head, parts) in entries {
         let [text, module, file] = parts.map(|part| Lossy(part).to_string());
-        let domain = Lossy(texts.get(&head.domain).unwrap_or(&&[][..])).to_string();
+        let missing = if head.domain == 0 { "" } else { LOST_TEXT };
+        let domain = texts.get(&head.domain).map_or(missing.into(), |text| Lossy(text).to_string());
         let next = table.len() as u32 + 1;
         let (index, sites) = table
             .entry((Source::from_number(head.source).unwrap_or(Source::Rust), domain, text))
@@ -54,7 +56,7 @@ impl Table {
         entries.order_by(|a, b| a.0.cmp(&b.0));
         let mut renumbered = vec![NAME_LOST; entries.len() + 1];
         let lost = Name {
-            text: "(name lost)".into(),
+            text: LOST_TEXT.into(),
             mangled: None,
             domain: String::new(),
             source: Source::Rust,

@@ -1,0 +1,274 @@
+"""Tracing never harms the job, and whatever it cannot record it counts."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from kit import (
+    cargo_build,
+    cc,
+    clean_env,
+    collector,
+    events,
+    need,
+    need_root,
+    program,
+    report,
+    rows,
+    run,
+    tree,
+)
+from kit.vendors import under_valgrind
+
+RECORD = {"RANGEMARK": "record", "RANGEMARK_OUTPUT": "trace", "RANGEMARK_LOG": "warn"}
+USUAL_STATUS = 5
+NOBODY = 65534
+
+
+def host():
+    return cc("hardening/host.c", collector())
+
+
+def accounted(done, trace="trace"):
+    """Checks that recorded + lost = emitted, and gives the report."""
+    found = report(trace)
+    assert sum(row["calls"] + row["unfinished"] for row in found["rows"]) + found["lost"] == int(done.stdout)
+    assert not any("damaged" in note or "misuse" in note for note in found["notes"])
+    return found
+
+
+def survives(*argv, **env):
+    return run(host(), *argv, env=RECORD | env, status=USUAL_STATUS)
+
+
+def one_warning(done, cause):
+    [line] = done.stderr.splitlines()
+    assert line.startswith("rangemark: ") and cause in line
+
+
+def in_mount(mount, *argv, **env):
+    """Runs with ./disk mounted, and copies what is left in ./disk/trace to ./trace."""
+    need_root()
+    Path("disk").mkdir()
+    script = f'mount {mount} none disk && "$@"; status=$?; cp -r disk/trace .; exit $status'
+    env = RECORD | {"RANGEMARK_OUTPUT": "disk/trace"} | env
+    return run(
+        need("unshare"), "--mount", "sh", "-c", script, "sh", host(), *argv, env=env, status=USUAL_STATUS
+    )
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    ["plain", "change_folder", "reuse_descriptors", "no_descriptors_later", "forks", "cancellation"],
+)
+def test_nothing_is_lost_or_said(scenario):
+    done = survives(scenario)
+    assert (accounted(done)["lost"], done.stderr) == (0, "")
+    assert "(name lost)" not in rows()
+
+
+@pytest.mark.parametrize("scenario", ["change_folder", "cancellation"])
+def test_the_recorder_is_clean_under_valgrind(scenario):
+    assert accounted(run(*under_valgrind(host(), scenario), env=RECORD, status=USUAL_STATUS))["lost"] == 0
+
+
+@pytest.mark.parametrize("size", [5000, 50_000, 2**20])
+def test_the_size_limit(size):
+    done = survives("plain", RANGEMARK_MAX_SIZE=size)
+    assert accounted(done)["lost"] > 0
+    one_warning(done, f"the size limit of {size} bytes was reached")
+    [file] = Path("trace").glob("*.rmk")
+    assert size / 2 < file.stat().st_size <= size + 200
+
+
+def test_recording_stops_before_the_disk_is_full():
+    done = in_mount("-t tmpfs -o size=2m", "plain")
+    assert "recording stopped: the disk is nearly full" in accounted(done)["notes"]
+    one_warning(done, "the disk is nearly full")
+    assert sum(file.stat().st_size for file in Path("trace").iterdir()) < 0.96 * 2**21
+
+
+def test_the_program_fills_the_disk():
+    done = in_mount("-t tmpfs -o size=8m", "fill_disk", "disk/junk", 1000)
+    assert accounted(done)["lost"] > 0 and rows()["before"]["calls"] == 1000
+    one_warning(done, "pwrite failed: no space left on the device")
+
+
+def test_a_disk_that_is_full_from_the_start_leaves_a_marker():
+    one_warning(in_mount("-t tmpfs -o size=1m", "fill_disk", "disk/junk", 0), "no space left on the device")
+    assert any("it is empty" in note for note in report()["notes"])
+
+
+def test_a_file_system_without_fallocate():
+    assert accounted(in_mount("-t ramfs", "plain"))["lost"] == 0
+
+
+@pytest.mark.parametrize("size", [4096, 10_000, 500_001])
+def test_a_limit_on_file_size(size):
+    done = survives("file_size", size)
+    assert accounted(done)["lost"] > 0
+    one_warning(done, "file size limit exceeded")
+
+
+@pytest.mark.parametrize(
+    "scenario", ["no_descriptors_at_first", "no_descriptors_until_exit", "ours_closed_and_none_left"]
+)
+def test_running_out_of_descriptors_costs_only_what_happens_meanwhile(scenario):
+    done = survives(scenario)
+    assert 5000 <= accounted(done)["lost"] <= 100_000
+    one_warning(done, "too many open files")
+
+
+def test_a_warning_never_lands_in_a_file_that_took_the_place_of_stderr():
+    assert accounted(survives("stderr_closed", RANGEMARK_MAX_SIZE="100K"))["lost"] > 0
+
+
+@pytest.mark.parametrize("state", ["full", "broken"])
+def test_a_warning_neither_blocks_nor_raises_a_signal(state):
+    reader, writer = os.pipe()
+    if state == "broken":
+        os.close(reader)
+    else:
+        os.set_blocking(writer, False)
+        with contextlib.suppress(BlockingIOError):
+            while os.write(writer, bytes(4096)):
+                pass
+        os.set_blocking(writer, True)
+    env = clean_env(**RECORD | {"RANGEMARK_MAX_SIZE": "100K", "RANGEMARK_LOG": "debug"})
+    done = subprocess.run([host(), "plain"], env=env, stdout=subprocess.PIPE, stderr=writer, timeout=120)
+    assert done.returncode == USUAL_STATUS and accounted(done)["lost"] > 0
+
+
+def test_exec_starts_a_new_process_with_the_same_pid():
+    survives("execs")
+    table = events()
+    assert tree(table) == "before exec\n" * 1000 + "open at exec (unfinished)\n" + "work\n" * 10
+    assert len({event["pid"] for event in table}) == 1
+
+
+def test_ranges_in_a_signal_handler_are_recorded_or_counted():
+    found = accounted(survives("signals"))
+    assert found["notes"][0] == f"{found['lost']} events lost because they interrupted another annotation"
+
+
+def test_ranges_in_a_global_allocator():
+    done = run(program("awkward"), "allocator", env=RECORD | {"IN_ALLOCATOR": 1})
+    table = rows()
+    assert table.pop("alloc")["calls"] + report()["lost"] == int(done.stdout) > 80_000
+    assert [row["calls"] for row in table.values()] == [800] * 100
+
+
+def test_ranges_in_thread_local_destructors_and_during_unwinding():
+    assert accounted(run(program("awkward"), "destructor", env=RECORD))["lost"] == 0
+    run(program("awkward"), "unwinding", env=RECORD | {"RANGEMARK_OUTPUT": "unwound"})
+    assert tree(events("unwound")) == "outer\n  inner\n    hook\n  unwinding\nafter\n"
+
+
+def test_unloading_a_library_that_holds_the_crate():
+    library = cargo_build("librangemark_test_programs.so", "-p", "rangemark-test-programs", "--lib")
+    run(cc("hardening/unload.c"), "unload", library, env=RECORD)
+    assert tree(events()) == "in_library\n" * 3
+
+
+@pytest.mark.parametrize("ranges", [10, 100_000])
+def test_a_deleted_folder_earns_one_warning(ranges):
+    one_warning(survives("deleted", ranges), "the trace was deleted")
+
+
+def test_an_unwritable_folder_earns_one_warning():
+    Path("file").touch()
+    one_warning(
+        survives("plain", RANGEMARK_OUTPUT="file/trace"),
+        f"cannot record to {Path.cwd()}/file/trace: mkdir failed: not a folder",
+    )
+
+
+def test_a_read_only_working_folder_sends_the_trace_to_tmpdir():
+    need_root()
+    argv, temporary = [host(), "brief"], Path("temporary").absolute()
+    Path("disk").mkdir()
+    temporary.mkdir()
+    script = 'mount -t tmpfs -o ro none disk && cd disk && exec "$@"'
+    done = run(
+        need("unshare"),
+        "--mount",
+        "sh",
+        "-c",
+        script,
+        "sh",
+        *argv,
+        env={"TMPDIR": temporary},
+        status=USUAL_STATUS,
+    )
+    [folder] = temporary.glob("rangemark-out/host-*")
+    assert done.stderr == f"rangemark: recording to {folder}\n"
+    assert accounted(done, folder)["lost"] == 0
+
+
+def in_pid_namespace(*argv, **options):
+    need_root()
+    return run(need("unshare"), "--pid", "--fork", "--mount-proc", *argv, env=RECORD, **options)
+
+
+def test_two_runs_as_pid_one_do_not_collide():
+    for _ in range(2):
+        in_pid_namespace(host(), "sudden_end", 10, 0, 0)
+    table = events()
+    assert tree(table) == ("open (unfinished)\n" + "  ended\n" * 10 + "  timed\n") * 2
+    assert {event["pid"] for event in table} == {1} and table[0]["end_ns"] < table[12]["start_ns"]
+
+
+def test_reused_thread_ids_and_pids_are_not_confused():
+    in_pid_namespace(host(), "reused_ids")
+    table = events()
+    assert tree(table) == "left open (unfinished)\n" * 6
+    assert [(event["pid"], event["tid"]) for event in table] == [(1, 100)] * 3 + [(100, 100)] * 3
+
+
+def test_a_setuid_program_ignores_the_variables():
+    need_root()
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        os.chmod(folder, 0o777)
+        copy = shutil.copy(program("ranges"), folder)
+        for mode, recorded in (0o4755, False), (0o755, True):
+            os.chmod(copy, mode)
+            run(copy, 10, env=RECORD, cwd=folder, user=NOBODY)
+            assert Path(folder, "trace").exists() == recorded
+
+
+def test_files_obey_the_umask_and_planted_links_are_not_followed():
+    Path("trace").mkdir()
+    script = 'ln -s ../victim "trace/host-$(uname -n)-$$.rmk"; umask 027; exec "$0" brief'
+    assert accounted(run("sh", "-c", script, host(), env=RECORD, status=USUAL_STATUS))["lost"] == 0
+    assert not Path("victim").exists()
+    assert [file.stat().st_mode & 0o777 for file in Path("trace").iterdir() if not file.is_symlink()] == [
+        0o640
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("scenario", "threads", "buffers"), [("short_threads", 100_000, 1), ("live_threads", 2000, 2000)]
+)
+def test_threads_cost_their_records_and_one_small_buffer_while_they_live(scenario, threads, buffers):
+    assert accounted(survives(scenario, threads))["lost"] == 0
+    [file] = Path("trace").glob("*.rmk")
+    block = 64 + 24 + 10 * 12
+    assert file.stat().st_size <= threads * block + (buffers + 8) * os.sysconf("SC_PAGE_SIZE") * 1.01
+
+
+def test_ranges_past_the_nesting_limit_are_counted_and_the_rest_nest():
+    found = accounted(survives("deep", 5000))
+    assert found["notes"] == [f"{5000 - 4096 + 10} events lost past the nesting limit"]
+    outermost, *_ = table = events()
+    assert {event["parent"] for event in table if event["name"] == "second level"} == {outermost["id"]}
+
+
+def test_arguments_past_their_limit_are_cut_and_counted():
+    run(program("awkward"), "arguments", env=RECORD)
+    assert events()[0]["args"] == {"a": "x" * 4096, "c": 3}
+    assert report()["notes"] == ["2 names or arguments cut at their size limit"]
