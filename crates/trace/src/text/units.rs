@@ -32,8 +32,12 @@ pub fn counted(number: u64, noun: &str) -> String {
 /// A counter's value: whole if it is, else to four digits or so.
 pub fn value(number: f64) -> String {
     match number.abs() {
-        size if size < 1e15 && (number.fract() == 0.0 || size >= 1e4) => format!("{number:.0}"),
-        size @ 1e-3..1e4 => format!("{number:.*}", (3.0 - size.log10().floor()) as usize),
+        // Plain comparisons, since `fract` and `log10` would make the collector need libm.
+        size if size < 1e15 && (size == size as u64 as f64 || size >= 1e4) => format!("{number:.0}"),
+        size @ 1e-3..1e4 => {
+            let decimals = [1e3, 1e2, 1e1, 1.0, 1e-1, 1e-2].iter().filter(|&&power| size < power).count();
+            format!("{number:.decimals$}")
+        }
         _ => format!("{number:.3e}"),
     }
 }
