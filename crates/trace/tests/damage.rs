@@ -21,6 +21,8 @@ impl Sink for Rows {
 }
 
 fn read(path: &Path, bytes: &[u8]) -> Result<(Vec<Row>, Findings), Error> {
+    // Overwriting would make the file system flush.
+    fs::remove_file(path).unwrap();
     fs::write(path, bytes).unwrap();
     let reading = Trace::open(&[path])?.read(&Selection::default(), || Rows(Vec::new()))?;
     let mut rows: Vec<_> = reading.sinks.into_iter().flat_map(|sink| sink.0).collect();

@@ -199,7 +199,7 @@ fn compare(
 fn the_reader_gives_back_what_random_programs_did() {
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().as_os_str().as_encoded_bytes();
-    recorder::configure(|| Settings { output, log: recorder::Level::Warn, ..Settings::DEFAULT });
+    recorder::configure(|| Settings { output, log: recorder::Level::Quiet, ..Settings::DEFAULT });
     recorder::enable(Role::Program);
     let scale: u64 = std::env::var("RANGEMARK_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap());
     let run = |seed: u64| {
