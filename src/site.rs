@@ -78,7 +78,7 @@ impl Visit {
     /// This and the next two are the results of a visit that nobody wants.
     #[inline(always)]
     pub fn range(self) -> Range {
-        if self.is_on() { Range::none() } else { Range::new(self.flag) }
+        Range::none()
     }
 
     #[inline(always)]

@@ -2,11 +2,7 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-/// Off, or on with some bits, which are kept inverted so that on is negative.
-///
-/// When off, a range must be five instructions: a load, then a test and a branch at each end, or three
-/// where the compiler merges the tests. Had the test been for zero, the compiler would spend another on
-/// a fresh zero for the guard; of a word that is only known not to be negative, it keeps the register.
+/// Zero for off, or on with some bits, which are kept inverted so that on is negative.
 #[derive(Clone, Copy)]
 pub struct Flag(i64);
 
@@ -19,16 +15,24 @@ impl Flag {
         Self(!bits as i64)
     }
 
+    /// When off, a range must be a load, then a test and a branch at each end; and around a short body,
+    /// one test for both ends.
+    ///
+    /// The arm that cannot happen gets us there, by making this a `switch` to LLVM. It then copies twice as
+    /// long a body to save the second test, and reuses the loaded register instead of making a fresh zero.
     #[inline(always)]
     pub fn is_on(self) -> bool {
         /// Moves the caller's other path out of line. On the callees, `#[cold]` would optimise for size.
         #[cold]
         #[inline(always)]
-        fn unlikely() {}
-        if self.0 < 0 {
-            unlikely();
+        fn unlikely() -> bool {
+            true
         }
-        self.0 < 0
+        match self.0 {
+            0 => false,
+            1 => std::process::abort(),
+            _ => unlikely(),
+        }
     }
 
     /// Those given to [`on`](Self::on); all ones if off.

@@ -153,7 +153,7 @@ def test_summary_and_perfetto_need_nothing_else():
         timeline,
         "select count(*) as n from slice where name = 'count_words'",
         "select count(*) as n from flow join slice on slice.id = slice_in where name = 'document'",
-        "select count(*) as n from counter join counter_track t on t.id = track_id where name = 'distinct words'",
+        "select count(*) as n from counter join track on track.id = track_id where name = 'distinct words'",
     )
     assert counts == [[{"n": 120}]] * 3
     assert re.search(r"wall +busy", done.stderr)

@@ -43,6 +43,17 @@ fn traced_caller(n: u64) -> u64 {
 }
 
 #[inline(never)]
+fn bare_large(n: u64) -> u64 {
+    (0..opaque(2)).map(|step| opaque(n + step)).sum::<u64>() + n
+}
+
+#[inline(never)]
+#[traced]
+fn traced_large(n: u64) -> u64 {
+    (0..opaque(2)).map(|step| opaque(n + step)).sum::<u64>() + n
+}
+
+#[inline(never)]
 fn repeat(times: u64, body: impl Fn(u64) -> u64) {
     for n in 0..times {
         black_box(body(n));
@@ -53,22 +64,22 @@ fn main() {
     let arguments: Vec<String> = std::env::args().collect();
     let times = arguments[2].parse().unwrap();
     match arguments[1].as_str() {
-        "bare-loop" => repeat(times, |n| n),
+        "bare-loop" => repeat(times, black_box),
         "function-loop" => repeat(times, |n| {
             let _guard = range("step");
-            n
+            black_box(n)
         }),
         "macro-loop" => repeat(times, |n| {
             scope!("step");
-            n
+            black_box(n)
         }),
         "arguments-loop" => repeat(times, |n| {
             scope!("step", n = n, times = times);
-            n
+            black_box(n)
         }),
         "task-loop" => repeat(times, |n| {
             let _task = rangemark::task!("step");
-            n
+            black_box(n)
         }),
         "bare-leaf" => repeat(times, bare_leaf),
         "traced-leaf" => repeat(times, traced_leaf),
@@ -76,6 +87,8 @@ fn main() {
         "traced-arithmetic" => repeat(times, traced_arithmetic),
         "bare-caller" => repeat(times, bare_caller),
         "traced-caller" => repeat(times, traced_caller),
+        "bare-large" => repeat(times, bare_large),
+        "traced-large" => repeat(times, traced_large),
         other => panic!("no case {other}"),
     }
 }
