@@ -167,10 +167,8 @@ def test_off_cost_with_every_backend_compiled_in():
     loop = instructions(program, "bare-loop")
     for case in "function-loop", "macro-loop", "arguments-loop":
         assert 0 < instructions(program, case) - loop <= 4, case
-    for shape in "arithmetic", "leaf", "caller":
+    for shape in "arithmetic", "leaf", "caller", "large":
         assert 0 < added(program, shape) <= 8, shape
-    # Too long to be copied: to our five the compiler may add a saved register, stack padding and a move.
-    assert added(program, "large") <= 10
 
 
 def test_a_filtered_out_function_costs_what_it_does_when_off():
