@@ -1,4 +1,4 @@
-"""The HTML report and `view`, in real Chromium. With SCREENSHOTS set to a folder, pictures are saved there."""
+"""The HTML report and `view`, in real Chromium. SCREENSHOTS names a folder to save pictures in."""
 
 import contextlib
 import http.client

@@ -91,7 +91,8 @@ def test_torchrun_under_slurm():
 
 @pytest.mark.parametrize(
     "variable",
-    "OMPI_COMM_WORLD_RANK MV2_COMM_WORLD_RANK PMI_RANK PMIX_RANK PALS_RANKID FLUX_TASK_RANK SLURM_PROCID MPI_RANK".split(),
+    "OMPI_COMM_WORLD_RANK MV2_COMM_WORLD_RANK PMI_RANK PMIX_RANK "
+    "PALS_RANKID FLUX_TASK_RANK SLURM_PROCID MPI_RANK".split(),
 )
 def test_each_launchers_variable_gives_the_rank(variable):
     run(

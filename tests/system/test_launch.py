@@ -65,8 +65,7 @@ def test_the_programs_flags_need_no_dashes_before_them():
 @pytest.mark.parametrize("name", ["KILL", "SEGV", "INT", "PIPE"])
 def test_record_dies_of_the_programs_signal(name):
     number = getattr(signal, "SIG" + name)
-    script = f"import signal as s; s.SIGKILL == {number} or s.signal({number}, s.SIG_DFL); s.raise_signal({number})"
-    record(sys.executable, "-c", script, status=-number)
+    record("env", "--default-signal", "sh", "-c", f"kill -{name} $$", status=-number)
     assert note()["signal"] == str(int(number))
 
 

@@ -351,5 +351,6 @@ def test_a_reader_that_stops_early_is_no_error(format):
 
 
 def test_completions_know_the_subcommands_and_their_options():
-    script = 'source <("$0" completions bash); COMP_WORDS=(rangemark report --sl); COMP_CWORD=2; _rangemark rangemark --sl report; echo $COMPREPLY'
+    script = """source <("$0" completions bash); COMP_WORDS=(rangemark report --sl); COMP_CWORD=2
+                _rangemark rangemark --sl report; echo $COMPREPLY"""
     assert run("bash", "-c", script, command()).stdout == "--slowest\n"

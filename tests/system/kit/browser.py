@@ -1,4 +1,4 @@
-"""Real Chromium, in a network namespace that has only loopback: whatever its flags, it looks for a way out."""
+"""Real Chromium, in a network namespace with only loopback: whatever its flags, it looks for a way out."""
 
 import contextlib
 import ctypes
