@@ -86,6 +86,11 @@ def test_the_size_limit(size):
     assert size / 2 < file.stat().st_size <= size + 200
 
 
+def test_the_smallest_stack_is_enough():
+    done = survives("small_stack", RANGEMARK_MAX_SIZE="500K", RANGEMARK_LOG="info", RANGEMARK_OUTPUT="a/b/trace")
+    assert accounted(done, "a/b/trace")["lost"] > 0
+
+
 def test_recording_stops_before_the_disk_is_full():
     done = in_mount("-t tmpfs -o size=2m", "plain")
     assert "recording stopped: the disk is nearly full" in accounted(done)["notes"]

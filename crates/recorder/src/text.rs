@@ -38,6 +38,20 @@ impl<const N: usize> Text<N> {
         }
     }
 
+    /// Replaces the text with what `fill` puts into its room. That gives the length.
+    pub fn refill(&mut self, fill: impl FnOnce(&mut [u8]) -> usize) {
+        self.len = fill(&mut self.bytes[..N - 1]).min(N - 1);
+        self.truncate(self.len);
+    }
+
+    /// Calls `look` with the first `len` bytes as a C string.
+    pub fn with_prefix<T>(&mut self, len: usize, look: impl FnOnce(&std::ffi::CStr) -> T) -> T {
+        let hidden = std::mem::take(&mut self.bytes[len]);
+        let result = look(self.as_c_str());
+        self.bytes[len] = hidden;
+        result
+    }
+
     /// Keeps the first `len` bytes.
     pub fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);

@@ -139,6 +139,16 @@ SCENARIO(stderr_closed) {
     finish();
 }
 
+/* The process's first range, and then a warning, on the smallest stack that a thread can have. */
+SCENARIO(small_stack) {
+    pthread_t thread;
+    pthread_attr_t smallest;
+    pthread_attr_init(&smallest);
+    CHECK(pthread_attr_setstacksize(&smallest, PTHREAD_STACK_MIN) == 0);
+    CHECK(pthread_create(&thread, &smallest, lots, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    finish();
+}
+
 static atomic_int stop;
 
 static void *new_names(void *index) {

@@ -82,7 +82,15 @@ pub enum Refusal {
 impl<'a> Header<'a> {
     /// The page of a new file.
     pub fn encode(&self) -> [u8; SIZE] {
-        let mut bytes = [0; SIZE];
+        let mut page = [0; SIZE];
+        put(&mut page, 0, &self.encode_fixed());
+        page.copy_within(..FIXED_SIZE, SPARE_COPY);
+        page
+    }
+
+    /// The fixed part alone.
+    pub fn encode_fixed(&self) -> [u8; FIXED_SIZE] {
+        let mut bytes = [0; FIXED_SIZE];
         put(&mut bytes, 0, &MAGIC);
         let rank = self.rank.unwrap_or(u32::MAX);
         for (at, value) in [
@@ -102,7 +110,6 @@ impl<'a> Header<'a> {
         put(&mut bytes, 192, crate::text::prefix(self.program, 255));
         let sum = checksum(&bytes[..FIXED_SIZE - 4]);
         put(&mut bytes, FIXED_SIZE - 4, &sum.to_le_bytes());
-        bytes.copy_within(..FIXED_SIZE, SPARE_COPY);
         bytes
     }
 

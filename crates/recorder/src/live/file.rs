@@ -31,7 +31,7 @@ impl From<Error> for Refusal {
 }
 
 pub struct File {
-    pub path: Path,
+    pub path: &'static Path,
     identity: (u64, u64),
     fd: AtomicI32,
     header: Page,
@@ -46,24 +46,25 @@ pub struct File {
 }
 
 impl File {
-    /// Creates a file under a name that nothing in `folder` has.
+    /// Creates a file under a name that nothing in the folder `path` has, and appends that name to `path`.
     pub fn create(
-        folder: &Path,
+        path: &'static mut Path,
         about: &Header<'_>,
         control: Control,
         max_size: u64,
         shield: &Shield,
     ) -> sys::Result<Self> {
-        let mut path = folder.clone();
-        let first = create_new(&mut path, about)?;
+        let first = create_new(path, about)?;
         // The lock comes first, so that a reader who finds a header never takes a live process for dead.
         first.lock_for_life();
-        first.write_at([&about.encode(), &[]], 0, shield)?;
+        let fixed = about.encode_fixed();
+        first.write_at([&fixed, &sys::zeros()[..header::SPARE_COPY - fixed.len()]], 0, shield)?;
+        first.write_at([&fixed, &[]], header::SPARE_COPY as u64, shield)?;
         let status = first.status()?;
         let identity = (status.st_dev, status.st_ino);
         // Children inherit descriptors and mappings, and must not keep the lock through them.
         drop(first);
-        let fd = open_high(&path, identity)?;
+        let fd = open_high(path, identity)?;
         control.charge(header::SIZE as u64, u64::MAX);
         Ok(Self {
             path,
@@ -88,7 +89,7 @@ impl File {
                     return if status.st_nlink == 0 { Err(Refusal::Deleted) } else { Ok(fd) };
                 }
                 // The number may be the program's now, so it is forgotten and not closed.
-                _ => match open_high(&self.path, self.identity) {
+                _ => match open_high(self.path, self.identity) {
                     Err(Error { errno: libc::ENOENT, .. }) => return Err(Refusal::Deleted),
                     Err(error) => return Err(error.into()),
                     Ok(new) if self.fd.compare_exchange(fd.0, new.0, Relaxed, Relaxed).is_ok() => {

@@ -131,18 +131,18 @@ fn make_default(run: Run<'_>, path: &mut Path, shield: &Shield) -> sys::Result<(
     make_all(path)
 }
 
-fn make_all(path: &Path) -> sys::Result<()> {
+fn make_all(path: &mut Path) -> sys::Result<()> {
     if path.is_cut() {
         return Err(Error { call: "mkdir", errno: libc::ENAMETOOLONG });
     }
     let mut made = sys::make_folder(path.as_c_str());
     if made.is_err_and(|error| error.errno == libc::ENOENT) {
-        let mut parent = Path::new();
-        for part in path.as_bytes().split_inclusive(|&byte| byte == b'/') {
-            parent.push(part);
-            made = sys::make_folder(parent.as_c_str());
-            if made.is_err() && sys::status(parent.as_c_str(), true).is_err() {
-                return made;
+        for end in 1..=path.as_bytes().len() {
+            if path.as_bytes().get(end).is_none_or(|&byte| byte == b'/') {
+                made = path.with_prefix(end, sys::make_folder);
+                if made.is_err() && path.with_prefix(end, |parent| sys::status(parent, true)).is_err() {
+                    return made;
+                }
             }
         }
     }
@@ -155,9 +155,10 @@ fn make_all(path: &Path) -> sys::Result<()> {
 
 /// Finds the folder of a recorder that started earlier in this process, or in the parent that it was
 /// forked from, by that recorder's mapping of its control page.
+#[inline(never)]
 fn find_in_use(path: &mut Path) -> Option<()> {
     let maps = Owned::open(c"/proc/self/maps", libc::O_RDONLY).ok()?;
-    let mut chunk = [0; 2048];
+    let mut chunk = [0; 1024];
     path.truncate(0);
     loop {
         let length = maps.read(&mut chunk).ok().filter(|&length| length > 0)?;

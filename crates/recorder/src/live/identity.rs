@@ -26,8 +26,7 @@ pub fn origin() -> Option<&'static Origin> {
         let since_boot =
             start_jiffies().map_or_else(clock::boot_ns, |jiffies| jiffies * (1_000_000_000 / per_second));
         origin.start_time = (clock::boot_moment_ns() + since_boot) / 1_000_000_000;
-        origin.working_folder.truncate(0);
-        origin.working_folder.push(sys::working_folder(&mut [0; PATH_BYTES]).unwrap_or_default());
+        origin.working_folder.refill(|room| sys::working_folder(room).map_or(0, <[u8]>::len));
     })
 }
 

@@ -32,7 +32,7 @@ pub struct Process {
     pub pool: &'static Pool,
     pub open_tasks: OpenTasks,
     pub streams: AtomicU32,
-    folder: Path,
+    folder: &'static [u8],
     first_tick: u64,
     next_anchor: AtomicU64,
     notes: AtomicU32,
@@ -49,6 +49,8 @@ struct Root {
     /// Events dropped while there was no file to count them in.
     unrecorded: AtomicU64,
     failures: AtomicU64,
+    /// Where the file's path is built and stays. The first annotation may have only a small stack.
+    path: AtomicPtr<Path>,
 }
 
 static ROOT: AtomicPtr<Root> = AtomicPtr::new(null_mut());
@@ -98,7 +100,8 @@ impl Process {
         Self::current()
     }
 
-    fn create(folder: &mut Path, shield: &Shield) -> sys::Result<&'static Self> {
+    /// Leaves in `path` the file's, or else the one that failed.
+    fn create(path: &'static mut Path, shield: &Shield) -> sys::Result<&'static Self> {
         let (settings, parent) = (settings(), load(&LATEST));
         let origin = identity::origin().ok_or(sys::Error { call: "start-up", errno: libc::EBADF })?;
         let clock = parent
@@ -108,9 +111,10 @@ impl Process {
             Some(parent) => {
                 parent.file.disown();
                 names::forget_ids();
-                folder.push(parent.folder.as_bytes());
+                path.truncate(0);
+                path.push(parent.folder);
             }
-            None => folder::create(origin, folder, shield)?,
+            None => folder::create(origin, path, shield)?,
         }
         let (pid, boot, host) = (sys::process_id(), identity::boot(), identity::host());
         let forked = parent.is_some() || pid != origin.pid;
@@ -127,19 +131,20 @@ impl Process {
             host: host.as_bytes(),
             program: identity::program(),
         };
-        let control = Control::open(folder, about.process, is_paused(), shield)?;
-        let file = File::create(folder, &about, control, settings.max_size, shield)?;
+        let control = Control::open(path, about.process, is_paused(), shield)?;
+        let folder_length = path.as_bytes().len();
+        let file = File::create(path, &about, control, settings.max_size, shield)?;
         file.add_anchor(first_anchor);
         let process = Self {
             pid,
             forked,
             clock,
             control,
+            folder: &file.path.as_bytes()[..folder_length],
             file,
             pool: Pool::allocate()?,
             open_tasks: OpenTasks::new(),
             streams: AtomicU32::new(0),
-            folder: folder.clone(),
             first_tick: first_anchor.tick,
             next_anchor: AtomicU64::new(0),
             notes: AtomicU32::new(0),
@@ -154,7 +159,7 @@ impl Process {
         };
         process.next_deadline(clock.now());
         if !forked && about.rank.unwrap_or(0) == 0 && control.claim(Claim::Greeting) {
-            log::at(Level::Info, format_args!("recording to {}", Lossy(folder.as_bytes())));
+            log::at(Level::Info, format_args!("recording to {}", Lossy(process.folder)));
         }
         Ok(process)
     }
@@ -243,8 +248,14 @@ impl Process {
 impl Root {
     /// False if it is worth trying again.
     fn start(&self) -> bool {
-        let mut folder = Path::new();
-        match Process::create(&mut folder, &Shield::new()) {
+        if self.path.load(Relaxed).is_null() {
+            let Ok(memory) = sys::allocate(size_of::<Path>()) else { return false };
+            self.path.store(memory.cast().as_ptr(), Relaxed);
+        }
+        // SAFETY: memory that is never unmapped, for which all zeros is an empty path. Only the thread in
+        // the gate comes here, and only while no process holds on to the path.
+        let path = || unsafe { &mut *self.path.load(Relaxed) };
+        match Process::create(path(), &Shield::new()) {
             Ok(process) => {
                 let place = std::ptr::from_ref(process).cast_mut();
                 LATEST.store(place, Release);
@@ -254,7 +265,7 @@ impl Root {
             }
             Err(error) => {
                 if self.failures.fetch_add(1, Relaxed) == 0 {
-                    log::warn(format_args!("cannot record to {}: {error}", Lossy(folder.as_bytes())));
+                    log::warn(format_args!("cannot record to {}: {error}", Lossy(path().as_bytes())));
                 }
                 !error.is_passing()
             }
@@ -345,7 +356,7 @@ pub fn is_forked() -> bool {
 
 /// The absolute path of the trace folder, once this process has recorded into it.
 pub fn trace_folder() -> Option<&'static [u8]> {
-    Process::current().map(|process| process.folder.as_bytes())
+    Process::current().map(|process| process.folder)
 }
 
 /// The absolute path of this recorder's file, once there is one.

@@ -220,6 +220,13 @@ pub fn read_small<'a>(path: &CStr, into: &'a mut [u8]) -> Result<&'a [u8]> {
     Ok(&into[..length])
 }
 
+pub fn zeros() -> &'static [u8] {
+    // Atomics, so that this lies in zeroed memory and not in the executable.
+    static ZEROS: [AtomicU64; 8192] = [const { AtomicU64::new(0) }; 8192];
+    // SAFETY: nothing ever writes to ZEROS.
+    unsafe { std::slice::from_raw_parts(ZEROS.as_ptr().cast::<u8>(), size_of_val(&ZEROS)) }
+}
+
 /// Fresh zeroed memory that is never given back.
 pub fn allocate(size: usize) -> Result<NonNull<u8>> {
     let memory = map(size, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)?;
@@ -316,10 +323,7 @@ impl Fd {
     /// Gives a new part of the file disk space by writing zeros, so that a store to its mapping cannot fault.
     /// Every file system can do that, unlike `fallocate`, and it brings the pages into memory in one go.
     pub fn fill(self, offset: u64, size: usize, shield: &Shield) -> Result<()> {
-        // Atomics, so that this lies in zeroed memory and not in the executable.
-        static ZEROS: [AtomicU64; 8192] = [const { AtomicU64::new(0) }; 8192];
-        // SAFETY: nothing ever writes to ZEROS.
-        let zeros = unsafe { std::slice::from_raw_parts(ZEROS.as_ptr().cast::<u8>(), size_of_val(&ZEROS)) };
+        let zeros = zeros();
         (0..size).step_by(zeros.len()).try_for_each(|done| {
             self.write_at([&zeros[..zeros.len().min(size - done)], &[]], offset + done as u64, shield)
         })
