@@ -34,3 +34,17 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section(f"{len(skipped)} CHECKS WERE LEFT OUT", "!", yellow=True, bold=True)
         for report in skipped:
             terminalreporter.line(f"{report.nodeid}: {report.longrepr[2]}")
+
+
+@pytest.fixture(scope="session")
+def rocm(tmp_path_factory):
+    """A folder with the stand-in HIP runtime in lib/, and a `program` that uses it."""
+    from kit import cc, need
+
+    root = tmp_path_factory.mktemp("rocm")
+    (root / "lib").mkdir()
+    name = "librocprofiler-sdk.so.1"
+    headers = ["-D__HIP_PLATFORM_AMD__", "-isystem", need("amd-include")]
+    runtime = cc("hip/runtime.cpp", *headers, f"-Wl,-soname,{name}", output=root / "lib" / name)
+    cc("hip/program.c", runtime, f"-Wl,-rpath,{runtime.parent}", output=root / "program")
+    return root

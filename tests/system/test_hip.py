@@ -6,18 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kit import ancestors, cc, events, need, rangemark, record, report
-
-
-@pytest.fixture(scope="module")
-def rocm(tmp_path_factory):
-    root = tmp_path_factory.mktemp("rocm")
-    (root / "lib").mkdir()
-    name = "librocprofiler-sdk.so.1"
-    headers = ["-D__HIP_PLATFORM_AMD__", "-isystem", need("amd-include")]
-    runtime = cc("hip/runtime.cpp", *headers, f"-Wl,-soname,{name}", output=root / "lib" / name)
-    cc("hip/program.c", runtime, f"-Wl,-rpath,{runtime.parent}", output=root / "program")
-    return root
+from kit import ancestors, events, rangemark, record, report
 
 
 def hip(rocm, *words, env=None, **options):

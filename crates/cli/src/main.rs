@@ -4,6 +4,7 @@ mod commands;
 mod input;
 mod launch;
 mod output;
+mod stand_in;
 mod values;
 
 use std::fmt::Display;

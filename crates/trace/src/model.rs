@@ -224,6 +224,12 @@ pub struct Event<'a> {
 }
 
 impl Event<'_> {
+    /// A quick test that it has no details. An event that fails it may still have none.
+    #[inline]
+    pub fn is_bare(&self) -> bool {
+        std::ptr::eq(self.details, Details::NONE)
+    }
+
     /// From start to end.
     #[inline]
     pub fn duration_ns(&self) -> u64 {
@@ -268,4 +274,17 @@ pub struct Selection {
     pub min_duration_ns: u64,
     /// Leave out what ends before it starts, instead of swapping its times.
     pub discard_reversed: bool,
+    /// By name, a bit for each kind that is left out as if by the filter. It may be empty.
+    pub left_out: Vec<u16>,
+}
+
+impl Selection {
+    /// Also leaves out the events whose kind and name `is_unwanted` picks.
+    pub fn leave_out(&mut self, names: &[Name], is_unwanted: impl Fn(Kind, &Name) -> bool) {
+        self.left_out.resize(names.len(), 0);
+        for (bits, name) in self.left_out.iter_mut().zip(names) {
+            let kinds = (0..).map_while(Kind::from_number).filter(|&kind| is_unwanted(kind, name));
+            *bits = kinds.fold(*bits, |bits, kind| bits | 1 << kind as u16);
+        }
+    }
 }

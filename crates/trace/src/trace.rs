@@ -22,6 +22,8 @@ pub struct Trace {
     pub boot_moment_ns: Option<u64>,
     /// What `rangemark record` ran, oldest first in each folder.
     pub runs: Vec<Run>,
+    /// Above every event's id, and about a quarter of [`bytes`](Self::bytes).
+    pub id_limit: u64,
     pub(crate) skipped_files: Vec<String>,
     pub(crate) files: Vec<File>,
     pub(crate) clocks: Vec<Clock>,

@@ -57,6 +57,8 @@ pub enum Step {
     Open(Kind, Id, u64),
     /// What has this key is done.
     Close(u64),
+    /// Nothing, but the process is known to have lived until now.
+    Live,
 }
 
 struct Stream {
@@ -249,7 +251,7 @@ impl Stream {
 
     fn add(&mut self, ns: u64, step: Step, fields: &[Field]) {
         let mut delta = ns - std::mem::replace(&mut self.head.last_tick, ns);
-        if delta >= record::MAX_DELTA {
+        if delta >= record::MAX_DELTA || matches!(step, Step::Live) {
             untimed(&mut self.body, record::TIME, |body| words(body, &halves(ns)));
             delta = 0;
         }
@@ -283,6 +285,7 @@ impl Stream {
                 words(body, &[timed(record::OPEN, 3), delta, record::named(kind, name.0)]);
                 words(body, &halves(key));
             }
+            Step::Live => {}
             Step::Close(key) => {
                 words(body, &[timed(record::CLOSE, 2), delta]);
                 words(body, &halves(key));

@@ -21,6 +21,7 @@ _LIB = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "")
 _PLACES = {
     "amd-include": _CACHE / "amd-include",
     "cupy": _SITE / "cupy_backends",
+    "flamegraph.pl": Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl"),
     "level-zero-new": _CACHE / "conda/level-zero/lib",
     "level-zero-old": _LIB / "libze_loader.so.1",
     "level-zero-include": Path("/usr/include/level_zero"),
@@ -29,6 +30,7 @@ _PLACES = {
     "onednn": _LIB / "libdnnl.so",
     "openmp": _LIB / "libomp.so.5",
     "perfetto-query": _HELPERS / "perfetto-query",
+    "rocprofv3-files": Path(os.environ.get("RANGEMARK_TEST_DATA", ROOT.parent / "shared/data")) / "rocprofv3",
     "tbb": _LIB / "libtbb.so",
 }
 

@@ -6,11 +6,14 @@ mod diff;
 mod doctor;
 mod env;
 mod export;
+mod import;
 mod pause;
 mod record;
 mod report;
 mod resume;
+mod rocprofv3;
 mod stacks;
+mod unitrace;
 mod view;
 
 use std::process::ExitCode;
@@ -42,6 +45,9 @@ subcommands! {
     Stacks => stacks,
     Pause => pause,
     Resume => resume,
+    Import => import,
     Doctor => doctor,
+    Unitrace => unitrace,
+    Rocprofv3 => rocprofv3,
     Completions => completions,
 }

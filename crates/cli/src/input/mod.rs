@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rangemark_trace::stats::{Options, Report};
 use rangemark_trace::text::printable;
-use rangemark_trace::{Reading, Sink, Trace};
+use rangemark_trace::{Name, Reading, Sink, Source, Trace, chunks};
 
 pub use latest::or_latest;
 pub use progress::with_progress;
@@ -55,6 +55,9 @@ pub struct Selection {
     /// Leave out device work that ends before it starts, instead of swapping its times
     #[arg(long, help_heading = "Selection")]
     discard_reversed: bool,
+    /// Shorten kernels' names to the bare function, without scope, template arguments or parameters
+    #[arg(long, help_heading = "Selection")]
+    short_kernel_names: bool,
 }
 
 impl Selection {
@@ -63,6 +66,9 @@ impl Selection {
             bad_usage("--from is later than --to");
         }
         let mut trace = Trace::open(paths)?;
+        if self.short_kernel_names {
+            shorten_kernel_names(&mut trace);
+        }
         if let Some(name) = &self.align {
             align::on(name, &mut trace)?;
         }
@@ -73,8 +79,21 @@ impl Selection {
             filter: self.filter.clone().unwrap_or_default(),
             min_duration_ns: self.min_duration.unwrap_or(0),
             discard_reversed: self.discard_reversed,
+            left_out: Vec::new(),
         };
         Ok(Opened { trace, selection, paths: paths.into() })
+    }
+}
+
+/// The names of calls and copies stay as they are.
+pub fn shorten_kernel_names(trace: &mut Trace) {
+    let may_be_kernel = |name: &&mut Name| {
+        matches!(name.source, Source::Hip | Source::LevelZero)
+            && !name.domain.is_empty()
+            && !name.text.starts_with("zeCommandList")
+    };
+    for name in trace.names.iter_mut().filter(may_be_kernel) {
+        name.text = rangemark_export::rocprof::bare_kernel_name(&name.text).into();
     }
 }
 
@@ -91,6 +110,12 @@ impl Opened {
         Ok(with_progress(&self.trace, |progress| {
             self.trace.read_with_progress(&self.selection, progress, new_sink)
         })?)
+    }
+
+    /// Runs an exporter on the selected events.
+    pub fn export<T>(&self, write: impl FnOnce(chunks::Input<'_>) -> T) -> T {
+        let Self { trace, selection, .. } = self;
+        with_progress(trace, |progress| write(chunks::Input { trace, selection, progress }))
     }
 
     pub fn report(&self, options: &Options) -> Result<Report> {

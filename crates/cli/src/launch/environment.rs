@@ -65,6 +65,8 @@ pub fn variables(options: &Options, folder: &Path, libraries: &Path) -> Vec<Vari
     variables.extend(options.keep_last.map(|size| Set("RANGEMARK_KEEP_LAST", size.to_string().into())));
     variables.extend(options.max_size.map(|size| Set("RANGEMARK_MAX_SIZE", size.to_string().into())));
     variables.extend(wants_level_zero(options).then(|| Set("ZE_ENABLE_TRACING_LAYER", "1".into())));
+    let unset = options.default_variables.iter().filter(|(name, _)| env::var_os(name).is_none());
+    variables.extend(unset.map(|&(name, value)| Set(name, value.into())));
     variables.extend(options.hip.then(|| rocm::variables(libraries)).into_iter().flatten());
     variables
 }

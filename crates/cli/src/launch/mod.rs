@@ -50,6 +50,12 @@ pub struct Options {
     /// Stop recording a process at this size, and count the rest as lost [default: 8G]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub max_size: Option<u64>,
+    /// No other rank writes to the folder, so there is none to wait for.
+    #[arg(skip)]
+    pub is_private: bool,
+    /// Variables for the program, unless they are set.
+    #[arg(skip)]
+    pub default_variables: Vec<(&'static str, &'static str)>,
 }
 
 fn parse_size(text: &str) -> Result<u64, &'static str> {
@@ -65,6 +71,8 @@ fn parse_filter(text: &str) -> Result<String, String> {
 pub struct Outcome {
     /// The trace, if the program was recorded and no other rank is going to sum it up.
     pub trace: Option<PathBuf>,
+    /// The program's, or 0 if it did not start.
+    pub pid: u32,
     status: ExitStatus,
 }
 
@@ -98,10 +106,10 @@ pub fn launch(options: &Options, argv: &[OsString]) -> Result<Outcome> {
             return Ok(not_started(argv[0].as_ref(), &error));
         }
     };
-    let status = running.wait();
+    let (pid, status) = (running.pid(), running.wait());
     let ended = note.map(|note| note.end(status));
     running.release_signals();
-    Ok(Outcome { trace: ended.and_then(Note::claim_summary), status })
+    Ok(Outcome { trace: ended.and_then(|note| note.claim_summary(options.is_private)), pid, status })
 }
 
 fn prepare(options: &Options, argv: &[OsString]) -> Result<(Note, Vec<Variable>)> {
@@ -123,7 +131,7 @@ fn not_started(program: &Path, error: &io::Error) -> Outcome {
         (false, _) => "",
     };
     say(format_args!("error: cannot run {}: {error}{hint}", program.display()));
-    Outcome { trace: None, status: ExitStatus::from_raw(if missing { 127 } else { 126 } << 8) }
+    Outcome { trace: None, pid: 0, status: ExitStatus::from_raw(if missing { 127 } else { 126 } << 8) }
 }
 
 /// How much `RANGEMARK_LOG` wants said.

@@ -77,8 +77,8 @@ impl Note {
     }
 
     /// The folder, if this process is the one to sum it up: among a job's ranks, the last to end.
-    pub fn claim_summary(self) -> Option<PathBuf> {
-        if self.run.rank.is_none() {
+    pub fn claim_summary(self, is_alone: bool) -> Option<PathBuf> {
+        if is_alone || self.run.rank.is_none() {
             return Some(self.folder);
         }
         let (job, waiting) = (job(), Instant::now());

@@ -54,6 +54,10 @@ pub fn start(command: &mut Command) -> io::Result<Running> {
 }
 
 impl Running {
+    pub fn pid(&self) -> u32 {
+        self.pid as u32
+    }
+
     /// Passes signals on until the program ends. They stay blocked afterwards.
     pub fn wait(&self) -> ExitStatus {
         loop {

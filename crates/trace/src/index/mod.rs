@@ -59,7 +59,18 @@ pub(crate) fn open(paths: &[&Path]) -> Result<Trace, Error> {
         file.number_records(&mut next_id);
     }
     let (threads, units) = threads::group(&files, &clocks, processes.len());
-    Ok(Trace { processes, threads, names, boot_moment_ns, runs, skipped_files: notes, files, clocks, units })
+    Ok(Trace {
+        processes,
+        threads,
+        names,
+        boot_moment_ns,
+        id_limit: next_id,
+        runs,
+        skipped_files: notes,
+        files,
+        clocks,
+        units,
+    })
 }
 
 fn is_trace_file(path: &Path) -> bool {

@@ -10,7 +10,7 @@ use super::proto::{Message, annotation, event, interned, packet, track};
 use super::{Uuid, describe_track};
 use crate::chunks::{Chunks, Deliver};
 use crate::timeline::{Layout, ROCPROF_CATEGORIES, Timeline, Track, rocprof_category};
-use crate::{Details, Event, Kind, NameId, Sink, ThreadId, Value};
+use crate::{Event, Kind, NameId, Sink, ThreadId, Value};
 
 /// The flag that lets a sequence intern.
 const STATE_CLEARED: u64 = 1;
@@ -99,7 +99,7 @@ impl<'a> Sequence<'a> {
                 });
             }
         }
-        let (category, categories) = match timeline.options.rocprof_categories {
+        let (category, categories) = match timeline.options.like_rocprof {
             true => (rocprof_category(open.kind, name.source), &ROCPROF_CATEGORIES[..]),
             false => (timeline.domain_of(open.name) as usize, &timeline.domains[..]),
         };
@@ -112,9 +112,7 @@ impl<'a> Sequence<'a> {
             if name.sites.len() == 1 {
                 event.uint(event::SOURCE_LOCATION, index as u64 + 1);
             }
-            if let Some(whole) =
-                whole.filter(|whole| whole.unfinished || !std::ptr::eq(whole.details, Details::NONE))
-            {
+            if let Some(whole) = whole.filter(|whole| whole.unfinished || !whole.is_bare()) {
                 details(event, timeline, whole);
             }
         });

@@ -44,6 +44,8 @@ pub(crate) struct Plan<'a> {
     pub trace: &'a Trace,
     /// By name: the kind of a range with that name, or `None` if the filter leaves it out.
     range_kinds: Vec<Option<Kind>>,
+    /// By name: a bit for each kind that is not left out.
+    kinds: Vec<u16>,
     from_ns: u64,
     to_ns: u64,
     min_duration_ns: u64,
@@ -56,18 +58,22 @@ pub(crate) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(trace: &'a Trace, selection: &Selection, progress: &'a AtomicU64) -> Self {
-        let range_kind =
-            |name: &crate::Name| {
-                let modules = name.sites.iter().map(|site| &site.module);
-                let texts: Vec<_> =
-                    [&name.text, &name.domain].into_iter().chain(modules).map(String::as_bytes).collect();
-                let is_call = matches!(name.source, Source::LevelZero | Source::Hip | Source::Hsa);
-                rangemark_recorder::filter::admits(selection.filter.as_bytes(), &texts)
-                    .then_some(if is_call { Kind::Api } else { Kind::Range })
-            };
+        let kinds = trace.names.iter().enumerate().map(|(index, name)| {
+            let modules = name.sites.iter().map(|site| &site.module);
+            let texts: Vec<_> =
+                [&name.text, &name.domain].into_iter().chain(modules).map(String::as_bytes).collect();
+            let is_admitted = rangemark_recorder::filter::admits(selection.filter.as_bytes(), &texts);
+            if is_admitted { !selection.left_out.get(index).unwrap_or(&0) } else { 0 }
+        });
+        let kinds: Vec<u16> = kinds.collect();
+        let range_kind = |(name, kinds): (&crate::Name, &u16)| {
+            let is_call = matches!(name.source, Source::LevelZero | Source::Hip | Source::Hsa);
+            Some(if is_call { Kind::Api } else { Kind::Range }).filter(|&kind| kinds >> kind as u16 & 1 == 1)
+        };
         Self {
             trace,
-            range_kinds: trace.names.iter().map(range_kind).collect(),
+            range_kinds: trace.names.iter().zip(&kinds).map(range_kind).collect(),
+            kinds,
             from_ns: selection.from_ns.unwrap_or(0),
             to_ns: selection.to_ns.unwrap_or(u64::MAX),
             min_duration_ns: selection.min_duration_ns,
@@ -80,6 +86,11 @@ impl<'a> Plan<'a> {
     #[inline(always)]
     fn range_kind(&self, name: NameId) -> Option<Kind> {
         *self.range_kinds.get(name.0 as usize)?
+    }
+
+    #[inline(always)]
+    fn admits(&self, kind: Kind, name: NameId) -> bool {
+        self.kinds.get(name.0 as usize).is_some_and(|kinds| kinds >> kind as u16 & 1 == 1)
     }
 
     #[inline(always)]
@@ -169,7 +180,7 @@ impl<S: Sink> Out<'_, S> {
             (event.start_ns, event.end_ns) = (event.end_ns, event.start_ns);
         }
         event.self_ns = event.self_ns.min(event.duration_ns());
-        if self.plan.range_kind(event.name).is_some() && self.plan.selects(event.start_ns, event.end_ns) {
+        if self.plan.admits(event.kind, event.name) && self.plan.selects(event.start_ns, event.end_ns) {
             self.sink.event(&event);
         }
     }

@@ -305,7 +305,7 @@ impl Stack {
     ) {
         let event = self.submit(kind, id, name, ns);
         let ns = attributes.start_ns.unwrap_or(event.start_ns);
-        if out.plan.range_kind(name).is_some() && out.plan.selects(ns, ns) {
+        if out.plan.admits(kind, name) && out.plan.selects(ns, ns) {
             self.announce(out);
             out.sink.event(&Event { start_ns: ns, end_ns: ns, details: &attributes.details, ..event });
         }

@@ -23,12 +23,12 @@ pub(super) struct Lanes {
 impl Lanes {
     /// Lanes are numbered from 0. An interval never ends just where one that was placed earlier starts,
     /// since viewers keep the file's order among equal times.
-    pub fn place(&mut self, start_ns: u64, end_ns: u64) -> u32 {
+    pub fn place(&mut self, start_ns: u64, end_ns: u64, may_fill_gap: bool) -> u32 {
         let free = match self.free_from.is_empty() || self.first_free_from <= start_ns {
             true => Some((self.first_free_from, 0)),
             false => self.free_from.range(..=(start_ns, u32::MAX)).next_back().copied(),
         };
-        if free.is_none() {
+        if free.is_none() && may_fill_gap {
             if let Some(lane) = self.fill_gap(start_ns, end_ns) {
                 return lane;
             }
@@ -65,7 +65,7 @@ mod tests {
 
     fn placed(intervals: impl IntoIterator<Item = (u64, u64)>) -> Vec<u32> {
         let mut lanes = Lanes::default();
-        intervals.into_iter().map(|(start, end)| lanes.place(start, end)).collect()
+        intervals.into_iter().map(|(start, end)| lanes.place(start, end, true)).collect()
     }
 
     #[test]

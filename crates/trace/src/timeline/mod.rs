@@ -29,18 +29,19 @@ pub enum DeviceTracks {
 pub struct Options {
     /// What device work shares a track.
     pub device_tracks: DeviceTracks,
-    /// Use [`rocprof_category`] as an event's category, instead of its domain.
-    pub rocprof_categories: bool,
+    /// Suit the readers of rocprofv3's files: an event's category is its [`rocprof_category`], not its domain.
+    pub like_rocprof: bool,
 }
 
-/// rocprofv3's categories, in the order of [`rocprof_category`].
-pub const ROCPROF_CATEGORIES: [&str; 5] =
-    ["marker_api", "hip_api", "hsa_api", "kernel_dispatch", "memory_copy"];
+/// rocprofv3's categories, and one like them for Level Zero.
+pub const ROCPROF_CATEGORIES: [&str; 6] =
+    ["marker_api", "hip_api", "hsa_api", "kernel_dispatch", "memory_copy", "level_zero_api"];
 
 /// An index into [`ROCPROF_CATEGORIES`].
 pub fn rocprof_category(kind: Kind, source: Source) -> usize {
     match (kind, source) {
         (Kind::Api, Source::Hsa) => 2,
+        (Kind::Api, Source::LevelZero) => 5,
         (Kind::Api, _) => 1,
         (Kind::Kernel, _) => 3,
         (Kind::Copy, _) => 4,
@@ -201,10 +202,16 @@ pub struct Place {
 #[derive(Default)]
 pub struct Layout {
     process: usize,
+    in_time_order: bool,
     tracks: HashMap<Track, (Lanes, Vec<u64>)>,
 }
 
 impl Layout {
+    /// A layout in which each event goes after those already in its lane.
+    pub fn in_time_order() -> Self {
+        Self { in_time_order: true, ..Self::default() }
+    }
+
     /// Finds a lane in which the event overlaps nothing.
     pub fn place(&mut self, timeline: &Timeline<'_>, event: &Event<'_>) -> Place {
         let process = timeline.trace.thread(event.thread).process;
@@ -213,7 +220,7 @@ impl Layout {
         }
         let track = timeline.track(event);
         let (lanes, numbers) = self.tracks.entry(track).or_default();
-        let index = lanes.place(event.start_ns, event.end_ns) as usize;
+        let index = lanes.place(event.start_ns, event.end_ns, !self.in_time_order) as usize;
         let is_new = index == numbers.len();
         if is_new {
             numbers.push(timeline.next_lane.fetch_add(1, Ordering::Relaxed));

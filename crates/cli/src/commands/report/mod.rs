@@ -4,9 +4,6 @@ mod data;
 mod html;
 mod slowest;
 
-pub use data::fields;
-pub use slowest::argument;
-
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 

@@ -1,0 +1,56 @@
+//! `rangemark import`.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use rangemark_trace::text::units::counted;
+
+use crate::input::say_notes;
+use crate::launch::folder::{files, holds_trace};
+use crate::{output, say};
+
+/// Turn rocprofv3's CSV or JSON output into a trace
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files, or folders to search
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The trace folder to write
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Add to a folder that holds a trace, such as a recording of the same run
+    #[arg(long)]
+    append: bool,
+    /// Take times that a spreadsheet has rounded to 15 digits
+    #[arg(long)]
+    accept_rounded: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (folder, is_new) = (&args.output, !args.output.exists());
+    ensure!(
+        args.append || !holds_trace(folder),
+        "{} holds a trace; name a new folder with -o, or add to this one with --append",
+        folder.display()
+    );
+    let attempt = || {
+        let staging = output::staging_folder(folder)
+            .with_context(|| format!("cannot write to {}", folder.display()))?;
+        let imported = rangemark_export::import::import(&args.paths, staging.path(), args.accept_rounded)?;
+        let target = |file: &PathBuf| folder.join(file.file_name().unwrap_or_default());
+        let written: Vec<_> = files(staging.path()).collect();
+        ensure!(
+            !written.iter().any(|file| target(file).exists()),
+            "{} holds this import already",
+            folder.display()
+        );
+        written.iter().try_for_each(|file| fs::rename(file, target(file)))?;
+        Ok(imported)
+    };
+    let imported = attempt().inspect_err(|_| drop(is_new.then(|| fs::remove_dir(folder))))?;
+    say_notes(&imported.notes);
+    say(format_args!("imported {} into {}", counted(imported.events, "event"), folder.display()));
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,115 @@
+//! What the commands that stand in for another tool share: record a run, then convert it.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::builder::TypedValueParser;
+use clap::error::ErrorKind;
+use clap::{Arg, Command};
+use rangemark_trace::{Ending, Process, Trace};
+
+use crate::input::Opened;
+use crate::launch::{self, Options};
+use crate::{output, say};
+
+/// Flags for what we do not do, each group with its reason. `-x/--name` is one flag with two spellings.
+pub fn refused(groups: &[(&'static str, &'static str)]) -> Vec<Arg> {
+    let flags = groups.iter().flat_map(|&(flags, why)| flags.split_whitespace().map(move |flag| (flag, why)));
+    let refuse = |(flag, why)| {
+        hidden(flag).num_args(0..=1).default_missing_value("").value_parser(Refusal { flag, why })
+    };
+    flags.map(refuse).collect()
+}
+
+/// Flags that change nothing here. One that ends in `=` takes a value.
+pub fn ignored(flags: &'static str) -> Vec<Arg> {
+    let ignore = |flag: &'static str| match flag.strip_suffix('=') {
+        Some(flag) => hidden(flag).allow_negative_numbers(true),
+        None => hidden(flag).action(clap::ArgAction::SetTrue),
+    };
+    flags.split_whitespace().map(ignore).collect()
+}
+
+fn hidden(flag: &'static str) -> Arg {
+    let (short, long) = flag.split_once("--").unwrap_or(("", flag));
+    Arg::new(flag).long(long).short(short.chars().nth(1)).hide(true)
+}
+
+#[derive(Clone)]
+struct Refusal {
+    flag: &'static str,
+    why: &'static str,
+}
+
+impl TypedValueParser for Refusal {
+    type Value = bool;
+
+    fn parse_ref(&self, _: &Command, _: Option<&Arg>, _: &OsStr) -> Result<bool, clap::Error> {
+        let Self { flag, why } = self;
+        Err(clap::Error::raw(ErrorKind::InvalidValue, format!("{flag} is not supported: rangemark {why}\n")))
+    }
+}
+
+/// Runs the program, and gives `convert` its trace, which has at least one process. Each launch has a trace
+/// of its own, hidden in `folder`, so ranks need not wait for each other. It stays only if it is still needed.
+pub fn run(
+    options: Options,
+    argv: &[OsString],
+    folder: &Path,
+    convert: impl FnOnce(Trace) -> Result<()>,
+) -> Result<ExitCode> {
+    let staging =
+        output::staging_folder(folder).with_context(|| format!("cannot write to {}", folder.display()))?;
+    let options = Options { output: Some(staging.path().into()), is_private: true, ..options };
+    let outcome = launch::launch(&options, argv)?;
+    let mut is_needed = false;
+    let converted = outcome.trace.as_ref().map(|path| {
+        let mut trace = Trace::open(&[path])?;
+        is_needed = trace.processes.iter().any(|process| process.ending == Ending::Running);
+        if trace.processes.is_empty() {
+            trace.processes.push(silent_process(argv, outcome.pid));
+        }
+        convert(trace)
+    });
+    let failure = converted.and_then(Result::err).inspect(|error| say(format_args!("error: {error:#}")));
+    if is_needed || failure.is_some() {
+        say(format_args!("the trace is kept in {}", staging.keep().display()));
+    } else {
+        drop(staging);
+    }
+    let status = outcome.exit();
+    Ok(if failure.is_some() && status == ExitCode::SUCCESS { ExitCode::FAILURE } else { status })
+}
+
+/// A program that recorded nothing still gets its files, since the script that follows expects them.
+fn silent_process(argv: &[OsString], pid: u32) -> Process {
+    Process {
+        host: rustix::system::uname().nodename().to_string_lossy().into(),
+        program: Path::new(&argv[0]).file_name().unwrap_or_default().to_string_lossy().into(),
+        pid,
+        parent_pid: std::process::id(),
+        rank: launch::folder::rank(),
+        forked: false,
+        imported: false,
+        ending: Ending::Exited,
+        was_paused: false,
+        was_filtered: false,
+        first_ns: 0,
+        last_ns: 0,
+        shift_ns: 0,
+        files: Vec::new(),
+        control: Default::default(),
+    }
+}
+
+/// Some of a trace's processes, as a trace of their own.
+pub fn part(processes: &[&Process]) -> Result<Opened> {
+    let paths: Vec<PathBuf> = processes.iter().flat_map(|process| process.files.clone()).collect();
+    let mut trace = Trace::open(&paths)?;
+    if paths.is_empty() {
+        trace.processes.extend(processes.iter().copied().cloned());
+    }
+    Ok(Opened { trace, selection: Default::default(), paths })
+}

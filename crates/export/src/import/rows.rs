@@ -1,0 +1,295 @@
+//! The rows of all files, kept on disk until they can be put in each thread's order.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::path::Path;
+
+use rangemark_recorder::limits::TOO_MANY_NAMES;
+use rangemark_trace::{Kind, Source};
+
+use super::sorter::{Sorted, Sorter};
+use crate::rocprof::agents::Agent;
+
+/// Names are the one thing that stays in memory. Each counts for its text and this much more.
+const NAME_OVERHEAD: usize = 64;
+const MOST_NAME_BYTES: usize = 96 << 20;
+
+/// Texts, numbered in order of arrival.
+#[derive(Default)]
+pub struct Texts {
+    ids: HashMap<Box<[u8]>, u32>,
+    bytes: usize,
+}
+
+impl Texts {
+    /// `None` once there are too many.
+    pub fn id(&mut self, text: &[u8]) -> Option<u32> {
+        self.ids.get(text).copied().or_else(|| (self.bytes < MOST_NAME_BYTES).then(|| self.add(text)))
+    }
+
+    /// Adds a text whatever the limit.
+    fn add(&mut self, text: &[u8]) -> u32 {
+        let next = self.ids.len() as u32;
+        self.bytes += text.len() + NAME_OVERHEAD;
+        *self.ids.entry(text.into()).or_insert(next)
+    }
+
+    pub fn into_list(self) -> Vec<Box<[u8]>> {
+        let mut list = vec![Box::default(); self.ids.len()];
+        self.ids.into_iter().for_each(|(text, id)| list[id as usize] = text);
+        list
+    }
+}
+
+/// One set of files, in which a correlation id means one call.
+#[derive(Default)]
+pub struct Run {
+    pub host: String,
+    pub program: String,
+    /// The process of device work that nothing else accounts for.
+    pub pid: Option<u32>,
+    pub agents: Vec<Agent>,
+    pub notes: Vec<String>,
+    /// By tid, the process of each thread that made a call.
+    pids: HashMap<u32, u32>,
+    /// The earliest time of any call, and the least thread of any work.
+    first_call_ns: Option<u64>,
+    least_tid: Option<u32>,
+}
+
+/// A marker or an API call.
+pub struct Call<'a> {
+    /// As rocprofv3 names it.
+    pub domain: &'a [u8],
+    pub name: &'a [u8],
+    /// If the file says.
+    pub kind: Option<Kind>,
+    pub pid: u32,
+    pub tid: u32,
+    pub correlation: u64,
+    pub times: [u64; 2],
+}
+
+/// What a file may say of device work.
+#[derive(Clone, Copy)]
+#[rustfmt::skip]
+pub enum Number {
+    Agent, Queue, Stream, KernelId, DispatchId, GroupSegment, PrivateSegment,
+    WorkgroupX, WorkgroupY, WorkgroupZ, GridX, GridY, GridZ,
+    Sgprs, Vgprs, AccumVgprs, Bytes, SourceAgent, DestinationAgent,
+}
+
+pub const NUMBERS: usize = Number::DestinationAgent as usize + 1;
+
+#[rustfmt::skip]
+impl Number {
+    /// The keys of the arguments that they become. The first two become the device and the queue.
+    pub const KEYS: [&str; NUMBERS] = [
+        "", "", "stream", "kernel_id", "dispatch_id", "group_segment_size", "private_segment_size",
+        "workgroup_size_x", "workgroup_size_y", "workgroup_size_z", "grid_size_x", "grid_size_y", "grid_size_z",
+        "sgpr_count", "vgpr_count", "accum_vgpr_count", "bytes", "src_agent", "dst_agent",
+    ];
+    pub const AGENT_COLUMNS: [(Self, &str); 3] = [
+        (Self::Agent, "Agent_Id"), (Self::SourceAgent, "Source_Agent_Id"),
+        (Self::DestinationAgent, "Destination_Agent_Id"),
+    ];
+    pub const COLUMNS: [(Self, &str); 18] = [
+        (Self::Queue, "Queue_Id"), (Self::Stream, "Stream_Id"), (Self::Bytes, "Bytes"),
+        (Self::KernelId, "Kernel_Id"), (Self::DispatchId, "Dispatch_Id"),
+        (Self::GroupSegment, "LDS_Block_Size"), (Self::GroupSegment, "Group_Segment_Size"),
+        (Self::PrivateSegment, "Scratch_Size"), (Self::PrivateSegment, "Private_Segment_Size"),
+        (Self::WorkgroupX, "Workgroup_Size_X"), (Self::WorkgroupY, "Workgroup_Size_Y"),
+        (Self::WorkgroupZ, "Workgroup_Size_Z"),
+        (Self::GridX, "Grid_Size_X"), (Self::GridY, "Grid_Size_Y"), (Self::GridZ, "Grid_Size_Z"),
+        (Self::Sgprs, "SGPR_Count"), (Self::Vgprs, "VGPR_Count"), (Self::AccumVgprs, "Accum_VGPR_Count"),
+    ];
+}
+
+/// A kernel or a copy.
+pub struct Work<'a> {
+    pub kind: Kind,
+    pub name: &'a [u8],
+    /// 0 if the file does not say, as for `correlation`.
+    pub tid: u32,
+    pub correlation: u64,
+    pub times: [u64; 2],
+    /// By [`Number`].
+    pub numbers: [Option<u64>; NUMBERS],
+}
+
+/// A row's place in the trace: its process and thread, its start, the complement of its end, and its
+/// correlation id. So an outer row sorts before those within it.
+pub type Place = [u64; 4];
+
+/// A call's place, its [`Label`], and its true end if that is before its start.
+pub type CallRow = [u64; 6];
+
+/// The place of the call that launched it, its [`Label`], its times, a bit for each number that it has, and
+/// those. Until the call is found, its place is its run, its correlation id, its start and its tid.
+pub type WorkRow = [u64; WORK_WORDS];
+const WORK_WORDS: usize = 8 + NUMBERS;
+
+/// What a row is, and what it is called.
+#[derive(Clone, Copy)]
+pub struct Label {
+    pub kind: Kind,
+    pub domain: u16,
+    pub text: u32,
+}
+
+impl Label {
+    fn pack(self) -> u64 {
+        (self.kind as u64) << 48 | u64::from(self.domain) << 32 | u64::from(self.text)
+    }
+
+    pub fn unpack(word: u64) -> Self {
+        let kind = Kind::from_number((word >> 48) as u32).unwrap_or(Kind::Range);
+        Self { kind, domain: (word >> 32) as u16, text: word as u32 }
+    }
+}
+
+/// Everything, in each thread's order.
+pub struct Ordered {
+    pub runs: Vec<Run>,
+    /// Each with its run and pid.
+    pub processes: Vec<(usize, u32)>,
+    pub domains: Vec<(Source, String)>,
+    pub texts: Vec<Box<[u8]>>,
+    pub calls: Sorted<6>,
+    pub work: Sorted<WORK_WORDS>,
+}
+
+pub struct Rows {
+    pub runs: Vec<Run>,
+    pub count: u64,
+    pub nameless: u64,
+    processes: BTreeMap<(usize, u32), u64>,
+    /// rocprofv3's name for each, then the trace's.
+    domains: Vec<(Vec<u8>, Source, String)>,
+    texts: Texts,
+    calls: Sorter<6>,
+    /// The run and correlation id of each call, then the rest of its place.
+    launchers: Sorter<5>,
+    work: Sorter<WORK_WORDS>,
+}
+
+impl Rows {
+    pub fn new(scratch: &Path) -> io::Result<Self> {
+        let (runs, count, nameless, processes, domains, texts) = Default::default();
+        let (calls, launchers, work) = (Sorter::new(scratch)?, Sorter::new(scratch)?, Sorter::new(scratch)?);
+        Ok(Self { runs, count, nameless, processes, domains, texts, calls, launchers, work })
+    }
+
+    fn label(&mut self, kind: Kind, domain: &[u8], text: &[u8]) -> io::Result<Label> {
+        let known = self.domains.iter().position(|known| known.0 == domain);
+        let index = known.unwrap_or(self.domains.len());
+        if index > 1000 {
+            return Err(io::Error::other("more than 1000 different domains"));
+        } else if known.is_none() {
+            let word = String::from_utf8_lossy(domain).to_lowercase();
+            let (source, name) = match word.split('_').next().unwrap_or_default() {
+                "marker" => (Source::Roctx, "roctx"),
+                "hsa" => (Source::Hsa, "hsa"),
+                "level" => (Source::LevelZero, "level-zero"),
+                "" => (Source::Hip, "hip"),
+                library => (Source::Hip, library),
+            };
+            self.domains.push((domain.into(), source, name.into()));
+        }
+        self.count += 1;
+        let text = self.texts.id(text).unwrap_or_else(|| {
+            self.nameless += 1;
+            self.texts.add(TOO_MANY_NAMES.as_bytes())
+        });
+        Ok(Label { kind, domain: index as u16, text })
+    }
+
+    fn thread(processes: &mut BTreeMap<(usize, u32), u64>, run: usize, pid: u32, tid: u32) -> u64 {
+        let next = processes.len() as u64;
+        *processes.entry((run, pid)).or_insert(next) << 32 | u64::from(if tid == 0 { pid } else { tid })
+    }
+
+    pub fn call(&mut self, run: usize, call: Call<'_>) -> io::Result<()> {
+        let Call { pid, tid, correlation, times: [start, end], .. } = call;
+        let mut label = self.label(Kind::Range, call.domain, call.name)?;
+        if self.domains[usize::from(label.domain)].1 == Source::Roctx {
+            label.kind = match call.kind {
+                Some(Kind::Mark) | None if start == end => Kind::Mark,
+                // ROCm 6 gives a start/stop range no thread.
+                _ if tid == 0 => Kind::Task,
+                Some(Kind::Task) => Kind::Task,
+                _ => Kind::Range,
+            };
+        }
+        let (thread, about) = (Self::thread(&mut self.processes, run, pid, tid), &mut self.runs[run]);
+        about.pids.insert(thread as u32, pid);
+        about.first_call_ns = Some(about.first_call_ns.map_or(start, |first| first.min(start)));
+        if correlation != 0 {
+            self.launchers.push([run as u64, correlation, thread, start, !end.max(start)])?;
+        }
+        self.calls.push([thread, start, !end.max(start), correlation, label.pack(), end])
+    }
+
+    pub fn work(&mut self, run: usize, work: Work<'_>) -> io::Result<()> {
+        let Work { tid, correlation, times: [start, end], numbers, .. } = work;
+        let label = self.label(work.kind, b"HIP", work.name)?.pack();
+        let present = numbers.iter().rev().fold(0, |bits, number| bits << 1 | u64::from(number.is_some()));
+        let mut row = [0; WORK_WORDS];
+        row[..8].copy_from_slice(&[run as u64, correlation, start, tid.into(), label, start, end, present]);
+        row[8..].copy_from_slice(&numbers.map(|number| number.unwrap_or(0)));
+        let least = &mut self.runs[run].least_tid;
+        *least = least.iter().copied().chain(Some(tid).filter(|&tid| tid != 0)).min();
+        self.work.push(row)
+    }
+
+    /// Finds the call that launched each piece of work: one that has its correlation id and its thread, and
+    /// that began before the work ended.
+    pub fn order(mut self, scratch: &Path) -> io::Result<Ordered> {
+        let (mut unplaced, mut placed) = (self.work.finish()?, Sorter::new(scratch)?);
+        let mut launchers = self.launchers.finish()?;
+        let (mut key, mut candidates) = (None, Vec::new());
+        let fallback_pids: Vec<_> = self.runs.iter().map(Run::fallback_pid).collect();
+        while let Some(mut row) = unplaced.next_if(|_| true)? {
+            let [run, correlation, _, tid, _, start, end, ..] = row;
+            if key.replace([run, correlation]) != Some([run, correlation]) {
+                candidates.clear();
+                while let Some(call) = launchers.next_if(|call| call[..2] <= [run, correlation][..])? {
+                    candidates.extend(Some(call).filter(|call| call[..2] == [run, correlation]));
+                }
+            }
+            let fits =
+                |call: &&[u64; 5]| (tid == 0 || call[2] as u32 == tid as u32) && call[3] <= start.max(end);
+            let place = match candidates.iter().filter(fits).max_by_key(|call| call[3]) {
+                Some(&[_, _, thread, start, not_end]) => [thread, start, not_end, correlation],
+                None => {
+                    // It goes before every call, so as not to seem the work of whichever was open when it ran.
+                    let (run, about, own_ns) = (run as usize, &self.runs[run as usize], start.min(end));
+                    let pid = about.pids.get(&(tid as u32)).copied().unwrap_or(fallback_pids[run]);
+                    let thread = Self::thread(&mut self.processes, run, pid, tid as u32);
+                    [thread, about.first_call_ns.map_or(own_ns, |first| first.min(own_ns)), 0, 0]
+                }
+            };
+            row[..4].copy_from_slice(&place);
+            placed.push(row)?;
+        }
+        let mut processes = vec![(0, 0); self.processes.len()];
+        self.processes.into_iter().for_each(|(process, index)| processes[index as usize] = process);
+        Ok(Ordered {
+            runs: self.runs,
+            processes,
+            domains: self.domains.into_iter().map(|(_, source, name)| (source, name)).collect(),
+            texts: self.texts.into_list(),
+            calls: self.calls.finish()?,
+            work: placed.finish()?,
+        })
+    }
+}
+
+impl Run {
+    /// The CSV tables of device work have no pid. The main thread, which has the least tid, stands in.
+    fn fallback_pid(&self) -> u32 {
+        let of_calls = self.pids.values().copied().min();
+        let named = self.pid.filter(|pid| of_calls.is_none() || self.pids.values().any(|known| known == pid));
+        named.or(of_calls).or(self.least_tid).unwrap_or(1)
+    }
+}
