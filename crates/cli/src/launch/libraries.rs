@@ -97,15 +97,17 @@ fn in_user_namespace() -> bool {
     fs::read_to_string("/proc/self/uid_map").is_ok_and(|map| !map.contains("4294967295"))
 }
 
-/// Replaces a missing or damaged file in one step, since other ranks may be loading it.
+/// Replaces a missing or cut file in one step, since other ranks may be loading it. The folder's name has
+/// a hash of the contents, so the length is check enough; comparing them would slow every start.
 fn write_file(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     let path = folder.join(name);
-    if fs::read(&path).is_ok_and(|found| found == bytes) {
+    if fs::metadata(&path).is_ok_and(|found| found.len() == bytes.len() as u64) {
         return Ok(());
     }
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(bytes)?;
     file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+    file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Advice for the usual reasons that a trace is not what its user expected.
 
+use std::collections::HashSet;
+
 use super::Row;
 use crate::order::grouped;
 use crate::text::{shorten, units};
@@ -7,11 +9,13 @@ use crate::{Kind, Selection, Source, Trace};
 
 /// An optimised begin and end with nothing between them stay under this.
 const EMPTY_NS: u64 = 250;
+/// And unoptimised ones under this, which would be too eager for the small functions that macros time.
+const UNOPTIMISED_EMPTY_NS: u64 = 750;
 
 /// Every hint that applies.
 pub(super) fn all(trace: &Trace, selection: &Selection, rows: &[Row]) -> impl Iterator<Item = String> {
     let nothing = rows.is_empty().then(|| why_empty(trace, selection).into());
-    [nothing, pytorch_without_operators(trace), always_empty(rows)].into_iter().flatten()
+    [nothing, pytorch_without_operators(trace), always_empty(trace, rows)].into_iter().flatten()
 }
 
 fn why_empty(trace: &Trace, selection: &Selection) -> &'static str {
@@ -42,11 +46,14 @@ fn pytorch_without_operators(trace: &Trace) -> Option<String> {
     (is_pytorch && !trace.names.iter().any(|name| name.text.starts_with("aten::"))).then(|| advice.into())
 }
 
-fn always_empty(rows: &[Row]) -> Option<String> {
-    let looks_empty = |Row { totals, .. }: &&Row| {
+fn always_empty(trace: &Trace, rows: &[Row]) -> Option<String> {
+    let of_macros = trace.names.iter().filter(|name| !name.sites.is_empty());
+    let of_macros: HashSet<_> = of_macros.map(|name| &*name.text).collect();
+    let looks_empty = |Row { name, totals, .. }: &&Row| {
+        let limit = if of_macros.contains(&**name) { EMPTY_NS } else { UNOPTIMISED_EMPTY_NS };
         let durations = &totals.durations;
         let is_leaf = totals.calls() > 0 && totals.self_ns == durations.total();
-        is_leaf && durations.min() < EMPTY_NS && durations.percentile(90) < EMPTY_NS
+        is_leaf && durations.min() < limit && durations.percentile(90) < limit
     };
     let ranges = rows.iter().filter(|row| (row.source, row.kind) == (Source::Rust, Kind::Range));
     let mut is_empty = grouped(ranges.collect(), |&row| &row.name);
