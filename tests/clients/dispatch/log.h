@@ -24,10 +24,3 @@ __attribute__((format(printf, 1, 2))) static void log_line(const char *format, .
 
 /* As harsh as the harshest real tool. */
 #define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "misuse: %s\n", #condition), abort()))
-
-#ifdef SILENT /* For timing the way to a tool. */
-#undef REQUIRE
-#define REQUIRE(condition) (void)0
-#define log_open(name) (void)0
-#define log_line(...) (void)0
-#endif
