@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from kit import ancestors, events, rangemark, record, report
+from kit.devices import device_slices
 
 
 def hip(rocm, *words, env=None, **options):
@@ -50,6 +51,27 @@ def test_kernels_and_copies_descend_from_the_range_that_launched_them(rocm):
     waited = next(event for event in table if event["name"] == "hipDeviceSynchronize")
     assert waited["start_ns"] < found["MEMORY_COPY_DEVICE_TO_HOST"]["end_ns"] < waited["end_ns"]
     assert report()["lost"] == 0
+
+
+@pytest.mark.parametrize(
+    ("by", "tracks"),
+    [
+        ("stream", ["Agent 2, stream 1", "Agent 2, stream 2", "Agent 2, stream 1"]),
+        ("queue", ["Agent 2, queue 3"] * 3),
+        ("device", ["Agent 2"] * 3),
+    ],
+)
+def test_overlapping_kernels_are_side_by_side_in_perfetto(rocm, by, tracks):
+    hip(rocm, "lanes")
+    slices, arrows = device_slices("scale(float*, int)", "fill", "early", flags=["--device-tracks", by])
+    origin = slices["scale(float*, int)"]["ts"]
+    assert [(one["ts"] - origin, one["dur"], one["depth"]) for one in slices.values()] == [
+        (0, 3000000, 0),
+        (1000000, 4000000, 0),
+        (2000000, 2000000, 0),
+    ]
+    assert [one["track"] for one in slices.values()] == tracks
+    assert arrows == dict.fromkeys(slices, "hsa_signal_store_screlease")
 
 
 def test_odd_times_and_failed_calls(rocm):

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from kit import ROOT, ancestors, cc, command, events, need, rangemark, report, run
+from kit.devices import device_slices
 from kit.level_zero import (
     BARRIER,
     LOADERS,
@@ -334,3 +335,26 @@ def test_an_end_before_its_start_can_be_discarded():
         "wraps",
         "after",
     }
+
+
+def test_perfetto_has_a_track_per_queue_and_an_arrow_from_each_call():
+    scenario("1.33", "overlap")
+    slices, arrows = device_slices("left", "right", "beside")
+    assert {name: one["depth"] for name, one in slices.items()} == {"left": 0, "right": 0, "beside": 0}
+    assert len({one["track_id"] for one in slices.values()}) == 3
+    assert [re.search(r"immediate list \d", slices[name]["track"])[0][-1] for name in slices] == [
+        "0",
+        "1",
+        "1",
+    ]
+    assert slices["beside"]["ts"] < slices["right"]["ts"] + slices["right"]["dur"]
+    assert arrows == dict.fromkeys(slices, LAUNCH)
+
+    merged, _ = device_slices("left", "right", "beside", flags=["--device-tracks", "device"])
+    assert {(one["track"], one["depth"]) for one in merged.values()} == {("device 0: Test Device", 0)}
+
+
+def test_perfetto_has_an_arrow_to_each_command_of_an_executed_list():
+    scenario("1.33", "basics")
+    _, arrows = device_slices("blur", f"{COPY}(D2H)")
+    assert arrows == {"blur": EXECUTE, f"{COPY}(D2H)": EXECUTE}
