@@ -179,7 +179,7 @@ def test_a_flame_graph_tool_reads_every_name():
     assert list(folded().values()) == [50] * (len(ODD_NAMES) + 2)
     export("folded", "out.folded")
     drawing = run("perl", need("flamegraph.pl"), "out.folded")
-    assert drawing.stderr == "" and drawing.stdout.count("(50 samples") == len(ODD_NAMES) + 2
+    assert drawing.stderr == "" and drawing.stdout.count("%)</title>") == 1 + len(ODD_NAMES) + 2
     assert "epoch\u00a012 (50 samples" in drawing.stdout and "\x1b" not in drawing.stdout
 
 

@@ -210,6 +210,11 @@ def test_a_file_that_passed_through_a_spreadsheet_reads_the_same(spelling):
     assert timed(events()) == EXPECTED
 
 
+def test_padding_is_no_part_of_a_kernels_name():
+    imported(KERNEL_HEADER + "KERNEL_DISPATCH,1,1,1, void\u00a0k() ,1,5,9\n")
+    assert timed(events()) == [("void k()", 5, 4)]
+
+
 def test_the_bare_quotes_that_rocprofv3_writes():
     names = ['say "hi", ok', '5" disk', 'ends in "', '","']
     imported(
@@ -236,6 +241,8 @@ ROUNDED = HEADER + "".join(
         (MARKERS + '"MARKER_CORE_API","open\n', "line 4: a quote is never closed"),
         (MARKERS[:-5], "line 3: the file is cut off in End_Timestamp"),
         (MARKERS.replace("End_Timestamp", "End"), "line 1: the header has no End_Timestamp column"),
+        (MARKERS.replace("Function", "Text"), "line 1: the header has no Function column"),
+        (KERNEL_HEADER + "KERNEL_DISPATCH,1,1,1,k,1,5,9\nTotal,,,,,,5,9\n", "line 3: Kernel_Name is empty"),
         ("a,b\n1,2\n", "is not rocprofv3's JSON, and has no header"),
         ('{"traceEvents": []}', "is not rocprofv3's JSON"),
         ('{"rocprofiler-sdk-tool": [\n{"metadata"', "at line 2 column 11"),

@@ -15,10 +15,10 @@ use crate::launch::{self, Options};
 use crate::{output, say};
 
 /// Flags for what we do not do, each group with its reason. `-x/--name` is one flag with two spellings.
-pub fn refused(groups: &[(&'static str, &'static str)]) -> Vec<Arg> {
+pub fn refused(groups: &[(&'static str, &'static str)], most_values: usize) -> Vec<Arg> {
     let flags = groups.iter().flat_map(|&(flags, why)| flags.split_whitespace().map(move |flag| (flag, why)));
     let refuse = |(flag, why)| {
-        hidden(flag).num_args(0..=1).default_missing_value("").value_parser(Refusal { flag, why })
+        hidden(flag).num_args(0..=most_values).default_missing_value("").value_parser(Refusal { flag, why })
     };
     flags.map(refuse).collect()
 }

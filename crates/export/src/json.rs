@@ -37,7 +37,6 @@ impl Append for Vec<u8> {
         for letter in text.chars() {
             match letter {
                 '"' | '\\' => self.extend([b'\\', letter as u8]),
-                // Perfetto decodes only these short forms in a name.
                 '\n' => self.extend(b"\\n"),
                 '\r' => self.extend(b"\\r"),
                 '\t' => self.extend(b"\\t"),

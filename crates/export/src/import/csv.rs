@@ -1,5 +1,6 @@
 //! Reading one of rocprofv3's CSV tables, which is known by its header.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
@@ -65,6 +66,10 @@ fn content(columns: &[String]) -> Option<Content> {
         () if has("logicalnodeid") && has("agenttype") => Content::Agents,
         () if has("calls") && has("totaldurationns") => Content::Statistics,
         () if is_timed && (has("operation") || has("instruction")) => Content::Other,
+        // These lack the column of names, and reading them says so.
+        () if is_timed && has("domain") && has("processid") => Content::Calls,
+        () if is_timed && has("dispatchid") => Content::Kernels,
+        () if is_timed && has("sourceagentid") => Content::Copies,
         () => return None,
     })
 }
@@ -186,6 +191,17 @@ impl Table {
         self.cells.get(column.1).unwrap_or_default()
     }
 
+    /// The name of a function or a direction. Unlike a marker's text, it is never empty or padded.
+    fn symbol(&self, column: Column) -> Result<Cow<'_, [u8]>> {
+        let symbol = match self.text(column) {
+            cell if cell.is_ascii() => Cow::Borrowed(cell.trim_ascii()),
+            cell => std::str::from_utf8(cell)
+                .map_or(cell.into(), |text| text.replace('\u{a0}', " ").trim().as_bytes().to_vec().into()),
+        };
+        ensure!(!symbol.is_empty(), "{} is empty", column.0);
+        Ok(symbol)
+    }
+
     fn parse(&self, Column(title, _): Column, cell: &[u8]) -> Result<u64> {
         whole(cell).or_else(|why| {
             let shown: String = printable(&String::from_utf8_lossy(cell)).chars().take(60).collect();
@@ -260,8 +276,9 @@ impl Table {
         let correlation = self.optional("Correlation_Id");
         while self.advance(function)? {
             let times = self.times(times)?;
-            let (domain, name) = (self.text(domain).trim_ascii(), self.text(function));
-            ensure!(!domain.is_empty(), "Domain is empty");
+            let domain = &*self.symbol(domain)?;
+            let is_marker = domain.get(..6).is_some_and(|start| start.eq_ignore_ascii_case(b"MARKER"));
+            let name = &*if is_marker { self.text(function).into() } else { self.symbol(function)? };
             let (pid, tid, correlation) =
                 (self.id(pid)?, self.id(tid)?, self.maybe(correlation)?.unwrap_or(0));
             rows.call(run, Call { domain, name, kind: None, pid, tid, correlation, times })?;
@@ -283,8 +300,8 @@ impl Table {
             let times = self.times(times)?;
             let tid = self.present(tid).map(|column| self.id(column)).transpose()?.unwrap_or(0);
             let correlation = self.maybe(correlation)?.unwrap_or(0);
-            let mut work =
-                Work { kind, name: self.text(name), tid, correlation, times, numbers: Default::default() };
+            let symbol = self.symbol(name)?;
+            let mut work = Work { kind, name: &symbol, tid, correlation, times, numbers: Default::default() };
             for &(number, column) in &agents {
                 work.numbers[number as usize] = self.agent(column, rows, run)?;
             }

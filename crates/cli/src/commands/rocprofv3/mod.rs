@@ -77,7 +77,8 @@ const IGNORED: &str = "--log-level= --perfetto-backend= --perfetto-buffer-size= 
 
 /// Run a program with rocprofv3's flags, and write the files that it would (HIP: not run on hardware)
 #[derive(clap::Args)]
-#[command(args_override_self = true, args = stand_in::refused(&REFUSED), args = stand_in::ignored(IGNORED))]
+#[command(args_override_self = true)]
+#[command(args = stand_in::refused(&REFUSED, usize::MAX), args = stand_in::ignored(IGNORED))]
 pub struct Args {
     #[command(flatten)]
     switches: Switches,

@@ -38,7 +38,7 @@ const IGNORED: &str =
 /// Run a program with unitrace's flags, and give its tables and files
 #[derive(clap::Args)]
 #[command(disable_help_flag = true, args_override_self = true)]
-#[command(args = stand_in::refused(&REFUSED), args = stand_in::ignored(IGNORED))]
+#[command(args = stand_in::refused(&REFUSED, 1), args = stand_in::ignored(IGNORED))]
 pub struct Args {
     #[command(flatten)]
     reports: Reports,
