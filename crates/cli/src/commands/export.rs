@@ -162,7 +162,7 @@ impl Args {
         let options = Options { device_tracks, like_rocprof: false };
         let is_exact = format.matches(&path) || output::is_stream(&path);
         let mut findings = Findings::default();
-        let mut keep = |found: io::Result<Findings>| Ok(findings = found?);
+        let mut keep = |found: io::Result<Findings>| Ok(found.map(|found| findings = found)?);
         let written = match format {
             Format::Otf2 => {
                 let rename = |base: &Path, name: &str| match is_exact {

@@ -205,7 +205,8 @@ impl Args {
         for (prefix, processes) in groups {
             let mut opened = stand_in::part(&processes)?;
             self.select(&mut opened);
-            let fill = |folder: &Path| Ok(say_notes(&self.write(&opened, folder)?.notes));
+            let fill =
+                |folder: &Path| Ok(self.write(&opened, folder).map(|found| say_notes(&found.notes))?);
             let files = output::write_set(&prefix, Existing::Keep, &possible, output::prefixed, fill)?;
             files
                 .iter()

@@ -255,7 +255,7 @@ impl Args {
         let options = timeline::Options { device_tracks, like_rocprof: false };
         let path = self.file(process.program.replace('/', "_").as_ref(), process, Some("json".as_ref()));
         let fill = |out: &mut (dyn Write + Send)| {
-            Ok(drop(opened.export(|input| chrome::write(input, options, out))?))
+            Ok(opened.export(|input| chrome::write(input, options, out)).map(drop)?)
         };
         output::write(&path, Existing::Keep, fill)?
             .inspect(|file| say(format_args!("wrote {}", file.display())));
