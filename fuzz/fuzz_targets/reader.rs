@@ -58,7 +58,8 @@ fn records(input: &mut Unstructured<'_>) -> Result<Vec<u32>> {
         let choice: u8 = input.arbitrary()?;
         let length = usize::from(choice >> 4);
         match choice % 16 {
-            0 | 1 => body.extend([(number(input)? as u32) << 2 | record::BEGIN, 30 + length as u32]),
+            0 => body.extend(record::short_begin(number(input)? as u32, 30 + length as u32)),
+            1 => body.extend([(number(input)? as u32) << 2 | record::BEGIN, 30 + length as u32]),
             2 => body.push((number(input)? as u32) << 2 | record::END),
             3 => words(input, length, &mut body)?,
             kind => {

@@ -18,7 +18,6 @@ pub(crate) fn decode(body: &[u8], at: usize, tick: u64) -> Option<(Record<'_>, u
     let word = u32_at(body, at)?;
     let after = |delta: u32| tick.wrapping_add(delta.into());
     match word & 3 {
-        record::BEGIN => Some((Record::Begin { name: u32_at(body, at + 4)? }, after(word >> 2), at + 8)),
         record::END => Some((Record::End, after(word >> 2), at + 4)),
         record::OTHER => {
             let ((kind, words), timed) = (record::split_first_word(word), word & record::TIMED != 0);
@@ -31,7 +30,8 @@ pub(crate) fn decode(body: &[u8], at: usize, tick: u64) -> Option<(Record<'_>, u
             };
             Some((Record::Other { kind, timed, payload }, tick, next))
         }
-        _ => None,
+        _ => record::read_begin(body, at)
+            .map(|(ticks, name, size)| (Record::Begin { name }, after(ticks), at + size)),
     }
 }
 

@@ -2,11 +2,14 @@
 //!
 //! | low two bits of the first word | record |
 //! | --- | --- |
-//! | 1 | a range begins: ticks since the last timed record in the upper 30 bits, then a word with the name |
+//! | 0 | a range begins: its name in the next 12 bits, and ticks since the last timed record in the upper 18 |
+//! | 1 | the same, where those do not fit: ticks in the upper 30 bits, then a word with the name |
 //! | 2 | the newest open range ends: ticks in the upper 30 bits |
 //! | 3 | any other: bit 2 says that a word of ticks follows, bits 3-9 are its type, the rest counts its words |
 
-/// The tag of a begin.
+/// The tag of a begin in one word.
+pub const SHORT_BEGIN: u32 = 0;
+/// The tag of a begin in two.
 pub const BEGIN: u32 = 1;
 /// The tag of an end.
 pub const END: u32 = 2;
@@ -31,14 +34,37 @@ pub const END_BELOW: u32 = 5;
 pub const ANNOTATE: u32 = 6;
 /// Timed: a mark or counter: its [`named`] word.
 pub const INSTANT: u32 = 7;
-/// Timed: a task or frame begins, or device work is submitted: its [`named`] word and `u64` key.
+/// Timed: a task or frame begins, or device work is submitted: its [`named`] word and key.
 pub const OPEN: u32 = 8;
-/// Timed: what has this `u64` key is done.
+/// Timed: what has this key is done.
 pub const CLOSE: u32 = 9;
-/// Timed: arguments are added to what has this `u64` key.
+/// Timed: arguments are added to what has this key.
 pub const ANNOTATE_KEY: u32 = 10;
-/// Timed: what has this `u64` key never happened, or is counted as lost.
+/// Timed: what has this key never happened, or is counted as lost.
 pub const CANCEL: u32 = 11;
+
+/// A begin in one word, if it fits. Each byte saved spares the traced thread a third of a nanosecond.
+#[inline(always)]
+pub const fn short_begin(ticks: u32, name: u32) -> Option<u32> {
+    if ticks < 1 << 18 && name < 1 << 12 { Some(ticks << 14 | name << 2 | SHORT_BEGIN) } else { None }
+}
+
+/// The ticks, the name and the size of the begin at `at`, if there is one. A zero word is none.
+#[inline(always)]
+pub fn read_begin(body: &[u8], at: usize) -> Option<(u32, u32, usize)> {
+    let word = super::u32_at(body, at)?;
+    match word & 3 {
+        SHORT_BEGIN if word != 0 => Some((word >> 14, word >> 2 & 0xFFF, 4)),
+        BEGIN => Some((word >> 2, super::u32_at(body, at + 4)?, 8)),
+        _ => None,
+    }
+}
+
+/// The key that is the whole of `words`. Its upper word is left out when it is 0.
+#[inline]
+pub fn read_key(words: &[u8]) -> Option<u64> {
+    super::u64_at(words, 0).or_else(|| super::u32_at(words, 0).map(u64::from))
+}
 
 /// The first word of an [`OTHER`] record with `words` more words, the ticks of a timed one included.
 #[inline(always)]

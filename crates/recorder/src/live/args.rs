@@ -101,49 +101,70 @@ impl<'a> Arg<'a> {
         Self { key: Key::Field(key), value }
     }
 
-    /// At least the bytes that it takes, or `None` if it uses a name that is not in the file.
+    /// Its first word and its value, or `None` if it uses a name that is not in the file.
     #[inline(always)]
-    fn size(&self) -> Option<usize> {
-        match (self.key, self.value) {
-            (Key::Label(name), _) if name.id() == 0 => None,
-            (_, Value::Name(name)) if name.id() == 0 => None,
-            (_, Value::Text(text)) => Some(8 + text.len().min(TEXT_BYTES).next_multiple_of(4)),
-            _ => Some(12),
-        }
+    fn encode(&self) -> Option<(u32, Encoded<'a>)> {
+        let id = |name: &Name| Some(name.id()).filter(|&id| id != 0);
+        let key = match self.key {
+            Key::Label(name) => id(name)?,
+            Key::Field(key) => key,
+        };
+        let (kind, encoded) = match self.value {
+            Value::Int(small) if i32::try_from(small).is_ok() => (value::I32, Encoded::Word(small as u32)),
+            Value::Uint(small) if i32::try_from(small).is_ok() => (value::I32, Encoded::Word(small as u32)),
+            Value::Bool(truth) => (value::BOOL, Encoded::Word(truth.into())),
+            Value::Name(name) => (value::NAME, Encoded::Word(id(name)?)),
+            Value::Text(text) => (value::TEXT, Encoded::Text(text)),
+            Value::Int(number) => (value::I64, Encoded::Long(number as u64)),
+            Value::Uint(number) => (value::U64, Encoded::Long(number)),
+            Value::Float(number) => (value::F64, Encoded::Long(number.to_bits())),
+            Value::Time(Time::Ticks(ticks)) => (value::TICKS, Encoded::Long(ticks)),
+            Value::Time(Time::Boot(ns)) => (value::BOOT_NS, Encoded::Long(ns)),
+            Value::Time(Time::Raw(ns)) => (value::RAW_NS, Encoded::Long(ns)),
+        };
+        Some((key << 4 | kind, encoded))
     }
 
+    /// Writes it, unless it uses a name that is not in the file, would pass the offset `end`, or would have to be
+    /// cut and may not be.
     #[inline(always)]
-    fn write(&self, out: &mut Out) {
-        let key = match self.key {
-            Key::Label(name) => name.id(),
-            Key::Field(key) => key,
-        } << 4;
-        let (kind, long) = match self.value {
-            Value::Int(small) if i32::try_from(small).is_ok() => {
-                return out.pair(key | value::I32, small as u32);
-            }
-            Value::Uint(small) if i32::try_from(small).is_ok() => {
-                return out.pair(key | value::I32, small as u32);
-            }
-            Value::Bool(truth) => return out.pair(key | value::BOOL, truth.into()),
-            Value::Name(name) => return out.pair(key | value::NAME, name.id()),
-            Value::Text(text) => {
-                out.word(key | value::TEXT);
-                return out.text(prefix(text, TEXT_BYTES));
-            }
-            Value::Int(number) => (value::I64, number as u64),
-            Value::Uint(number) => (value::U64, number),
-            Value::Float(number) => (value::F64, number.to_bits()),
-            Value::Time(Time::Ticks(ticks)) => (value::TICKS, ticks),
-            Value::Time(Time::Boot(ns)) => (value::BOOT_NS, ns),
-            Value::Time(Time::Raw(ns)) => (value::RAW_NS, ns),
-        };
-        out.word(key | kind);
-        out.long(long);
+    fn write(&self, out: &mut Out, end: usize, may_cut: bool) -> Option<()> {
+        let (first, encoded) = self.encode()?;
+        let fits = |out: &Out| (out.offset() + encoded.size() <= end).then_some(());
+        match encoded {
+            Encoded::Word(word) => fits(out).map(|()| out.pair(first, word)),
+            Encoded::Long(long) => fits(out).map(|()| {
+                out.word(first);
+                out.long(long);
+            }),
+            Encoded::Text(text) => fits(out).filter(|()| may_cut || !self.is_cut()).map(|()| {
+                out.word(first);
+                out.text(prefix(text, TEXT_BYTES));
+            }),
+        }
     }
 
     fn is_cut(&self) -> bool {
         matches!(self.value, Value::Text(text) if text.len() > TEXT_BYTES)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Encoded<'a> {
+    Word(u32),
+    Long(u64),
+    Text(&'a [u8]),
+}
+
+impl Encoded<'_> {
+    /// At least its bytes, with the word before it.
+    #[inline(always)]
+    fn size(self) -> usize {
+        match self {
+            Self::Word(_) => 8,
+            Self::Long(_) => 12,
+            Self::Text(text) => 8 + text.len().min(TEXT_BYTES).next_multiple_of(4),
+        }
     }
 }
 
@@ -153,18 +174,6 @@ pub(super) struct Args<'a>(pub &'a [Arg<'a>], pub &'a [Arg<'a>]);
 
 impl Args<'_> {
     pub const NONE: Self = Self(&[], &[]);
-
-    /// At least the bytes of their record, or `None` unless all can be written as they are.
-    #[inline(always)]
-    pub fn size(self) -> Option<usize> {
-        let mut size = if self.0.is_empty() && self.1.is_empty() { 0 } else { 4 };
-        for part in [self.0, self.1] {
-            for arg in part {
-                size += arg.size().filter(|_| !arg.is_cut())?;
-            }
-        }
-        (size <= ARGUMENT_BYTES).then_some(size)
-    }
 
     /// Puts their names into the file, counts what will be cut, and gives the bytes that the rest takes.
     pub fn prepare(self, process: &Process) -> usize {
@@ -177,8 +186,9 @@ impl Args<'_> {
                 Value::Name(name) if name.is_wanted() => drop(name.define(process)),
                 _ => {}
             }
-            let fitting = arg.size().filter(|more| size + more <= ARGUMENT_BYTES);
-            if arg.is_cut() || fitting != arg.size() {
+            let needed = arg.encode().map(|(_, encoded)| encoded.size());
+            let fitting = needed.filter(|more| size + more <= ARGUMENT_BYTES);
+            if arg.is_cut() || fitting != needed {
                 process.file.count(Count::CutText, 1);
             }
             size += fitting.unwrap_or(0);
@@ -186,22 +196,34 @@ impl Args<'_> {
         size
     }
 
-    /// Writes the record. With `budget`, from [`prepare`](Self::prepare), only what fits in that many bytes.
+    /// Writes their record, up to the offset `end`. `None`, with nothing committed, unless all go in as they are.
     #[inline(always)]
-    pub fn write(self, out: &mut Out, mut budget: Option<usize>) {
-        if self.0.is_empty() && self.1.is_empty() {
-            return;
-        }
-        let start = out.placeholder();
-        for part in [self.0, self.1] {
-            for arg in part {
-                if let Some(left) = &mut budget {
-                    let Some(size) = arg.size().filter(|size| size + 4 <= *left) else { continue };
-                    *left -= size;
+    pub fn write_all(self, out: &mut Out, end: usize) -> Option<()> {
+        let end = end.min(out.offset() + ARGUMENT_BYTES);
+        self.write_each(
+            out,
+            #[inline(always)]
+            |arg, out| arg.write(out, end, false),
+        )
+    }
+
+    /// Writes their record, with what fits in the bytes that [`prepare`](Self::prepare) gave.
+    pub fn write_within(self, out: &mut Out, size: usize) {
+        let end = out.offset() + size;
+        self.write_each(out, |arg, out| arg.write(out, end, true).or(Some(())));
+    }
+
+    #[inline(always)]
+    fn write_each(self, out: &mut Out, write: impl Fn(&Arg<'_>, &mut Out) -> Option<()>) -> Option<()> {
+        if !(self.0.is_empty() && self.1.is_empty()) {
+            let start = out.placeholder();
+            for part in [self.0, self.1] {
+                for arg in part {
+                    write(arg, out)?;
                 }
-                arg.write(out);
             }
+            out.fill(start, |words| record::first_word(record::ARGS, false, words));
         }
-        out.fill(start, |words| record::first_word(record::ARGS, false, words));
+        Some(())
     }
 }

@@ -151,6 +151,12 @@ impl Out {
         self.at += padded;
     }
 
+    /// The offset of the next word.
+    #[inline(always)]
+    pub fn offset(&self) -> usize {
+        self.at
+    }
+
     /// Skips a word, for [`fill`](Self::fill).
     #[inline(always)]
     pub fn placeholder(&mut self) -> Placeholder {

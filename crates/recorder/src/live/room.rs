@@ -51,7 +51,6 @@ impl<'a> Room<'a> {
     /// The fast path: a tick, four comparisons and no call. `size` is that of the record without its arguments.
     #[inline(always)]
     pub fn find(thread: &'a Busy, purpose: Purpose, size: usize, args: Args<'_>) -> Option<Self> {
-        let size = size + args.size()?;
         let now = clock::counter();
         let delta = now.checked_sub(thread.last_tick.get())?;
         if now >= thread.deadline.get() {
@@ -61,16 +60,14 @@ impl<'a> Room<'a> {
         let buffer = unsafe { thread.buffer.get().unwrap_unchecked() };
         let length = buffer.length();
         let limit = if purpose == Purpose::Finish { &thread.end_limit } else { &thread.begin_limit };
-        if length as usize + size > limit.get() as usize {
-            return None;
-        }
+        let last_start = (limit.get() as usize).checked_sub(size).filter(|&last| length as usize <= last)?;
         // SAFETY: as above; the control page is never unmapped.
         if purpose.is_new() && unsafe { &*thread.pause_state.get() }.load(Relaxed) == control::PAUSED {
             return None;
         }
         // SAFETY: the thread is busy, and no limit is above the buffer's capacity.
         let mut out = unsafe { buffer.out(length) };
-        args.write(&mut out, None);
+        args.write_all(&mut out, last_start)?;
         Some(Self { thread, out, delta: delta as u32, now })
     }
 
@@ -114,10 +111,10 @@ impl<'a> Room<'a> {
             out.long(now.wrapping_add(thread.skew.get()));
             delta = 0;
         }
-        args.write(&mut out, Some(budget));
-        // Each begin takes eight bytes or more, so a limit on the length also bounds the depth.
+        args.write_within(&mut out, budget);
+        // Each begin takes four bytes or more, so a limit on the length also bounds the depth.
         let spare_depth = thread.depth_limit().saturating_sub(thread.depth()) as u32;
-        let limits = (thread.begin_capacity().min(length + 8 * spare_depth), thread.capacity.get());
+        let limits = (thread.begin_capacity().min(length + 4 * spare_depth), thread.capacity.get());
         let (begin_limit, end_limit) = if thread.overflow.get() == 0 { limits } else { (0, 0) };
         thread.begin_limit.set(begin_limit);
         thread.end_limit.set(end_limit);
@@ -134,7 +131,10 @@ impl<'a> Room<'a> {
     /// Writes a begin. The room must have been got for [`Purpose::Nest`].
     #[inline(always)]
     pub fn begin(mut self, name: u32, token: NonZeroU32) {
-        self.out.pair(self.delta << 2 | record::BEGIN, name);
+        match record::short_begin(self.delta, name) {
+            Some(word) => self.out.word(word),
+            None => self.out.pair(self.delta << 2 | record::BEGIN, name),
+        }
         let top = self.thread.top.get().wrapping_add(1);
         // SAFETY: `begin_limit`, or `fit`, has made sure of a free entry.
         unsafe { &*top }.set(Open { token: token.get(), name, start: self.now });
@@ -170,13 +170,18 @@ impl<'a> Room<'a> {
     /// Writes any other timed record.
     #[inline(always)]
     pub fn other(mut self, kind: u32, word: Option<u32>, key: Option<u64>) {
-        let words = 1 + usize::from(word.is_some()) + 2 * usize::from(key.is_some());
+        let key_words = key.map_or(0, |key| if key >> 32 == 0 { 1 } else { 2 });
+        let words = 1 + usize::from(word.is_some()) + key_words;
         self.out.pair(record::first_word(kind, true, words), self.delta);
         if let Some(word) = word {
             self.out.word(word);
         }
         if let Some(key) = key {
-            self.out.long(key);
+            if key_words == 1 {
+                self.out.word(key as u32)
+            } else {
+                self.out.long(key)
+            }
             self.note_keyed();
         }
         self.commit();

@@ -112,7 +112,7 @@ impl<'a> Cursor<'a> {
     ) -> Option<u64> {
         let has_stretches = out.can_announce_at_once();
         loop {
-            let is_at_begin = u32_at(body, self.position.at).is_some_and(|word| word & 3 == record::BEGIN);
+            let is_at_begin = record::read_begin(body, self.position.at).is_some();
             if has_stretches && is_at_begin && self.args.is_empty() {
                 let Self { source, position, open: slots, levels, .. } = self;
                 let room = MOST_OPEN.saturating_sub(slots.len());
@@ -165,9 +165,9 @@ impl<'a> Cursor<'a> {
     fn begin_attributes(&mut self, body: &[u8], id: u64, ns: u64, keyed: &mut Keyed) -> Box<Attributes> {
         let payload = self.take_args(body);
         let mut attributes = Box::new(self.source.attributes(payload));
-        // The word after a begin's first has no use for its id, so a task first seen here may have it.
+        // The last word of the arguments has no use for its id, so a task first seen here may have it.
         attributes.details.task =
-            attributes.task_key.and_then(|key| keyed.enter(&self.source, key, id + 1, ns));
+            attributes.task_key.and_then(|key| keyed.enter(&self.source, key, id - 1, ns));
         attributes
     }
 
@@ -230,7 +230,7 @@ impl<'a> Cursor<'a> {
                 } else {
                     keyed.open(
                         &source,
-                        u64_at(payload, 4)?,
+                        record::read_key(&payload[4..])?,
                         stack.submit(what, id, name, ns),
                         stack.ancestors(),
                         attributes,
@@ -238,11 +238,16 @@ impl<'a> Cursor<'a> {
                     );
                 }
             }
-            record::CLOSE => {
-                keyed.close(&source, u64_at(payload, 0)?, self.take_args(body), (id, ns), stack.thread, out)
-            }
-            record::ANNOTATE_KEY => keyed.annotate(&source, u64_at(payload, 0)?, self.take_args(body)),
-            record::CANCEL => keyed.cancel(&source, u64_at(payload, 0)?),
+            record::CLOSE => keyed.close(
+                &source,
+                record::read_key(payload)?,
+                self.take_args(body),
+                (id, ns),
+                stack.thread,
+                out,
+            ),
+            record::ANNOTATE_KEY => keyed.annotate(&source, record::read_key(payload)?, self.take_args(body)),
+            record::CANCEL => keyed.cancel(&source, record::read_key(payload)?),
             _ => {}
         }
         Some(())

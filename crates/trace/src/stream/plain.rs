@@ -67,8 +67,8 @@ impl Stretch<'_> {
         let (names, kinds, offset_ns) = (&source.file.names[..], &plan.range_kinds[..], source.offset_ns);
 
         // The tick and time of a record, unless the cursor has to deal with it.
-        let time = |word: u32, tick: u64, now_ns: u64| {
-            let tick = tick.wrapping_add((word >> 2).into());
+        let time = |ticks: u32, tick: u64, now_ns: u64| {
+            let tick = tick.wrapping_add(ticks.into());
             let ns = piece.at(tick)?.wrapping_add(offset_ns);
             (now_ns <= ns && ns <= until_ns).then_some((tick, ns))
         };
@@ -93,7 +93,7 @@ impl Stretch<'_> {
         };
         while let Some(word) = u32_at(body, at) {
             if word & 3 == record::END {
-                let Some(end) = time(word, tick, now_ns) else { break };
+                let Some(end) = time(word >> 2, tick, now_ns) else { break };
                 let Some(parent) = levels.pop() else { break };
                 (tick, now_ns, at) = (end.0, end.1, at + 4);
                 let ended = std::mem::replace(&mut top, parent);
@@ -101,22 +101,23 @@ impl Stretch<'_> {
                 deliver(plan, sink, event(&ended, &top, levels.len(), now_ns));
                 continue;
             }
+            let Some((ticks, number, size)) = record::read_begin(body, at) else { break };
             // The cursor takes a begin that is the block's last record.
-            let (Some(number), Some(next)) = (u32_at(body, at + 4), u32_at(body, at + 8)) else { break };
-            let Some((name, kind)) = look_up(number).filter(|_| word & 3 == record::BEGIN) else { break };
-            let Some(start) = time(word, tick, now_ns).filter(|_| levels.len() < room) else { break };
+            let (Some((name, kind)), Some(next)) = (look_up(number), u32_at(body, at + size)) else { break };
+            let Some(start) = time(ticks, tick, now_ns).filter(|_| levels.len() < room) else { break };
             let slot = Slot { id: first_id + at as u64 / 4, tick: start.0, name: number };
             let range = Level { slot, name, kind, start_ns: start.1, children_ns: 0 };
             if S::NESTED {
                 sink.begin(&event(&range, &top, levels.len(), range.start_ns));
             }
             // A range with nothing in it never becomes a level.
-            if let Some(end) = (next & 3 == record::END).then(|| time(next, start.0, start.1)).flatten() {
-                (tick, now_ns, at) = (end.0, end.1, at + 12);
+            if let Some(end) = (next & 3 == record::END).then(|| time(next >> 2, start.0, start.1)).flatten()
+            {
+                (tick, now_ns, at) = (end.0, end.1, at + size + 4);
                 top.children_ns += now_ns - range.start_ns;
                 deliver(plan, sink, event(&range, &top, levels.len(), now_ns));
             } else {
-                (tick, now_ns, at) = (start.0, start.1, at + 8);
+                (tick, now_ns, at) = (start.0, start.1, at + size);
                 levels.push(std::mem::replace(&mut top, range));
             }
         }
