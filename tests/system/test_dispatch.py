@@ -1,26 +1,18 @@
 """One binary reaches each vendor's profiler, or several, and reaches our own collector once."""
 
 import collections
-import functools
-import json
 import os
 import re
 from pathlib import Path
 
 import pytest
 
-from kit import ROOT, cc, collector, example, need, program, rangemark, record, report, run
+from kit import cc, collector, example, need, program, rangemark, record, report, run
+from kit.vendors import intel_source
 
 SDK, SDK_6, LEGACY = "librocprofiler-sdk-roctx.so.1", "librocprofiler-sdk-roctx.so.0", "libroctx64.so.4"
 ROCPROFV3 = {"ROCP_TOOL_LIBRARIES": "librocprofiler-sdk-tool.so", "ROCPROF_MARKER_API_TRACE": "1"}
 ROCPROF = {"HSA_TOOLS_LIB": "libroctracer_tool.so", "ROCTRACER_DOMAIN": "hip:roctx"}
-
-
-@functools.cache
-def intel_source():
-    metadata = json.loads(run("cargo", "metadata", "--format-version", "1", cwd=ROOT).stdout)
-    manifest = next(p["manifest_path"] for p in metadata["packages"] if p["name"] == "ittapi-sys")
-    return Path(manifest).parent / "c-library"
 
 
 def itt_tool(source="dispatch/itt.c"):

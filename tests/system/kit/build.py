@@ -9,6 +9,10 @@ from kit.tools import CLIENTS, ROOT, need
 
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
 
+# scripts/platforms sets these, to test a collector that was built for another CPU.
+EMULATOR = os.environ.get("RANGEMARK_TEST_EMULATOR")
+CC = os.environ.get("RANGEMARK_TEST_CC", "cc")
+
 
 @functools.cache
 def cargo_build(file, *selection):
@@ -25,6 +29,8 @@ def command():
 
 def collector():
     """The collector as cargo builds it. The command carries a copy of its own."""
+    if EMULATOR:
+        return Path(os.environ["RANGEMARK_TEST_COLLECTOR"])
     return cargo_build("librangemark_collector.so", "-p", "rangemark-collector")
 
 
@@ -46,6 +52,10 @@ def cc(source, *flags, output=None):
     source = CLIENTS / source
     output = Path(output or source.stem).absolute()
     shared = ["-shared", "-fPIC"] if ".so" in output.suffixes else []
-    compiler = need("cc" if source.suffix == ".c" else "c++")
+    compiler = need(CC if source.suffix == ".c" else "c++")
     run(compiler, "-O1", "-Wall", "-pthread", *shared, source, "-o", output, *flags)
+    if EMULATOR and not shared:
+        foreign = output.rename(output.with_suffix(".foreign"))
+        output.write_text(f'#!/bin/sh\nexec {EMULATOR} "{foreign}" "$@"\n')
+        output.chmod(0o755)
     return output

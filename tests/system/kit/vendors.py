@@ -4,7 +4,7 @@ import functools
 import json
 from pathlib import Path
 
-from kit.build import cc, collector
+from kit.build import CC, EMULATOR, cc, collector
 from kit.process import run
 from kit.tools import ROOT, need
 
@@ -25,12 +25,14 @@ def itt_flags():
     include = f"-I{intel_source() / 'include'}"
     if not part.exists():
         source = intel_source() / "src/ittnotify/ittnotify_static.c"
-        run(need("cc"), "-c", "-fPIC", "-fvisibility=hidden", include, source, "-o", part)
+        run(need(CC), "-c", "-fPIC", "-fvisibility=hidden", include, source, "-o", part)
     return [include, part, "-ldl"]
 
 
 def roctx_flags(soname=LEGACY_ROCTX):
     """What links a binary to roctx. The library that it is linked against is not there at run time."""
+    if EMULATOR:
+        return [f"-I{need('amd-include')}", collector()]
     folder = Path("link-only").absolute()
     folder.mkdir(exist_ok=True)
     (folder / "versions").write_text("ROCTX_4.1 { global: roctx*; };")
@@ -52,4 +54,6 @@ def as_tool(**more):
 
 def under_valgrind(*argv):
     """A command that fails on any invalid access or use of uninitialised memory."""
+    if EMULATOR:
+        return argv
     return [need("valgrind"), "--quiet", "--error-exitcode=99", "--fair-sched=yes", *argv]

@@ -1,0 +1,162 @@
+"""Every way of installing works from outside the checkout, and with the checkout gone.
+
+The builds are unoptimised and share a target folder, to keep the tests' time down.
+"""
+
+import fcntl
+import re
+import shutil
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from kit import ROOT, example, need, need_module, rows, run, tree
+from kit.build import TARGET
+from kit.pages import README, fenced
+from kit.traces import events
+
+SHARED = TARGET.parent / "install"
+PYTHON_PROGRAM = "import ittapi\nwith ittapi.task('from Python'): pass"
+
+
+@pytest.fixture(autouse=True)
+def _one_at_a_time():
+    SHARED.mkdir(parents=True, exist_ok=True)
+    with open(SHARED / "tests.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def build(*argv, **options):
+    env = {"CARGO_TARGET_DIR": SHARED, "CARGO_PROFILE_DEV_DEBUG": "false", "CARGO_INCREMENTAL": "0"}
+    return run(*argv, env=env, timeout=1800, **options)
+
+
+def checkout():
+    """A copy of the project in a git repository of its own."""
+    copy = Path("checkout").absolute()
+    shutil.copytree(
+        ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(".git", "target", "rangemark-out", "corpus")
+    )
+    manifest = copy / "Cargo.toml"
+    manifest.write_text(manifest.read_text().replace("opt-level = 1", "opt-level = 0"))
+    git = [
+        need("git"),
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "-c",
+        "commit.gpgsign=false",
+    ]
+    for words in ["init"], ["add", "."], ["commit", "-m", "Copy"]:
+        run(*git, *words, cwd=copy)
+    return copy
+
+
+def packages(copy, into):
+    """Unpacks the crates that would be published, and gives the options with which cargo finds them."""
+    private = ["--exclude=rangemark-test-programs", "--exclude=rangemark-test-runtimes"]
+    shutil.rmtree(SHARED / "package", ignore_errors=True)
+    build("cargo", "package", "--workspace", "--no-verify", "--allow-dirty", *private, cwd=copy)
+    for crate in (SHARED / "package").glob("*.crate"):
+        with tarfile.open(crate) as archive:
+            archive.extractall(into, filter="data")
+    folders = sorted(Path(into).absolute().iterdir())
+    assert all(
+        (folder / "LICENSE-MIT").exists() and (folder / "LICENSE-APACHE").exists() for folder in folders
+    )
+    names = (folder.name.rpartition("-")[0] for folder in folders)
+    return [
+        f'--config=patch.crates-io.{into}-{name}.{key}="{value}"'
+        for name, folder in zip(names, folders, strict=True)
+        for key, value in [("path", folder), ("package", name)]
+    ]
+
+
+def project(manifest, source, *options):
+    """Builds a new project, and moves its program out of the shared folder."""
+    Path("project/src").mkdir(parents=True)
+    Path("project/Cargo.toml").write_text(
+        f'[package]\nname = "project"\nedition = "2024"\n[workspace]\n{manifest}'
+    )
+    Path("project/src/main.rs").write_text(source)
+    build("cargo", "build", *options, cwd="project")
+    return shutil.copy(SHARED / "debug/project", "./program")
+
+
+def check_the_readmes_example(manifest, *options):
+    done = run(project(manifest, fenced(README, "rust")[0], *options), env={"RANGEMARK": "summary"})
+    assert re.findall(r"^(solve|sort) +(\d+) ", done.stderr, re.MULTILINE) == [
+        ("solve", "100"),
+        ("sort", "100"),
+    ]
+
+
+def check_the_main_job(installed):
+    need_module("ittapi")
+    assert not Path("checkout").exists()
+    both = ["sh", "-c", '"$0" && "$1" -c "$2"', example("pipeline"), sys.executable, PYTHON_PROGRAM]
+    done = run(
+        installed, "record", "-o", "trace", "--", *both, env={"XDG_CACHE_HOME": Path("cache").absolute()}
+    )
+    assert re.search(r"^from Python\b.* 1 ", done.stderr, re.MULTILINE)
+    assert rows("trace", "--filter=count_words")["count_words"]["calls"] == 120
+    assert list(Path("cache").glob("rangemark/*/librangemark_collector.so"))
+
+
+def test_from_git():
+    copy = checkout()
+    build(
+        "cargo", "install", "--debug", "--locked", "--root=installed", "--git", copy.as_uri(), "rangemark-cli"
+    )
+    check_the_readmes_example(f'[dependencies]\nrangemark = {{ git = "{copy.as_uri()}" }}')
+    shutil.rmtree(copy)
+    check_the_main_job("installed/bin/rangemark")
+
+
+def test_from_packages():
+    copy = checkout()
+    patches = packages(copy, "crates")
+    shutil.rmtree(copy)
+    build(
+        "cargo",
+        "install",
+        "--debug",
+        "--root=installed",
+        "--path",
+        *Path("crates").glob("rangemark-cli-*"),
+        *patches,
+    )
+    check_the_readmes_example(fenced(README, "toml")[0], *patches)
+    shutil.rmtree("crates")
+    check_the_main_job("installed/bin/rangemark")
+
+
+def test_from_a_wheel():
+    copy = checkout()
+    build(need("maturin"), "build", "--profile=dev", "--out", Path("wheels").absolute(), cwd=copy)
+    shutil.rmtree(copy)
+    run(sys.executable, "-m", "pip", "install", "--no-index", "--prefix=installed", *Path("wheels").iterdir())
+    check_the_main_job("installed/bin/rangemark")
+
+
+def test_beside_an_incompatible_version():
+    copy = checkout()
+    version = re.search(r'^version = "(.*)"', (copy / "Cargo.toml").read_text(), re.MULTILINE)[1]
+    for manifest in copy.rglob("Cargo.toml"):
+        manifest.write_text(
+            re.sub(rf'(version = "=?){re.escape(version)}"', r'\g<1>99.0.0"', manifest.read_text())
+        )
+    manifest = (
+        f'[dependencies]\nrangemark.path = "{ROOT}"\nlater = {{ package = "rangemark", path = "{copy}" }}'
+    )
+    source = """
+        #[later::traced(crate = later)]
+        fn inner() { rangemark::mark("mark") }
+        fn main() { rangemark::scope!("outer"); inner() }"""
+    done = run(project(manifest, source), env={"RANGEMARK": "summary", "RANGEMARK_OUTPUT": "trace"})
+    assert tree(events()) == "outer\n  inner\n    mark [mark]\n"
+    assert len(list(Path("trace").glob("*.rmk"))) == 2 and done.stderr.count("outer") == 1
