@@ -87,7 +87,9 @@ def test_the_size_limit(size):
 
 
 def test_the_smallest_stack_is_enough():
-    done = survives("small_stack", RANGEMARK_MAX_SIZE="500K", RANGEMARK_LOG="info", RANGEMARK_OUTPUT="a/b/trace")
+    done = survives(
+        "small_stack", RANGEMARK_MAX_SIZE="500K", RANGEMARK_LOG="info", RANGEMARK_OUTPUT="a/b/trace"
+    )
     assert accounted(done, "a/b/trace")["lost"] > 0
 
 

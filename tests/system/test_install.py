@@ -4,6 +4,7 @@ The builds are unoptimised and share a target folder, to keep the tests' time do
 """
 
 import fcntl
+import os
 import re
 import shutil
 import sys
@@ -17,7 +18,10 @@ from kit.build import TARGET
 from kit.pages import README, fenced
 from kit.traces import events
 
+pytestmark = pytest.mark.timeout(1800)
+
 SHARED = TARGET.parent / "install"
+COPY = "rangemark-test-checkout"
 PYTHON_PROGRAM = "import ittapi\nwith ittapi.task('from Python'): pass"
 
 
@@ -36,7 +40,7 @@ def build(*argv, **options):
 
 def checkout():
     """A copy of the project in a git repository of its own."""
-    copy = Path("checkout").absolute()
+    copy = Path(COPY).absolute()
     shutil.copytree(
         ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(".git", "target", "rangemark-out", "corpus")
     )
@@ -97,7 +101,7 @@ def check_the_readmes_example(manifest, *options):
 
 def check_the_main_job(installed):
     need_module("ittapi")
-    assert not Path("checkout").exists()
+    assert not Path(COPY).exists()
     both = ["sh", "-c", '"$0" && "$1" -c "$2"', example("pipeline"), sys.executable, PYTHON_PROGRAM]
     done = run(
         installed, "record", "-o", "trace", "--", *both, env={"XDG_CACHE_HOME": Path("cache").absolute()}
@@ -113,7 +117,9 @@ def test_from_git():
         "cargo", "install", "--debug", "--locked", "--root=installed", "--git", copy.as_uri(), "rangemark-cli"
     )
     check_the_readmes_example(f'[dependencies]\nrangemark = {{ git = "{copy.as_uri()}" }}')
-    shutil.rmtree(copy)
+    cargos_copies = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo")).glob(f"git/*/{COPY}-*")
+    for folder in [copy, *cargos_copies]:
+        shutil.rmtree(folder)
     check_the_main_job("installed/bin/rangemark")
 
 
