@@ -116,8 +116,9 @@ def test_names_stay_text(file):
     if file.endswith("pftrace"):
         assert shown == ODD_NAMES
     else:
-        # Perfetto shows a control character as its JSON escape.
-        assert len(shown) == len(ODD_NAMES) and set(filter(str.isprintable, ODD_NAMES)) <= set(shown)
+        # Perfetto shows a backslash or a control character as its JSON escape, and no name as a phrase.
+        plain = {name for name in ODD_NAMES if name and name.isprintable() and "\\" not in name}
+        assert len(shown) == len(ODD_NAMES) and plain <= set(shown)
         text = Path(file).read_text()
         assert "\x1b" not in text and "\x9b" not in text
         assert [event["name"] for event in json.loads(text)["traceEvents"] if event["ph"] == "X"] == ODD_NAMES
