@@ -1,0 +1,35 @@
+"""A trace of each released format version opens, whole, with the same events and the same table.
+
+An archive holds `trace/`, and the `events.jsonl` and `report.json` that its release made of it. Never change one.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from kit import ROOT, events, report
+
+KINDS = {"range", "task", "frame", "mark", "counter", "api", "kernel", "copy", "device_range"}
+SOURCES = {"rust", "itt", "roctx", "nvtx", "level-zero", "hip", "hsa"}
+
+
+def assert_same(found, expected, key):
+    """A later release may add fields, and order rows as it likes."""
+    assert len(found) == len(expected)
+    for row, released in zip(sorted(found, key=key), sorted(expected, key=key), strict=True):
+        assert {field: row[field] for field in released} == released
+
+
+@pytest.mark.parametrize("version", [1])
+def test_a_released_trace_gives_its_events_and_its_table(version):
+    with tarfile.open(ROOT / f"tests/fixtures/format-{version}.tar.xz") as archive:
+        archive.extractall(filter="data")
+    expected = [json.loads(line) for line in Path("events.jsonl").read_text().splitlines()]
+    assert ({row["kind"] for row in expected}, {row["source"] for row in expected}) == (KINDS, SOURCES)
+    assert_same(events(), expected, lambda row: row["id"])
+    found, expected = report(), json.loads(Path("report.json").read_text())
+    assert_same(found["rows"], expected["rows"], lambda row: (row["name"], row["domain"], row["kind"]))
+    assert found["lost"] == expected["lost"] > 0
+    assert not any("damaged" in note for note in found["notes"])
