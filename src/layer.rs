@@ -1,7 +1,7 @@
 //! The bridge from `tracing`.
 
 use std::cell::RefCell;
-use std::fmt::Debug;
+use std::fmt::{Debug, Write};
 
 use tracing_core::field::{Field, Visit};
 use tracing_core::span::{Attributes, Id, Record};
@@ -105,7 +105,10 @@ impl Visit for Annotation {
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
-        self.keep(field, Kept::Text(format!("{value:?}")));
+        // `format!` would panic if the value's `Debug` fails.
+        let mut text = String::new();
+        let _ = write!(text, "{value:?}");
+        self.keep(field, Kept::Text(text));
     }
 }
 

@@ -128,7 +128,8 @@ impl Task {
             recorder::open(Kind::Task, name, None, arguments.as_ref())
         }
         if State::only_records() {
-            return record(name, arguments).map(|key| Self { name, key: Some(key), ids: None });
+            // Even if its begin was paused or lost, its polls are still to be recorded or counted.
+            return Some(Self { name, key: record(name, arguments), ids: None });
         }
         Self::begin_generally(name, arguments.as_ref())
     }

@@ -105,7 +105,7 @@ pub fn unpaused_vendors() -> Set {
 
 pub fn enabled() -> bool {
     let state = State::started();
-    state.vendors() != 0 || (state.records() && !recorder::is_paused())
+    state.vendors() != 0 || (state.records() && recorder::is_recording())
 }
 
 pub fn set_paused(paused: bool) {

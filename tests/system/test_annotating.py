@@ -19,6 +19,7 @@ from kit import (
     need_root,
     perfetto,
     program,
+    rangemark,
     record,
     report,
     run,
@@ -103,6 +104,23 @@ def test_guards_dropped_out_of_order_keep_their_times():
 
 def test_pause_and_resume():
     assert tree(annotate("pause")) == "before\n  after\n"
+
+
+def test_a_task_whose_begin_is_missing_still_has_its_polls_recorded_or_counted():
+    assert tree(annotate("task-from-a-pause", RANGEMARK="record,paused")) == "connection\n  inside [mark]\n" * 2
+    shutil.rmtree("trace")
+    assert annotate("task-from-a-pause", RANGEMARK_MAX_SIZE="1") == []
+    assert report()["lost"] == 5
+
+
+def test_a_program_that_annotates_only_if_enabled_can_be_resumed_from_outside():
+    line, env = [program("annotations"), "only-if-enabled"], clean_env() | RECORD | {"RANGEMARK": "record,paused"}
+    with subprocess.Popen(line, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as job:
+        for word, then in [(b"a\n", "resume"), (b"b\n", "pause"), (b"c\n", "resume")]:
+            job.stdin.write(word)
+            assert job.stdout.readline() == word
+            rangemark(then, "trace")
+    assert tree(events()) == "b [mark]\n"
 
 
 def test_odd_names_are_kept():
@@ -262,6 +280,6 @@ def test_spans_of_tracing_land_on_the_same_timeline():
     )
     assert [(event["domain"], event["args"]) for event in table if event["name"] in ("theirs", "retry")] == [
         ("dependency", {"rows": 3, "shape": "[1, 2]"}),
-        ("on_tracing", {"message": "trying again", "attempt": 2}),
+        ("on_tracing", {"message": "trying again", "attempt": 2, "odd": "half"}),
         ("dependency", {"rows": 4, "shape": "[1, 2]", "late": True}),
     ]

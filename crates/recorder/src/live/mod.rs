@@ -31,10 +31,9 @@ pub use config::{Role, configure, enable, env, is_enabled, settings, settings_fr
 pub use control::Claim;
 pub use events::*;
 pub use gate::Gate;
-pub use hooks::pin_library;
 pub use names::{Name, domain, label, name, site};
 pub use process::{
-    claim, count, is_forked, is_paused, name_other_thread, note, pause, resume, trace_file, trace_folder,
+    claim, count, is_forked, is_paused, is_recording, name_other_thread, note, pause, resume, trace_file,
 };
 pub use sys::{KeepErrno, Shield, thread_id, thread_name};
 pub use thread::name_thread;

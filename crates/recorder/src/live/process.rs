@@ -348,15 +348,17 @@ pub fn is_paused() -> bool {
     load(&LATEST).map_or_else(|| settings().modes.paused, |process| process.control.is_paused())
 }
 
+/// The opposite of [`is_paused`], for a caller that annotates only while this is true. It starts the trace:
+/// until then no resume, from outside or by another recorder, could reach this one.
+pub fn is_recording() -> bool {
+    Process::get();
+    !is_paused()
+}
+
 /// Whether this process is a fork of the one that enabled recording.
 pub fn is_forked() -> bool {
     Process::current().is_some_and(|process| process.forked)
         || identity::origin().is_some_and(|origin| origin.pid != sys::process_id())
-}
-
-/// The absolute path of the trace folder, once this process has recorded into it.
-pub fn trace_folder() -> Option<&'static [u8]> {
-    Process::current().map(|process| process.folder)
 }
 
 /// The absolute path of this recorder's file, once there is one.

@@ -14,6 +14,8 @@ fn main() {
         "out-of-order" => out_of_order(),
         "deep" => (0..2).for_each(|_| descend(1000)),
         "pause" => pause(),
+        "task-from-a-pause" => task_from_a_pause(),
+        "only-if-enabled" => only_if_enabled(),
         "odd-names" => odd_names(),
         "values" => values(),
         "names" => names::call_all(),
@@ -66,6 +68,25 @@ fn pause() {
     drop(range("after"));
     rangemark::pause();
     drop(before);
+}
+
+fn task_from_a_pause() {
+    let connection = task("connection");
+    rangemark::resume();
+    for _ in 0..2 {
+        let _polling = connection.enter();
+        mark("inside");
+    }
+}
+
+/// Marks and echoes each line of stdin.
+fn only_if_enabled() {
+    for line in std::io::stdin().lines().map(Result::unwrap) {
+        if rangemark::enabled() {
+            mark(&line);
+        }
+        println!("{line}");
+    }
 }
 
 fn odd_names() {

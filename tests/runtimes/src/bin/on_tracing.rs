@@ -3,6 +3,14 @@
 use tracing::{Instrument, field, info, info_span};
 use tracing_subscriber::prelude::*;
 
+struct Unprintable;
+
+impl std::fmt::Debug for Unprintable {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("half").and(Err(std::fmt::Error))
+    }
+}
+
 fn main() {
     tracing_subscriber::registry().with(rangemark::TracingLayer::new()).init();
     rangemark::scope!("ours");
@@ -10,7 +18,7 @@ fn main() {
     let span = info_span!(target: "dependency", "theirs", rows = 3, shape = ?[1, 2], late = field::Empty);
     span.in_scope(|| {
         rangemark::scope!("inside");
-        info!(name: "retry", attempt = 2, "trying again");
+        info!(name: "retry", attempt = 2, odd = ?Unprintable, "trying again");
     });
     span.record("rows", 4).record("late", true);
     span.in_scope(|| ());
