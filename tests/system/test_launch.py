@@ -225,3 +225,14 @@ def test_a_cache_that_another_user_owns_is_passed_over():
     Path("theirs").mkdir()
     os.chown("theirs", 12345, 12345)
     assert "another user can change" in unpacked("theirs")[1]
+
+
+@pytest.mark.parametrize("action, status", [("", 0), ("-", -signal.SIGPIPE)])
+def test_the_program_inherits_the_action_for_sigpipe(action, status):
+    line = [command(), "record", "-q", "--", "sh", "-c", "kill -PIPE $$"]
+    run("sh", "-c", f'trap "{action}" PIPE; exec "$@"', "sh", *line, status=status)
+
+
+def test_a_file_in_place_of_the_folder_is_named():
+    Path("trace").touch()
+    assert "cannot write to trace: it is not a folder" in record("true").stderr

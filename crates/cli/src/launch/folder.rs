@@ -92,6 +92,7 @@ fn expand(template: &[u8], program: &Path) -> Result<PathBuf> {
 }
 
 fn make(folder: &Path) -> Result<PathBuf> {
+    ensure!(folder.is_dir() || !folder.exists(), "cannot write to {}: it is not a folder", folder.display());
     let attempt = || {
         fs::create_dir_all(folder)?;
         access(folder, Access::WRITE_OK | Access::EXEC_OK)?;

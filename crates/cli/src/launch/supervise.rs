@@ -9,6 +9,7 @@ use std::mem::zeroed;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command, ExitCode, ExitStatus};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libc::{c_int, pid_t, sigset_t};
 use rustix::process::{DumpableBehavior, getpid, getsid, set_dumpable_behavior};
@@ -27,6 +28,20 @@ const PASSED_ON: [c_int; 11] = [
     libc::SIGPWR,
 ];
 
+/// The action for SIGPIPE that this process inherited. Rust ignores that signal before `main`, and gives
+/// children the default.
+static ON_BROKEN_PIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+
+#[used]
+// SAFETY: the section holds pointers to functions, which the loader calls with arguments that this one ignores.
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn remember() {
+        ON_BROKEN_PIPE.store(set_action(libc::SIGPIPE, libc::SIG_IGN), Relaxed);
+    }
+    remember
+};
+
 /// A program that has been started.
 pub struct Running {
     pid: pid_t,
@@ -43,6 +58,7 @@ pub fn start(command: &mut Command) -> io::Result<Running> {
     let on_child = set_action(libc::SIGCHLD, libc::SIG_DFL);
     let prepare = move || {
         set_action(libc::SIGCHLD, on_child);
+        set_action(libc::SIGPIPE, ON_BROKEN_PIPE.load(Relaxed));
         change_mask(libc::SIG_SETMASK, &mask_before);
         // SIGKILL cannot be passed on, so have the kernel do it.
         let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
