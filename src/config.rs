@@ -82,7 +82,7 @@ impl Config {
         self.set("RANGEMARK_KEEP_LAST", bytes.to_string())
     }
 
-    /// `RANGEMARK_LOG`: `quiet`, `info` or `debug`.
+    /// `RANGEMARK_LOG`: `quiet`, `warn`, `info` or `debug`.
     ///
     /// ```
     /// let config = rangemark::Config::new().log("quiet");
@@ -109,6 +109,8 @@ impl Config {
     ///
     /// If an annotation or another `install` came first. A build in which annotations compile to nothing
     /// always succeeds.
+    ///
+    /// # Examples
     ///
     /// ```
     /// rangemark::Config::new().install().expect("nothing was annotated yet");

@@ -26,6 +26,8 @@ use crate::Range;
 /// `list` must be null, which gives only a host range, or a `ze_command_list_handle_t` that is open for appending.
 /// No other thread may use it during this call or while the guard is being dropped.
 ///
+/// # Examples
+///
 /// ```
 /// # let (list, append_kernels) = (std::ptr::null_mut(), |_| ());
 /// // SAFETY: the list is open, and only this thread uses it.

@@ -110,7 +110,7 @@ def test_a_task_whose_begin_is_missing_still_has_its_polls_recorded_or_counted()
     assert tree(annotate("task-from-a-pause", RANGEMARK="record,paused")) == "connection\n  inside [mark]\n" * 2
     shutil.rmtree("trace")
     assert annotate("task-from-a-pause", RANGEMARK_MAX_SIZE="1") == []
-    assert report()["lost"] == 5
+    assert report()["lost"] == 5 and report()["notes"][-1] == "no event is left to show"
 
 
 def test_a_program_that_annotates_only_if_enabled_can_be_resumed_from_outside():

@@ -80,8 +80,8 @@ def test_nvtx_misuse_is_counted():
     marks = ["(null)"] * 3 + ["(no message)", "\ufffd"]
     assert tree(traced("misuse")) == "good\n" + "".join(f"  {name} [mark]\n" for name in marks)
     assert report()["notes"] == [
-        "misuse: 1 ends with no matching begin",
-        "misuse: 1 calls with an unknown id or handle",
+        "misuse: 1 end with no matching begin",
+        "misuse: 1 call with an unknown id or handle",
         "misuse: 3 calls with a NULL name",
     ]
 

@@ -168,9 +168,9 @@ def test_threads_of_two_libraries_make_their_first_call_together():
 def test_misuse_is_counted_and_the_good_events_stay():
     assert tree(traced("misuse")) == "good\n  (null)\n  \n  \\xFF\nno domain\n"
     assert report()["notes"] == [
-        "misuse: 1 ends with no matching begin",
+        "misuse: 1 end with no matching begin",
         "misuse: 6 calls with an unknown id or handle",
-        "misuse: 1 calls with a NULL name",
+        "misuse: 1 call with a NULL name",
     ]
 
 

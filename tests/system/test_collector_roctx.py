@@ -144,7 +144,7 @@ def test_twenty_million_ranges_on_eight_threads_are_recorded_or_counted(limit):
 def test_odd_names_are_copied_and_stay_text():
     names = [event["name"] for event in traced("odd_names")]
     assert names == ["\\xFF", '"', ",", "\\", "a\nb", "", "(null)", "x" * 16384, "before", "after!"]
-    assert "1 names or arguments cut at their size limit" in report()["notes"]
+    assert "1 name or argument cut at its size limit" in report()["notes"]
 
 
 def test_unmatched_ends_are_counted():
@@ -152,7 +152,7 @@ def test_unmatched_ends_are_counted():
     assert report()["notes"] == [
         "misuse: 2 ends with no matching begin",
         "misuse: 3 calls with an unknown id or handle",
-        "misuse: 1 calls with a NULL name",
+        "misuse: 1 call with a NULL name",
     ]
 
 

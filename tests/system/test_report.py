@@ -230,7 +230,7 @@ def test_device_work_is_charged_to_every_range_around_its_launch(gpu):
 def test_slowest_leads_to_the_calls_with_their_arguments_and_children(steps):
     assert text("--slowest", "step", "--top", 1) == (
         "step: 9.00 ms, self 1.00 ms\n"
-        "  at 0.010000s, thread 100 of 100 on node\n"
+        "  at 0.010000s, thread 100 of process 100 on node\n"
         "  index = 1\n"
         '  path = "a b"\n'
         "    7.00 ms  solve\n"
@@ -243,7 +243,10 @@ def test_slowest_leads_to_the_calls_with_their_arguments_and_children(steps):
         (2 * MS, "step"),
         (MS, None),
     ]
-    assert "no selected call is named" in rangemark("report", "trace", "--slowest", "stop", status=1).stderr
+    for output in "-", "slow.txt":
+        refusal = rangemark("report", "trace", "--slowest", "stop", "-o", output, status=1).stderr
+        assert refusal.startswith("rangemark: error: no selected call is named")
+    assert "Usage: rangemark report" in rangemark("report", "trace", "--from", "2s", "--to", "1s", status=2).stderr
 
 
 def test_a_task_is_busy_only_while_it_is_polled():

@@ -46,5 +46,8 @@ fn say(message: impl Display) {
 
 /// Ends as clap does for a mistake that it finds itself.
 fn bad_usage(message: impl Display) -> ! {
-    Cli::command().error(clap::error::ErrorKind::InvalidValue, message).exit()
+    let mut whole = Cli::command();
+    whole.build();
+    let used = std::env::args_os().nth(1).and_then(|name| whole.find_subcommand(name).cloned());
+    used.unwrap_or(whole).error(clap::error::ErrorKind::InvalidValue, message).exit()
 }

@@ -93,6 +93,8 @@ impl Roctx {
     ///
     /// Loading runs the library's initialisers, and its `roctx*` symbols must be what AMD's headers declare.
     ///
+    /// # Examples
+    ///
     /// ```
     /// // SAFETY: there is no such library.
     /// assert!(unsafe { roctx_sys::Roctx::open(c"/no/such/libroctx64.so") }.is_none());
@@ -124,6 +126,8 @@ impl Roctx {
     /// # Safety
     ///
     /// Each address must be the function that AMD's headers declare under that name, and stay loaded.
+    ///
+    /// # Examples
     ///
     /// ```
     /// // SAFETY: no address is returned.

@@ -2,6 +2,7 @@
 
 use crate::order::{Order, grouped};
 use crate::stream::Tally;
+use crate::text::units::inflected;
 use crate::{Count, Ending, Selection, Trace};
 
 /// Notes of one sort beyond this many are only counted.
@@ -35,10 +36,12 @@ impl Findings {
             counts.iter().filter(|count| is(count.0)).fold(0u64, |sum, count| sum.saturating_add(count.1))
         };
         let (lost, misuse) = (sum(Count::is_loss), sum(Count::is_misuse));
-        let describe = |(count, number): &(Count, u64)| match count {
-            _ if count.is_loss() => format!("{number} events {}", count.as_str()),
-            _ if count.is_misuse() => format!("misuse: {number} {}", count.as_str()),
-            _ => format!("{number} {}", count.as_str()),
+        let describe = |&(count, number): &(Count, u64)| {
+            format!(
+                "{}{}",
+                if count.is_misuse() { "misuse: " } else { "" },
+                inflected(number, count.as_str())
+            )
         };
         let mut notes: Vec<_> = counts.iter().map(describe).collect();
         let damage = damage(trace, tally);
@@ -46,37 +49,37 @@ impl Findings {
         notes.extend(shortened(damage));
         notes.extend(shortened(recorded_notes(trace)));
         if tally.reversed > 0 {
-            let fate = if selection.discard_reversed { "were left out" } else { "had their times swapped" };
-            notes.push(format!("{} events ended before they started, and {fate}", tally.reversed));
+            let fate = if selection.discard_reversed {
+                "{was|were} left out"
+            } else {
+                "had {its|their} times swapped"
+            };
+            notes.push(inflected(
+                tally.reversed,
+                &("event{|s} ended before {it|they} started, and ".to_owned() + fate),
+            ));
         }
         if trace.files.iter().any(|file| file.wrapped) {
             notes.push("the flight recorder kept only the newest events, and what was open".into());
         }
-        for (ending, what) in [
-            (Ending::CutShort, "cut short (a kill, a crash, _exit or exec)"),
-            (Ending::Running, "still running"),
-        ] {
-            let pids: Vec<_> = trace
-                .processes
-                .iter()
-                .filter(|process| process.ending == ending)
-                .map(|process| process.pid.to_string())
-                .collect();
-            match pids.len() {
-                0 => {}
-                1 => notes.push(format!(
-                    "process {} {} {what}",
-                    pids[0],
-                    if ending == Ending::Running { "is" } else { "was" }
-                )),
-                many => notes.push(format!(
-                    "{many} processes {} {what}",
-                    if ending == Ending::Running { "are" } else { "were" }
-                )),
-            }
-        }
+        notes.extend(ended_so(
+            trace,
+            Ending::CutShort,
+            ["was", "were"],
+            "cut short (a kill, a crash, _exit or exec)",
+        ));
+        notes.extend(ended_so(trace, Ending::Running, ["is", "are"], "still running"));
         Self { lost, misuse, damaged, counts, notes }
     }
+}
+
+fn ended_so(trace: &Trace, ending: Ending, [one, many]: [&str; 2], what: &str) -> Option<String> {
+    let mut processes = trace.processes.iter().filter(|process| process.ending == ending);
+    let pid = processes.next()?.pid;
+    Some(match processes.count() {
+        0 => format!("process {pid} {one} {what}"),
+        others => format!("{} processes {many} {what}", others + 1),
+    })
 }
 
 fn damage(trace: &Trace, tally: &Tally) -> Vec<String> {
@@ -85,21 +88,20 @@ fn damage(trace: &Trace, tally: &Tally) -> Vec<String> {
         let blocks =
             file.missing_blocks.saturating_add(tally.damaged_blocks.get(&index).copied().unwrap_or(0));
         let parts = [
-            (blocks, "blocks of events skipped"),
-            (file.garbage, "unreadable bytes skipped"),
-            (file.cut, "bytes cut from its end"),
+            (blocks, "block{|s} of events skipped"),
+            (file.garbage, "unreadable byte{|s} skipped"),
+            (file.cut, "byte{|s} cut from its end"),
         ];
         let parts: Vec<_> =
-            parts.iter().filter(|part| part.0 > 0).map(|(number, what)| format!("{number} {what}")).collect();
+            parts.iter().filter(|part| part.0 > 0).map(|&(number, what)| inflected(number, what)).collect();
         if !parts.is_empty() {
             notes.push(format!("{}: damaged: {}", file.path.display(), parts.join(", ")));
         }
     }
     if tally.nameless > 0 {
-        notes.push(format!(
-            "damaged: the names of {} events were skipped, and show as (name lost)",
-            tally.nameless
-        ));
+        let events =
+            inflected(tally.nameless, "event{|s} lost {its name|their names}, and show{s|} as (name lost)");
+        notes.push(format!("damaged: {events}"));
     }
     notes
 }

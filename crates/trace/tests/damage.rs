@@ -102,7 +102,7 @@ fn a_range_spans_a_missing_block_and_later_ones_still_nest_in_it() {
         let (rows, findings) = read(&path, &bad).unwrap();
         assert_eq!(rows[0], (0, 30_001, 0, false));
         assert!(rows.len() > 9000 && rows[1..].iter().all(|row| row.2 == 1 && (row.3 || row.1 == row.0 + 1)));
-        assert_eq!(findings.notes, [format!("{}: damaged: 1 blocks of events skipped", path.display())]);
+        assert_eq!(findings.notes, [format!("{}: damaged: 1 block of events skipped", path.display())]);
     }
 }
 

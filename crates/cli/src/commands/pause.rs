@@ -47,7 +47,10 @@ pub(super) fn set_state(trace: Option<PathBuf>, state: u32, done: &str) -> Resul
             printable(&other.host)
         ),
         None if here.is_empty() => {
-            bail!("{}: no running process has annotated anything in this trace", paths[0].display())
+            bail!(
+                "{}: no running process records to it; a program joins at its first annotation",
+                paths[0].display()
+            )
         }
         None => Ok(ExitCode::SUCCESS),
     }

@@ -241,8 +241,10 @@ fn render(processes: &[ProcessStacks<'_>], style: Style) -> String {
             let _ = writeln!(out, "{}", table.render(style));
         }
     }
-    if !idle.is_empty() || busy.is_empty() {
-        let _ = writeln!(out, "Nothing is open in {}.", units::counted(idle.len() as u64, "process"));
+    if busy.is_empty() {
+        out += "No range or task is open.\n";
+    } else if !idle.is_empty() {
+        let _ = writeln!(out, "Nothing is open in {}.", units::counted(idle.len() as u64, "other process"));
     }
     out
 }

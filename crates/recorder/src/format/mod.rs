@@ -59,6 +59,13 @@ numbered! {
     }
 }
 
+impl Source {
+    /// Whether its ranges are API calls, and its other names those of device work.
+    pub fn is_gpu_runtime(self) -> bool {
+        matches!(self, Self::LevelZero | Self::Hip | Self::Hsa)
+    }
+}
+
 numbered! {
     /// What an event is.
     Kind {
@@ -84,21 +91,22 @@ impl Kind {
 
 numbered! {
     /// The counters in a file's header. Numbers below 8 count lost events, 8 to 15 misuse.
+    /// Each text follows a number, and `{a|b}` in it gives the forms for one and for several.
     Count {
-        LostSizeLimit = 0 "lost at the size limit",
-        LostWriteFailed = 1 "lost because the trace could not be written",
-        LostReentrant = 2 "lost because they interrupted another annotation",
-        LostTooDeep = 3 "lost past the nesting limit",
-        LostTooManyThreads = 4 "lost past the thread limit",
-        LostDeviceTime = 5 "lost because the device gave no time",
-        UnmatchedEnd = 8 "ends with no matching begin",
-        UnknownId = 9 "calls with an unknown id or handle",
-        NullName = 10 "calls with a NULL name",
-        TooManyNames = 16 "uses of names past the name limit, shown as (too many names)",
-        CutText = 17 "names or arguments cut at their size limit",
-        LostEnd = 18 "ends that could not be written, leaving their ranges unfinished",
-        ClockWentBack = 19 "backward jumps of the tick counter (RANGEMARK_CLOCK=os avoids them)",
-        UnkeptTask = 20 "tasks past the flight recorder's limit of open tasks",
+        LostSizeLimit = 0 "event{|s} lost at the size limit",
+        LostWriteFailed = 1 "event{|s} lost because the trace could not be written",
+        LostReentrant = 2 "event{|s} lost because {it|they} interrupted another annotation",
+        LostTooDeep = 3 "event{|s} lost past the nesting limit",
+        LostTooManyThreads = 4 "event{|s} lost past the thread limit",
+        LostDeviceTime = 5 "event{|s} lost because the device gave no time",
+        UnmatchedEnd = 8 "end{|s} with no matching begin",
+        UnknownId = 9 "call{|s} with an unknown id or handle",
+        NullName = 10 "call{|s} with a NULL name",
+        TooManyNames = 16 "{use of a name|uses of names} past the name limit, shown as (too many names)",
+        CutText = 17 "{name or argument|names or arguments} cut at {its|their} size limit",
+        LostEnd = 18 "end{|s} that could not be written, leaving {its range|their ranges} unfinished",
+        ClockWentBack = 19 "backward jump{|s} of the tick counter (RANGEMARK_CLOCK=os avoids them)",
+        UnkeptTask = 20 "task{|s} past the flight recorder's limit of open tasks",
     }
 }
 

@@ -80,7 +80,7 @@ impl Table {
 
 /// The readable form of a kernel's symbol, where it has one.
 fn demangle(source: Source, text: &str) -> Option<String> {
-    if !matches!(source, Source::LevelZero | Source::Hip | Source::Hsa) {
+    if !source.is_gpu_runtime() {
         return None;
     }
     // AMD's runtime names a kernel by its descriptor.

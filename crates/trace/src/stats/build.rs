@@ -57,7 +57,7 @@ impl Report {
             // These launched selected work, but are not selected themselves.
             rows.retain(|row| row.totals.calls() + row.totals.unfinished > 0);
         }
-        notes.extend(hints::all(trace, selection, &rows));
+        notes.extend(hints::all(trace, selection, &rows, findings.lost > 0 || findings.damaged));
 
         let is_running = trace.processes.iter().any(|process| process.ending == Ending::Running);
         let has_gaps = findings.damaged || findings.counts.iter().any(|count| count.0 == Count::LostEnd);

@@ -12,16 +12,23 @@ const EMPTY_NS: u64 = 250;
 /// And unoptimised ones under this, which would be too eager for the small functions that macros time.
 const UNOPTIMISED_EMPTY_NS: u64 = 750;
 
-/// Every hint that applies.
-pub(super) fn all(trace: &Trace, selection: &Selection, rows: &[Row]) -> impl Iterator<Item = String> {
-    let nothing = rows.is_empty().then(|| why_empty(trace, selection).into());
+/// Every hint that applies. If `is_lossy`, other notes say where events went.
+pub(super) fn all(
+    trace: &Trace,
+    selection: &Selection,
+    rows: &[Row],
+    is_lossy: bool,
+) -> impl Iterator<Item = String> {
+    let nothing = rows.is_empty().then(|| why_empty(trace, selection, is_lossy).into());
     [nothing, pytorch_without_operators(trace), always_empty(trace, rows)].into_iter().flatten()
 }
 
-fn why_empty(trace: &Trace, selection: &Selection) -> &'static str {
+fn why_empty(trace: &Trace, selection: &Selection, is_lossy: bool) -> &'static str {
     let has_window = selection.from_ns.or(selection.to_ns).is_some();
     if trace.bytes() > 0 && (has_window || selection.min_duration_ns > 0 || !selection.filter.is_empty()) {
         "no event passes --from, --to, --filter and --min-duration"
+    } else if is_lossy {
+        "no event is left to show"
     } else if trace.processes.iter().any(|process| process.was_paused) {
         "nothing was recorded: the program was paused, and may never have resumed"
     } else if trace.processes.iter().any(|process| process.was_filtered) {

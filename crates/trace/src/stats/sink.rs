@@ -3,7 +3,7 @@
 use super::keys::Keys;
 use super::paths::{Paths, Place};
 use super::{Totals, Values};
-use crate::{Event, Kind, Sink, Source, ThreadId, Value};
+use crate::{Event, Kind, Sink, ThreadId, Value};
 
 /// One group's total time in one name.
 pub(super) struct Share {
@@ -160,8 +160,7 @@ impl<'a, const TREE: bool> Tally<'a, TREE> {
         let is_work = matches!(event.kind, Kind::Kernel | Kind::Copy);
         let mut parent = self.root;
         for &name in event.details.ancestors.iter().filter(|_| TREE || is_work) {
-            let is_call =
-                matches!(self.keys.trace.name(name).source, Source::LevelZero | Source::Hip | Source::Hsa);
+            let is_call = self.keys.trace.name(name).source.is_gpu_runtime();
             let place =
                 self.paths.child(parent, name, if is_call { Kind::Api } else { Kind::Range }, self.keys);
             if let Some(totals) = self.paths.totals(place).filter(|_| is_work) {

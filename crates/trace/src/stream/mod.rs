@@ -16,7 +16,7 @@ use keyed::Keyed;
 use stack::{Crossing, Stack};
 
 use crate::index::Unit;
-use crate::{Error, Event, Kind, NameId, Selection, Sink, Source, Trace};
+use crate::{Error, Event, Kind, NameId, Selection, Sink, Trace};
 
 /// What only reading the records can tell.
 #[derive(Clone, Debug, Default)]
@@ -67,7 +67,7 @@ impl<'a> Plan<'a> {
         });
         let kinds: Vec<u16> = kinds.collect();
         let range_kind = |(name, kinds): (&crate::Name, &u16)| {
-            let is_call = matches!(name.source, Source::LevelZero | Source::Hip | Source::Hsa);
+            let is_call = name.source.is_gpu_runtime();
             Some(if is_call { Kind::Api } else { Kind::Range }).filter(|&kind| kinds >> kind as u16 & 1 == 1)
         };
         Self {

@@ -29,6 +29,13 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { plural })
 }
 
+/// A number and the words after it, in which `{a|b}` gives the forms for one and for several.
+pub fn inflected(number: u64, words: &str) -> String {
+    let form =
+        |part| str::split_once(part, '|').map_or(part, |(one, many)| if number == 1 { one } else { many });
+    format!("{number} {}", words.split(['{', '}']).map(form).collect::<String>())
+}
+
 /// A counter's value: whole if it is, else to four digits or so.
 pub fn value(number: f64) -> String {
     match number.abs() {
@@ -69,6 +76,10 @@ mod tests {
 
     #[test]
     fn counts_and_values() {
+        assert_eq!(
+            [1, 2].map(|n| inflected(n, "end{|s} {is|are} lost")),
+            ["1 end is lost", "2 ends are lost"]
+        );
         assert_eq!([0, 1000, 12_000_034].map(count), ["0", "1,000", "12,000,034"]);
         assert_eq!(
             [-7.0, 0.25, 12.3456, 1e-9, f64::NAN].map(value),

@@ -22,7 +22,7 @@ pub fn check(findings: &mut Findings) {
     findings.note(match settings.modes {
         modes if modes.off => "everything is off, the collector included",
         modes if modes.record => "an annotated program records",
-        _ => "an annotated program feeds the profilers below, and records only under `rangemark record`",
+        _ => "an annotated program feeds the profilers below; `rangemark record` or RANGEMARK=record makes it record",
     });
     check_folder(settings.output, findings);
 }

@@ -4,6 +4,7 @@ mod data;
 mod html;
 mod slowest;
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -72,27 +73,28 @@ pub fn run(args: Args) -> Result<ExitCode> {
         bad_usage("--slowest writes text or json");
     }
     let opened = args.input.open()?;
-    output::write(&args.output, Existing::Replace, |out| {
-        if let Some(name) = &args.slowest {
-            let slowest = slowest::find(&opened, name, args.top.unwrap_or(10))?;
-            return Ok(match format {
-                Format::Json => data::write_pretty(&slowest, out),
-                _ => out.write_all(slowest.render(style).as_bytes()),
-            }?);
+    // Reading comes first, so that its errors are not blamed on the output.
+    let write = |fill: &dyn Fn(&mut (dyn Write + Send)) -> io::Result<()>| {
+        output::write(&args.output, Existing::Replace, |out| Ok(fill(out)?)).map(|_| ExitCode::SUCCESS)
+    };
+    if let Some(name) = &args.slowest {
+        let slowest = slowest::find(&opened, name, args.top.unwrap_or(10))?;
+        return write(&|out| match format {
+            Format::Json => data::write_pretty(&slowest, out),
+            _ => out.write_all(slowest.render(style).as_bytes()),
+        });
+    }
+    let options = Options { tree: args.tree && format != Format::Html, by: args.by, groups: args.group };
+    let mut report = opened.report(&options)?;
+    let left_out = report.arrange(args.sort, args.top);
+    match format {
+        Format::Text => write(&|out| out.write_all(text::render(&report, left_out, style).as_bytes())),
+        Format::Json => write(&|out| data::write_json(&report, out)),
+        Format::Csv => write(&|out| data::write_csv(&report, out)).inspect(|_| say_notes(&report.notes)),
+        Format::Html => {
+            let mut tree = opened.report(&Options { tree: true, by: None, ..options })?;
+            tree.arrange(Some(Metric::Total), None);
+            write(&|out| html::write(&report, &tree, out))
         }
-        let options = Options { tree: args.tree && format != Format::Html, by: args.by, groups: args.group };
-        let mut report = opened.report(&options)?;
-        let left_out = report.arrange(args.sort, args.top);
-        Ok(match format {
-            Format::Text => out.write_all(text::render(&report, left_out, style).as_bytes()),
-            Format::Json => data::write_json(&report, out),
-            Format::Csv => data::write_csv(&report, out).map(|()| say_notes(&report.notes)),
-            Format::Html => {
-                let mut tree = opened.report(&Options { tree: true, by: None, ..options })?;
-                tree.arrange(Some(Metric::Total), None);
-                html::write(&report, &tree, out)
-            }
-        }?)
-    })?;
-    Ok(ExitCode::SUCCESS)
+    }
 }

@@ -112,7 +112,7 @@ impl Call {
         let mut lines = vec![
             format!("{}: {}{state}{}", self.name, time(self.duration_ns), figures.collect::<String>()),
             format!(
-                "  at {:.6}s, {rank}thread {} of {} on {}{within}",
+                "  at {:.6}s, {rank}thread {} of process {} on {}{within}",
                 self.at_ns as f64 / 1e9,
                 self.tid,
                 self.pid,
