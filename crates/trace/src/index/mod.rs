@@ -1,5 +1,6 @@
 //! Opening files: finding their blocks, and putting them together as processes and threads.
 
+mod blocks;
 mod file;
 mod names;
 mod scan;

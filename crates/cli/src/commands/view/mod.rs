@@ -10,10 +10,10 @@ use std::process::{Command, ExitCode, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
-use rangemark_trace::{chunks, perfetto, timeline};
+use rangemark_trace::{perfetto, timeline};
 use serde_json::json;
 
-use crate::input::{Input, Opened, say_notes, with_progress};
+use crate::input::{Input, Opened, say_notes};
 use crate::{output, say};
 use server::{Server, Site};
 
@@ -76,12 +76,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_perfetto(Opened { trace, selection, .. }: &Opened, file: &File) -> io::Result<()> {
+fn write_perfetto(opened: &Opened, file: &File) -> io::Result<()> {
     let file = Mutex::new(file);
     let deliver = |chunk: Vec<u8>| file.lock().unwrap_or_else(PoisonError::into_inner).write_all(&chunk);
-    let findings = with_progress(trace, |progress| {
-        perfetto::write(chunks::Input { trace, selection, progress }, timeline::Options::default(), &deliver)
-    })?;
+    let findings = opened.export(|input| perfetto::write(input, timeline::Options::default(), &deliver))?;
     say_notes(&findings.notes);
     Ok(())
 }

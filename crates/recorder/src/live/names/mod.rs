@@ -5,17 +5,21 @@
 //! file when it is first recorded, and only then gets an id that records may use.
 #![allow(unsafe_code)]
 
+mod store;
+
 use std::ffi::CStr;
-use std::ptr::{self, NonNull, null_mut};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::ptr::{self, null_mut};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+
+pub(super) use store::forget_ids;
+use store::store;
 
 use super::config::settings;
 use super::process::{Process, count};
-use super::sys;
-use crate::format::block::{self, Head, NameHead};
-use crate::format::{Count, Source, record};
-use crate::limits::{NAME_BYTES, NAME_MEMORY, NAMES, TOO_MANY_NAMES};
+use crate::format::block::{self, Head};
+use crate::format::{Count, Source};
+use crate::limits::{NAME_BYTES, NAMES, TOO_MANY_NAMES};
 use crate::text::prefix;
 
 /// A name, a domain or a label. It lives for good.
@@ -81,38 +85,10 @@ impl Key {
     }
 }
 
-/// Small enough to stay in the CPU's caches. The names that find no room here go to [`Store::far`].
+/// Small enough to stay in the CPU's caches. The names that find no room here go to the store's far table.
 static NEAR: [AtomicPtr<Name>; 8192] = [const { AtomicPtr::new(null_mut()) }; 8192];
 const NEAR_PROBES: usize = 4;
 const FAR_SLOTS: usize = 2 * NAMES as usize;
-/// Names kept back for `(too many names)`, one per domain.
-const SPARE_NAMES: u32 = 1024;
-
-/// Mapped at the first insertion. Only what is touched takes memory.
-#[repr(C)]
-struct Store {
-    used: AtomicUsize,
-    count: AtomicU32,
-    newest: AtomicPtr<Name>,
-    memory: std::cell::UnsafeCell<[u64; (NAME_MEMORY + SPARE_NAMES as usize * 256) / 8]>,
-    far: [AtomicPtr<Name>; FAR_SLOTS],
-}
-
-static STORE: AtomicPtr<Store> = AtomicPtr::new(null_mut());
-
-fn store() -> Option<&'static Store> {
-    if STORE.load(Acquire).is_null() {
-        let _errno = sys::KeepErrno::new();
-        let fresh = sys::allocate(size_of::<Store>()).ok()?;
-        if STORE.compare_exchange(null_mut(), fresh.as_ptr().cast(), AcqRel, Acquire).is_err() {
-            // SAFETY: another thread's mapping won, and nobody saw this one.
-            unsafe { sys::unmap(fresh, size_of::<Store>()) };
-        }
-    }
-    // SAFETY: a mapping that is never unmapped, and for which all zeros is valid.
-    unsafe { STORE.load(Acquire).as_ref() }
-}
-
 #[inline(always)]
 fn load(slot: &AtomicPtr<Name>) -> Option<&'static Name> {
     // SAFETY: null, or a name that was complete before the release that put it here, and is never freed.
@@ -248,77 +224,6 @@ fn find_or_add(about: About<'_>, text: &[u8], spare: bool) -> Option<&'static Na
         }
     }
     None
-}
-
-impl Store {
-    fn make(&'static self, about: About<'_>, key: Key, text: &[u8], spare: bool) -> Option<&'static Name> {
-        let parts = [text, about.module, about.file];
-        let body_size =
-            (NameHead::SIZE + parts.iter().map(|part| part.len()).sum::<usize>() + 1).next_multiple_of(4);
-        // A site's module follows its text in the body, so it needs a second copy to end with a NUL.
-        let copy_size = if about.module.len() + about.file.len() > 0 { text.len() + 1 } else { 0 };
-        let size = (size_of::<Name>() + body_size + copy_size).next_multiple_of(8);
-        let (names, memory) =
-            if spare { (NAMES + SPARE_NAMES, size_of_val(&self.memory)) } else { (NAMES, NAME_MEMORY) };
-        if self.count.load(Relaxed) >= names {
-            return None;
-        }
-        let offset = self
-            .used
-            .fetch_update(Relaxed, Relaxed, |used| Some(used + size).filter(|&end| end <= memory))
-            .ok()?;
-        let head = NameHead {
-            id: record::FIRST_NAME + self.count.fetch_add(1, Relaxed),
-            domain: about.domain.map_or(0, Name::number),
-            source: about.source as u32,
-            line: about.line,
-            lengths: parts.map(|part| part.len() as u32),
-        };
-        // SAFETY: the update above gave this thread alone `size` zeroed, aligned bytes inside `memory`.
-        let (place, bytes) = unsafe {
-            let place = NonNull::new_unchecked(self.memory.get().cast::<u8>().add(offset));
-            (
-                place.cast::<Name>(),
-                std::slice::from_raw_parts_mut(place.as_ptr().add(size_of::<Name>()), body_size + copy_size),
-            )
-        };
-        let (body, copy) = bytes.split_at_mut(body_size);
-        let mut at = 0;
-        for part in [head.encode().map(u32::to_le_bytes).as_flattened(), text, about.module, about.file] {
-            body[at..at + part.len()].copy_from_slice(part);
-            at += part.len();
-        }
-        copy.iter_mut().zip(text).for_each(|(to, from)| *to = *from);
-        let name = Name {
-            key,
-            id: AtomicU32::new(0),
-            wanted: spare || about.is_wanted(text),
-            source: about.source,
-            text: if copy.is_empty() { &body[NameHead::SIZE..=NameHead::SIZE + text.len()] } else { copy },
-            body,
-            domain: about.domain,
-            older: AtomicPtr::new(null_mut()),
-            slots: [const { AtomicUsize::new(0) }; 2],
-        };
-        // SAFETY: the start of the same bytes, which are never freed.
-        let name = unsafe {
-            place.write(name);
-            place.as_ref()
-        };
-        let _ = self.newest.fetch_update(AcqRel, Acquire, |newest| {
-            name.older.store(newest, Relaxed);
-            Some(place.as_ptr())
-        });
-        Some(name)
-    }
-}
-
-/// In a forked child, makes each name go to the child's own file before it is used.
-pub(super) fn forget_ids() {
-    let newest = store().and_then(|store| load(&store.newest));
-    for name in std::iter::successors(newest, |name| load(&name.older)).filter(|name| name.id() != 0) {
-        name.id.store(0, Relaxed);
-    }
 }
 
 impl Name {
