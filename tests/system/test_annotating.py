@@ -107,14 +107,19 @@ def test_pause_and_resume():
 
 
 def test_a_task_whose_begin_is_missing_still_has_its_polls_recorded_or_counted():
-    assert tree(annotate("task-from-a-pause", RANGEMARK="record,paused")) == "connection\n  inside [mark]\n" * 2
+    assert (
+        tree(annotate("task-from-a-pause", RANGEMARK="record,paused")) == "connection\n  inside [mark]\n" * 2
+    )
     shutil.rmtree("trace")
     assert annotate("task-from-a-pause", RANGEMARK_MAX_SIZE="1") == []
     assert report()["lost"] == 5 and report()["notes"][-1] == "no event is left to show"
 
 
 def test_a_program_that_annotates_only_if_enabled_can_be_resumed_from_outside():
-    line, env = [program("annotations"), "only-if-enabled"], clean_env() | RECORD | {"RANGEMARK": "record,paused"}
+    line, env = (
+        [program("annotations"), "only-if-enabled"],
+        clean_env() | RECORD | {"RANGEMARK": "record,paused"},
+    )
     with subprocess.Popen(line, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as job:
         for word, then in [(b"a\n", "resume"), (b"b\n", "pause"), (b"c\n", "resume")]:
             job.stdin.write(word)

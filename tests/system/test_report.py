@@ -246,7 +246,10 @@ def test_slowest_leads_to_the_calls_with_their_arguments_and_children(steps):
     for output in "-", "slow.txt":
         refusal = rangemark("report", "trace", "--slowest", "stop", "-o", output, status=1).stderr
         assert refusal.startswith("rangemark: error: no selected call is named")
-    assert "Usage: rangemark report" in rangemark("report", "trace", "--from", "2s", "--to", "1s", status=2).stderr
+    assert (
+        "Usage: rangemark report"
+        in rangemark("report", "trace", "--from", "2s", "--to", "1s", status=2).stderr
+    )
 
 
 def test_a_task_is_busy_only_while_it_is_polled():
