@@ -1,6 +1,7 @@
 """A trace of each released format version opens, whole, with the same events and the same table.
 
-An archive holds `trace/`, and the `events.jsonl` and `report.json` that its release made of it. Never change one.
+An archive holds `trace/`, and the `events.jsonl` and `report.json` that its release made of it.
+Never change one.
 """
 
 import json

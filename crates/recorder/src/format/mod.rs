@@ -1,6 +1,6 @@
 //! The `.rmk` file format, shared by the writer and the reader. `docs/format.md` gives it byte by byte.
 //!
-//! A file is a [header](header) page, then [blocks](block). Blocks of events hold [records](record).
+//! A file is a [header] page, then [blocks](block). Blocks of events hold [records](record).
 //! Every number is little-endian, and every length a multiple of four.
 
 pub mod block;
