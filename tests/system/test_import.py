@@ -274,5 +274,5 @@ def test_json_with_names_last_and_not_utf8():
     strings = {"buffer_records": kinds, "marker_api": [{"key": 1, "value": "a@"}]}
     process = {"buffer_records": {"marker_api": [marker], "scratch_memory": [{}]}, "strings": strings}
     text = json.dumps({"rocprofiler-sdk-tool": [process | {"metadata": {"pid": 7}}]})
-    assert "1 scratch_memory records were not imported" in imported(text.encode().replace(b"@", b"\xff"))
+    assert "not imported: the scratch_memory records (1)" in imported(text.encode().replace(b"@", b"\xff"))
     assert tree(events()) == "a\\xFF [task]\n"

@@ -30,6 +30,10 @@ def _one_at_a_time():
     SHARED.mkdir(parents=True, exist_ok=True)
     with open(SHARED / "tests.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        # Cargo takes one copy of the project for another, and would reuse what it built of that.
+        for ours in "rangemark-*", "roctx-sys-*", "level-zero-sys-*":
+            for fingerprint in SHARED.glob(f"debug/.fingerprint/{ours}"):
+                shutil.rmtree(fingerprint)
         yield
 
 

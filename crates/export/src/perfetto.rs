@@ -11,7 +11,7 @@ use rangemark_trace::{Findings, perfetto};
 use crate::{Out, pipeline};
 
 /// Smaller traces are left plain, which tools other than Perfetto itself can read.
-const COMPRESS_FROM: u64 = 4 << 20;
+const COMPRESS_FROM: u64 = 2 << 20;
 
 /// Writes the events.
 pub fn write(input: Input<'_>, options: Options, out: Out<'_>) -> io::Result<Findings> {

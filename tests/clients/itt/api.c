@@ -227,7 +227,10 @@ static void *first_call(void *index) {
 }
 
 SCENARIO(first_calls_together) {
-    for (int i = 0; i < 2; i++) library_task[i] = function_of(i, "library_task");
+    for (int i = 0; i < 2; i++) {
+        ((void (*)(void))function_of(i, "library_prepare"))();
+        library_task[i] = function_of(i, "library_task");
+    }
     pthread_barrier_init(&barrier, NULL, 16);
     on_threads(16, first_call);
 }

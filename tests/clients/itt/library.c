@@ -7,4 +7,8 @@ void library_task(const char *name) {
     __itt_task_end(domain);
 }
 
+/* Sets up the static part's mutex, and does not load the collector. Threads that race to do that each set it up
+ * again, because Intel's compare-and-swap has its arguments the wrong way round, and may then hang. */
+void library_prepare(void) { __itt_domain_create("unused"); }
+
 void library_pause(void) { __itt_pause(); }

@@ -223,7 +223,7 @@ impl<'de> Visitor<'de> for Walk<'_> {
                 Level::Tables if has_events => object.next_value_seed(self.down(Level::Records))?,
                 Level::Tables => {
                     let count = object.next_value::<Vec<IgnoredAny>>()?.len();
-                    let note = (count > 0).then(|| format!("{count} {key} records were not imported"));
+                    let note = (count > 0).then(|| format!("not imported: the {key} records ({count})"));
                     self.rows.runs[self.run].notes.extend(note);
                 }
                 _ => drop(object.next_value::<IgnoredAny>()?),
