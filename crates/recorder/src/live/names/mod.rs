@@ -164,24 +164,32 @@ pub fn site(domain: &'static Name, text: &[u8], module: &str, file: &str, line: 
     intern(About { scope: scope | 1 << 63 | 1, module, file, line, ..within }, text)
 }
 
+/// Only the usual case is inline: short text, found at the first probe. It has no loop, and needs few registers.
 #[inline(always)]
 fn find_near(scope: usize, text: &[u8]) -> Option<&'static Name> {
-    if text.len() > NAME_BYTES {
-        return None;
+    #[inline(never)]
+    fn generally(scope: usize, text: &[u8]) -> Option<&'static Name> {
+        if text.len() > NAME_BYTES { None } else { probe_near(scope, text, NEAR_PROBES) }
     }
+    if text.len() <= size_of::<[u64; 2]>() {
+        if let Some(name) = probe_near(scope, text, 1) {
+            return Some(name);
+        }
+    }
+    generally(scope, text)
+}
+
+#[inline(always)]
+fn probe_near(scope: usize, text: &[u8], probes: usize) -> Option<&'static Name> {
     let key = Key::new(scope, text);
     let hash = key.hash(text);
-    let mut at = hash;
-    loop {
-        let name = load(&NEAR[at % NEAR.len()])?;
+    for probe in 0..probes {
+        let name = load(&NEAR[hash.wrapping_add(probe) % NEAR.len()])?;
         if name.matches(key, text) {
             return Some(name);
         }
-        at = at.wrapping_add(1);
-        if at == hash.wrapping_add(NEAR_PROBES) {
-            return None;
-        }
     }
+    None
 }
 
 #[inline(never)]
