@@ -159,8 +159,15 @@ def test_exec_starts_a_new_process_with_the_same_pid():
 
 
 def test_ranges_in_a_signal_handler_are_recorded_or_counted():
-    found = accounted(survives("signals"))
+    found = accounted(survives("signals", 2000))
     assert found["notes"][0] == f"{found['lost']} events lost because they interrupted another annotation"
+
+
+def test_a_handler_that_interrupts_start_up_does_not_hang():
+    argv = [host(), "signals", 3]
+    emitted = [int(run(*argv, env=RECORD, status=USUAL_STATUS, timeout=60).stdout) for _ in range(300)]
+    found = report()
+    assert sum(row["calls"] for row in found["rows"]) + found["lost"] == sum(emitted)
 
 
 def test_ranges_in_a_global_allocator():

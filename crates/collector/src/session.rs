@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use rangemark_recorder::{self as recorder, Count, KeepErrno, Name, Role, Settings};
+use rangemark_recorder::{self as recorder, Count, Name, Role, Settings, Shield};
 
 /// Tells a copy of the `rangemark` crate that this library is the collector, so that it records directly.
 #[unsafe(no_mangle)]
@@ -17,7 +17,7 @@ pub extern "C" fn rangemark_collector_v1() -> u32 {
 /// Readies the recorder; false under `RANGEMARK=off`. It makes no file and prints nothing but warnings.
 pub fn start() -> bool {
     if !recorder::is_enabled() {
-        let _errno = KeepErrno::new();
+        let _shield = Shield::new();
         recorder::configure(|| recorder::settings_from_env(Settings::DEFAULT));
         recorder::enable(Role::Tool);
         rangemark_trace::at_exit::arm();

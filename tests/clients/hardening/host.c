@@ -208,7 +208,7 @@ static void on_timer(int signal) {
 SCENARIO(signals) {
     signal(SIGALRM, on_timer);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
-    while (stop < 2000) ranges("work", 1000);
+    while (stop < number(0)) ranges("work", 1000);
     signal(SIGALRM, SIG_IGN);
     finish();
 }

@@ -23,6 +23,8 @@ fn domain() -> &'static Name {
     #[cold]
     #[inline(never)]
     fn first_call() -> &'static Name {
+        // A handler that annotated meanwhile would come here too, into the loader and `malloc` a second time.
+        let _shield = recorder::Shield::new();
         session::start();
         forward::find_profiler();
         DOMAIN.set(recorder::domain(Source::Roctx, b"roctx"))

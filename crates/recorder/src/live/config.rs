@@ -90,7 +90,8 @@ pub fn enable(role: Role) {
     if settings().modes.off || is_enabled() {
         return;
     }
-    let _errno = sys::KeepErrno::new();
+    // Pinning calls the loader, which a signal handler must not enter a second time.
+    let _shield = sys::Shield::new();
     AS_TOOL.store(role == Role::Tool, Ordering::Relaxed);
     hooks::pin_library();
     identity::origin();
