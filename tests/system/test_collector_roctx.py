@@ -162,7 +162,7 @@ def test_ranges_left_open_are_marked():
 
 def test_names_past_the_limit_are_folded_and_reported():
     record(client(), "distinct_names", 300_000)
-    found = report("trace", "--top", "1")
+    found = report("trace", "--sort", "calls", "--top", "1")
     folded = 300_000 - (2**18 - 1)
     assert [(row["name"], row["calls"]) for row in found["rows"]] == [("(too many names)", folded)]
     assert f"{folded} uses of names past the name limit, shown as (too many names)" in found["notes"]
