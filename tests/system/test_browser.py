@@ -157,6 +157,10 @@ def test_view_serves_only_loopback_its_secret_path_and_the_ui():
                 return connection.getresponse().status
 
         assert [status(address.path + path) for path in ("", "trace.pftrace", "ui/")] == [200] * 3
+        burst = [http.client.HTTPConnection("127.0.0.1", address.port, timeout=60) for _ in range(50)]
+        for connection in burst:
+            connection.request("GET", address.path)
+        assert [connection.getresponse().status for connection in burst] == [200] * 50
         outside = [address.path + "ui/../private", f"{address.path}ui/{Path('private').absolute()}"]
         assert [status(path) for path in ("/", "/trace.pftrace", *outside)] == [404] * 4
         with pytest.raises(ConnectionRefusedError):
