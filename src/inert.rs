@@ -56,6 +56,21 @@ impl Task {
     pub fn end(self) {}
 }
 
+#[cfg(feature = "tracing")]
+impl Task {
+    pub fn begin_tentatively(name: Name, _: &[Argument<'_>]) -> Self {
+        match name {}
+    }
+
+    pub fn enter_with(&self, _: &[Argument<'_>]) -> Flag {
+        match *self {}
+    }
+
+    pub fn annotate(&self, _: &[Argument<'_>]) {}
+
+    pub fn withdraw(self) {}
+}
+
 macro_rules! inert {
     ($($function:ident($($parameter:ty),*) -> $output:ty;)+) => {$(
         #[inline(always)]
@@ -86,6 +101,7 @@ inert! {
 #[cfg(feature = "tracing")]
 inert! {
     foreign_name(&str, &str, &str, &str, u32) -> Option<Name>;
+    annotate(Flag, &[Argument<'_>]) -> ();
 }
 
 #[cfg(feature = "tracing")]

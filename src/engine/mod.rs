@@ -94,7 +94,7 @@ fn begin_generally(name: Name, arguments: &[Argument<'_>], task: Option<&Task>) 
     };
     let token = match task {
         _ if !state.records() => None,
-        Some(Task { key: Some(key), .. }) => recorder::enter(*key, name),
+        Some(Task { key: Some(key), .. }) => recorder::enter(*key, name, arguments),
         _ => recorder::begin_with(name, arguments),
     };
     if serial == 0 { recorded(token) } else { open(serial, token) }
@@ -111,6 +111,14 @@ pub fn end(open: Flag) {
         (0, Some(token)) => recorder::end(token),
         (serial, Some(token)) => in_both(serial, token),
         (serial, None) => vendor::end(serial),
+    }
+}
+
+/// Adds arguments to an open range of this thread, in the trace.
+#[cfg(feature = "tracing")]
+pub fn annotate(open: Flag, arguments: &[Argument<'_>]) {
+    if let Some(token) = NonZeroU32::new(open.bits() as u32).filter(|_| open.is_on()) {
+        recorder::annotate(Token(token), arguments);
     }
 }
 
@@ -145,8 +153,36 @@ impl Task {
     #[inline(never)]
     pub fn enter(&self) -> Flag {
         match self.key {
-            Some(key) if State::only_records() => recorded(recorder::enter(key, self.name)),
+            Some(key) if State::only_records() => recorded(recorder::enter(key, self.name, &[])),
             _ => begin_generally(self.name, &[], Some(self)),
+        }
+    }
+
+    /// A task for the trace alone, since a vendor's profiler cannot take one back.
+    #[cfg(feature = "tracing")]
+    pub fn begin_tentatively(name: Name, arguments: &[Argument<'_>]) -> Self {
+        let key =
+            if State::now().records() { recorder::open(Kind::Task, name, None, arguments) } else { None };
+        Self { name, key, ids: None }
+    }
+
+    #[cfg(feature = "tracing")]
+    pub fn enter_with(&self, arguments: &[Argument<'_>]) -> Flag {
+        begin_generally(self.name, arguments, Some(self))
+    }
+
+    #[cfg(feature = "tracing")]
+    pub fn annotate(&self, arguments: &[Argument<'_>]) {
+        if let Some(key) = self.key {
+            recorder::annotate_key(key, arguments);
+        }
+    }
+
+    /// Takes back a tentative task. Its entries stay, as plain ranges.
+    #[cfg(feature = "tracing")]
+    pub fn withdraw(self) {
+        if let Some(key) = self.key {
+            recorder::cancel(key);
         }
     }
 

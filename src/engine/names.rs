@@ -78,7 +78,13 @@ fn domain_name(domain: &Domain) -> Name {
 }
 
 fn name_at(site: &Site, text: &[u8]) -> Name {
-    recorder::site(domain_name(site.domain), text, site.module, site.file, site.line)
+    let place = recorder::Site {
+        module: site.module.as_bytes(),
+        file: site.file.as_bytes(),
+        line: site.line,
+        is_function: matches!(site.label, Label::Function(..)),
+    };
+    recorder::site(domain_name(site.domain), text, place)
 }
 
 #[inline(always)]
@@ -121,7 +127,8 @@ pub fn text_name(domain: &Domain, text: &str) -> Option<Name> {
 /// The name of an annotation that came through another crate's API.
 #[cfg(feature = "tracing")]
 pub fn foreign_name(domain: &str, text: &str, module: &str, file: &str, line: u32) -> Option<Name> {
-    if_wanted(|| recorder::site(domain_called(domain), text.as_bytes(), module, file, line))
+    let place = recorder::Site { module: module.as_bytes(), file: file.as_bytes(), line, is_function: false };
+    if_wanted(|| recorder::site(domain_called(domain), text.as_bytes(), place))
 }
 
 #[inline(always)]

@@ -23,9 +23,13 @@ def pytest_make_collect_report():
 
 
 def _fail_skip_in_ci(report):
-    if report.skipped and os.environ.get("CI") == "true":
+    if (
+        report.skipped
+        and os.environ.get("CI") == "true"
+        and "needs an NVIDIA GPU" not in str(report.longrepr)
+    ):
         report.outcome = "failed"
-        report.longrepr = f"CI skips nothing: {report.longrepr}"
+        report.longrepr = f"CI skips nothing but what needs a GPU: {report.longrepr}"
     return report
 
 

@@ -179,7 +179,7 @@ def test_summary_and_perfetto_need_nothing_else():
         "select count(*) as n from counter join track on track.id = track_id where name = 'distinct words'",
     )
     assert counts == [[{"n": 120}]] * 3
-    assert re.search(r"wall +busy", done.stderr)
+    assert re.search(r"wall +self +busy", done.stderr)
 
 
 def test_the_summary_covers_forks_but_not_earlier_runs():
@@ -274,17 +274,3 @@ def test_ten_thousand_tokio_tasks():
 def test_rayon():
     on_runtime("on_rayon")
     assert slices_in_perfetto() == {("split", "thread"): 511, ("leaf", "thread"): 2048}
-
-
-def test_spans_of_tracing_land_on_the_same_timeline():
-    on_runtime("on_tracing")
-    table = events()
-    # An instrumented future is entered for its two polls, and to be dropped.
-    assert tree(table) == (
-        "ours\n  theirs\n    inside\n      retry [mark]\n  theirs\n  first\n    second\n" + "  polled\n" * 3
-    )
-    assert [(event["domain"], event["args"]) for event in table if event["name"] in ("theirs", "retry")] == [
-        ("dependency", {"rows": 3, "shape": "[1, 2]"}),
-        ("on_tracing", {"message": "trying again", "attempt": 2, "odd": "half"}),
-        ("dependency", {"rows": 4, "shape": "[1, 2]", "late": True}),
-    ]

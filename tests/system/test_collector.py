@@ -5,7 +5,23 @@ import shutil
 import sys
 from pathlib import Path
 
-from kit import ROOT, cc, collector, events, need, need_module, perfetto, rangemark, record, report, run, tree
+import pytest
+
+from kit import (
+    ROOT,
+    cc,
+    collector,
+    events,
+    need,
+    need_module,
+    perfetto,
+    rangemark,
+    record,
+    report,
+    rows,
+    run,
+    tree,
+)
 from kit.build import TARGET
 from kit.vendors import as_tool, itt_flags, nvtx_flags, roctx_flags, under_valgrind
 
@@ -25,6 +41,7 @@ def test_it_exports_only_its_interfaces_and_needs_only_libc_and_libgcc():
     )
     roctx += " GetThreadId ProfilerPause ProfilerResume NameOsThread NameHsaAgent NameHipDevice NameHipStream"
     expected = {"__itt_api_init", "InitializeInjectionNvtx2", "zelGetTracerApiProcAddrTable"}
+    expected |= {"InitializeInjectionNvtxExtension"}
     expected |= {"rangemark_collector_v1", "rangemark_level_zero_v1"} | {
         f"roctx{name}" for name in roctx.split()
     }
@@ -76,6 +93,17 @@ def test_nvtx_payloads_and_categories():
     ]
 
 
+def test_nvtx_fields_in_any_form_of_message_become_arguments():
+    table = traced("fields")
+    assert tree(table) == "aten::mm\n  aten::mm [mark]\n  aten::mm [task]\n  layer, n = 3 [mark]\n"
+    assert [event["args"] for event in table] == [
+        {"seq": 1, "op_id": 5},
+        {"op_id": 6},
+        {"color": "#102030", "op_id": 7, "sizes": "[[2, 3], []]"},
+        None,
+    ]
+
+
 def test_nvtx_misuse_is_counted():
     marks = ["(null)"] * 3 + ["(no message)", "\ufffd"]
     assert tree(traced("misuse")) == "good\n" + "".join(f"  {name} [mark]\n" for name in marks)
@@ -90,7 +118,7 @@ def test_nvidias_python_package():
     need_module("nvtx")
     script = """
 import nvtx
-with nvtx.annotate("outer", domain="library", payload=7, category="io"):
+with nvtx.annotate("outer", domain="library", payload=7, category="io", color="green"):
     nvtx.mark("mark")
     nvtx.end_range(nvtx.start_range("started"))
     nvtx.push_range("inner"); nvtx.pop_range()
@@ -98,7 +126,10 @@ with nvtx.annotate("outer", domain="library", payload=7, category="io"):
     record(sys.executable, "-c", script)
     table = events()
     assert tree(table) == "outer\n  mark [mark]\n  started [task]\n  inner\n"
-    assert (table[0]["domain"], table[0]["args"]) == ("library", {"payload": 7, "category": "io"})
+    assert (table[0]["domain"], table[0]["args"]) == (
+        "library",
+        {"payload": 7, "category": "io", "color": "#008000"},
+    )
 
 
 def mixed_libraries():
@@ -161,3 +192,34 @@ ctypes.CDLL(solve).check()
     )
     assert tree(events()) == "check\n  checked [mark]\n"
     assert done.stderr.count("recording to") == 1
+
+
+WORKERS = """
+import multiprocessing, os, signal, sys, nvtx
+
+def work(number):
+    with nvtx.annotate("item"):
+        if number == int(sys.argv[2]):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+if __name__ == "__main__":
+    context = multiprocessing.get_context(sys.argv[1])
+    with nvtx.annotate("all"):
+        with context.Pool(2) as pool:
+            pool.map(work, range(10))
+        last = context.Process(target=work, args=[10])
+        last.start(), last.join()
+        print(last.pid)
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_only_a_worker_that_dies_at_work_is_called_cut_short(method):
+    need_module("nvtx")
+    Path("workers.py").write_text(WORKERS)
+    assert "cut short" not in record(sys.executable, "workers.py", method, -1, output="healthy").stderr
+    assert (rows("healthy")["item"]["calls"], report("healthy")["notes"]) == (11, [])
+    assert "cut short" not in rangemark("stacks", "healthy", "--format", "json").stdout
+    pid = int(record(sys.executable, "workers.py", method, 10).stdout)
+    for flags in [], ["--filter", "all"]:
+        assert report("trace", *flags)["notes"][-1].startswith(f"process {pid} was cut short")

@@ -94,7 +94,7 @@ def test_regions_frames_events_and_functions():
     assert tree(table) == (
         "region [task]\nouter [task]\ninner [task]\n"
         + "test [frame]\n" * 4
-        + "event [task]\nnever ends [task] (unfinished)\nexported_function\n"
+        + "event [task]\nnever ends [mark]\nexported_function\n"
     )
     region, outer, inner, *frames = table[:7]
     assert inner["end_ns"] < region["end_ns"] < outer["end_ns"]
@@ -136,6 +136,55 @@ def test_metadata_becomes_arguments():
     }
 
 
+def test_metadata_goes_to_the_task_or_marker_whose_id_it_names():
+    table = traced("metadata_by_id")
+    assert tree(table) == (
+        "outer\n  exported_function\n    inner\n      first [mark]\n      second [mark]\n    again\n"
+        "  too late [mark]\n  reused [mark]\n"
+    )
+    assert {event["name"]: event["args"] for event in table} == {
+        "outer": {"of outer": 1, "of outer too": 6},
+        "exported_function": {"of function": 2},
+        "inner": {"of inner": 4},
+        "first": {"scope": "task", "of first": 3},
+        "second": {"scope": "task"},
+        "again": {"of again": 5},
+        "too late": {"value": 7},
+        "reused": {"scope": "task", "of reused": 8},
+    }
+
+
+@pytest.mark.parametrize("keep_last", [None, "64M"])
+def test_events_with_no_end_are_instants_however_many(keep_last):
+    run(client(), "ticks", 200_000, env=as_tool(RANGEMARK_KEEP_LAST=keep_last))
+    found = report("trace", "--tree")
+    assert [
+        (row["depth"], row["name"], row["kind"], row["calls"]) for row in found["rows"] if row["calls"] > 1
+    ] == [
+        (1, "phase", "task", 2),
+        (1, "marker", "mark", 200_000),
+        (1, "tick", "mark", 200_000),
+    ]
+    assert (found["notes"], sum(row["unfinished"] for row in found["rows"])) == ([], 0)
+    assert "No range or task is open" in rangemark("stacks", "trace").stdout
+
+
+def test_an_event_with_no_end_is_an_instant_in_perfetto():
+    traced("ticks", 2)
+    rangemark("export", "trace", "--format", "perfetto", "-o", "trace.pftrace")
+    query = "select dur, depth from slice where name = 'tick'"
+    assert perfetto("trace.pftrace", query) == [{"dur": 0, "depth": 1}] * 2
+
+
+def test_ends_that_itt_says_to_ignore_are_no_misuse():
+    assert tree(traced("stray_ends")) == "test [frame]\n"
+    assert report()["notes"] == []
+
+
+def test_a_counter_that_is_stepped_keeps_the_sign_of_its_type():
+    assert [event["value"] for event in traced("counter_signs")] == [2**63 - 1, 2**63, 2**64 - 1, -1, 65535]
+
+
 def test_times_of_a_clock_domain_land_on_the_timeline():
     table = named(traced("clock_domains"))
     origin = table["outer"]["start_ns"]
@@ -169,7 +218,7 @@ def test_misuse_is_counted_and_the_good_events_stay():
     assert tree(traced("misuse")) == "good\n  (null)\n  \n  \\xFF\nno domain\n"
     assert report()["notes"] == [
         "misuse: 1 end with no matching begin",
-        "misuse: 6 calls with an unknown id or handle",
+        "misuse: 4 calls with an unknown id or handle",
         "misuse: 1 call with a NULL name",
     ]
 
@@ -276,3 +325,4 @@ def test_forked_dataloader_workers_keep_their_ranges():
         ("item", 10, None),
     ]
     assert len({pid for _, pid, _ in counts}) == 3
+    assert not any("cut short" in note for note in report()["notes"])

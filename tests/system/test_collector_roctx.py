@@ -166,3 +166,13 @@ def test_names_past_the_limit_are_folded_and_reported():
     folded = 300_000 - (2**18 - 1)
     assert [(row["name"], row["calls"]) for row in found["rows"]] == [("(too many names)", folded)]
     assert f"{folded} uses of names past the name limit, shown as (too many names)" in found["notes"]
+
+
+def test_fields_in_a_message_become_arguments():
+    table = traced("fields")
+    assert tree(table) == "aten::mm\n  XlaPass:dce [mark]\n  aten::mm [task]\n"
+    assert [event["args"] for event in table] == [
+        {"seq": 1, "op_id": 5, "sizes": "[[2, 3], []]"},
+        {"name": "dce", "program_id": 9},
+        {"op_id": 6},
+    ]

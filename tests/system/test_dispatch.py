@@ -143,6 +143,14 @@ def test_each_vendor_gets_the_closest_thing_it_has():
     )
 
 
+def test_unitrace_gets_floats_as_text_and_a_tasks_arguments_on_a_range_of_its_own():
+    """It drops doubles, and gives all metadata to the innermost range, whatever id that names."""
+    tool = itt_tool()["INTEL_LIBITTNOTIFY64"].rename("libunitrace_tool.so").absolute()
+    annotate("values", {"INTEL_LIBITTNOTIFY64": tool, "UNITRACE_ChromeIttLogging": 1})
+    assert "arg float 0.25" in log("itt")
+    assert "push app/task in 1 | arg text é | arg path /a | arg time u3000 | pop app" in heard("itt")
+
+
 def test_an_nvtx_tool_without_domains_gets_plain_text():
     annotate("every-kind", nvtx_tool("-DTEXT_ONLY"))
     assert heard("nvtx") == "push outer | push query | pop | push job | pop | pop"

@@ -198,7 +198,7 @@ def test_windows_filters_and_least_durations(steps):
     assert calls("--from", "12ms", "--to", "20ms") == {"step": 1, "solve": 1}
     assert calls("--min-duration", "3ms") == {"step": 3, "solve": 2}
     assert calls("--filter", "-s*") == {"load": 3, "depth": 3}
-    assert report("trace", "--filter", "absent")["notes"] == [
+    assert report("trace", "--filter", "absent")["notes"][1:] == [
         "no event passes --from, --to, --filter and --min-duration"
     ]
     assert "unit" in rangemark("report", "trace", "--from", "5", status=2).stderr
@@ -235,6 +235,7 @@ def test_slowest_leads_to_the_calls_with_their_arguments_and_children(steps):
         '  path = "a b"\n'
         "    7.00 ms  solve\n"
         "    1.00 ms  load\n"
+        "\nnote: 2 faster calls not shown; --top N shows more\n"
     )
     calls = report("trace", "--slowest", "sol*")["calls"]
     assert [figures(it, "duration_ns", "within") for it in calls] == [
@@ -258,7 +259,81 @@ def test_a_task_is_busy_only_while_it_is_polled():
     assert figures(row, "total_ns", "busy_ns") == (1000, 150)
     [slow] = report("trace", "--slowest", "fetch")["calls"]
     assert figures(slow, "busy_ns", "waiting_ns") == (150, 850)
-    assert slow["children"] == [{"name": "parse", "kind": "range", "calls": 2, "total_ns": 40}]
+    assert slow["children"] == [
+        {"name": "parse", "kind": "range", "calls": 2, "total_ns": 40, "busy_ns": None}
+    ]
+
+
+@pytest.fixture
+def request_with_children():
+    """It awaits `early`, which was made before it; then `query`; and makes `quick`, which is done at once."""
+    early = task("early", 1, 300, (110, 120), (290, 300))
+    query = task("query", 305, 900, (310, 320, span("connect", 312, 316)), (890, 900))
+    quick = task("quick", 905, 915, (906, 914))
+    polls = (100, 130), (280, 330), (880, 950, span("encode", 920, 940))
+    synthesize(task("request", 90, 1000, *polls), early, query, quick)
+
+
+def test_slowest_lists_each_child_task_once_for_as_long_as_it_kept_the_call_waiting(request_with_children):
+    [slow] = report("trace", "--slowest", "request")["calls"]
+    assert [figures(child, "name", "kind", "calls", "total_ns", "busy_ns") for child in slow["children"]] == [
+        ("query", "task", 1, 595, 20),
+        ("early", "task", 1, 210, 20),
+        ("encode", "range", 1, 20, None),
+        ("quick", "task", 1, 10, 8),
+    ]
+    assert "   595 ns  query (busy 20 ns)\n" in text("--slowest", "request")
+
+
+def test_slowest_lists_a_task_that_a_range_blocks_on_once():
+    synthesize(span("main", 1, 1000), task("request", 10, 900, (20, 30), (880, 890)))
+    [slow] = report("trace", "--slowest", "main")["calls"]
+    assert [figures(child, "kind", "calls", "total_ns") for child in slow["children"]] == [("task", 1, 890)]
+
+
+def test_a_tasks_self_time_is_its_life_outside_its_children(request_with_children):
+    def self_times(*flags):
+        return {
+            row["name"]: row["self_ns"] for row in report("trace", *flags)["rows"] if row["kind"] == "task"
+        }
+
+    # Its polls take 150, of which 68 are within others, and it waits 10 and 50 with no child alive.
+    assert self_times() == self_times("--tree") == {"request": 142, "early": 299, "query": 591, "quick": 10}
+    # What the filter leaves out becomes its parent's: the life of `query`, but for the poll of its own child.
+    assert self_times("--filter", "-query,-connect")["request"] == 142 + 20 + 550
+    assert report("trace", "--slowest", "request")["calls"][0]["self_ns"] == 142
+
+
+@pytest.mark.parametrize(
+    ("flags", "fields", "said"),
+    [
+        (
+            ["--from", "1ms", "--to", "20ms"],
+            {"from_ns": MS, "to_ns": 20 * MS},
+            "window from 1.00 ms to 20.0 ms",
+        ),
+        (["--filter", "-load"], {"filter": "-load"}, "pass the filter `-load`"),
+        (["--min-duration", "2ms"], {"min_duration_ns": 2 * MS}, "events of 2.00 ms or more"),
+        (["--top", "1"], {"rows_left_out": 2}, "not shown"),
+    ],
+)
+def test_every_format_says_what_it_was_asked_to_leave_out(steps, flags, fields, said):
+    whole = report()
+    assert whole["notes"] == [] and not fields.keys() & whole.keys()
+    for found in report("trace", *flags), report("trace", "--slowest", "step", *flags):
+        assert fields.items() <= found.items() and said in found["notes"][0]
+    assert said in text(*flags) and said in text("--format", "html", *flags)
+    table = rangemark("report", "trace", "--format", "csv", *flags)
+    assert said in table.stderr
+    for row in csv.DictReader(io.StringIO(table.stdout)):
+        assert {field: row[field].lstrip("'") for field in fields} == {
+            key: str(it) for key, it in fields.items()
+        }
+    assert said in rangemark("diff", "trace", "trace", "--fail-over", "1", *flags).stdout
+    rangemark("report", "trace", "-o", "saved.json", *flags)
+    assert (
+        "saved.json was saved with events or rows left out" in rangemark("diff", "saved.json", "trace").stdout
+    )
 
 
 def test_names_stay_text_everywhere():

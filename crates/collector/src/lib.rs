@@ -2,10 +2,13 @@
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 
+mod arena;
 mod itt;
 mod level_zero;
+mod message;
 mod nvtx;
 mod open;
+mod registry;
 mod roctx;
 mod session;
 mod wide;

@@ -26,6 +26,7 @@ pub enum Space {
     IttRegion,
     IttFrame,
     IttEvent,
+    IttMarker,
 }
 
 pub fn key(space: Space, id: &[u64]) -> Key {
@@ -58,16 +59,23 @@ pub fn begin(key: Key, kind: Kind, name: &Name, args: &[Arg<'_>]) {
 
 /// Ends it, or counts an unknown id and gives false.
 pub fn end(key: Key, args: &[Arg<'_>]) -> bool {
+    let was_open = end_if_open(key, args);
+    if !was_open {
+        recorder::count(Count::UnknownId);
+    }
+    was_open
+}
+
+/// The same, where the interface allows an end with no begin.
+pub fn end_if_open(key: Key, args: &[Arg<'_>]) -> bool {
     let take = |slot: &AtomicU64| {
         slot.fetch_update(Relaxed, Relaxed, |entry| (entry & !RECORDED == key.0.get()).then_some(0)).ok()
     };
     let believed =
         || UNLISTED.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).ok().map(|_| RECORDED);
     let entry = probe(key).find_map(take).or_else(believed);
-    match entry {
-        None => recorder::count(Count::UnknownId),
-        Some(entry) if entry & RECORDED != 0 => recorder::close(key, args),
-        Some(_) => {}
+    if entry.is_some_and(|entry| entry & RECORDED != 0) {
+        recorder::close(key, args);
     }
     entry.is_some()
 }

@@ -65,6 +65,21 @@ pub fn null_name() -> &'static [u8] {
     b"(null)"
 }
 
+/// A note for the trace that is worth making only once.
+pub struct NoteOnce(AtomicBool);
+
+impl NoteOnce {
+    pub const fn new() -> Self {
+        Self(AtomicBool::new(false))
+    }
+
+    pub fn note(&self, text: &str) {
+        if !self.0.swap(true, Relaxed) {
+            recorder::note(format_args!("{text}"));
+        }
+    }
+}
+
 /// A word that is 0 or the address of a name.
 #[repr(transparent)]
 pub struct NameCell(AtomicUsize);
@@ -72,12 +87,6 @@ pub struct NameCell(AtomicUsize);
 impl NameCell {
     pub const fn new() -> Self {
         Self(AtomicUsize::new(0))
-    }
-
-    /// The second of a label's spare slots, where the collector keeps nothing else.
-    fn of(name: &Name) -> &Self {
-        // SAFETY: the type is transparent.
-        unsafe { &*ptr::from_ref(&name.slots()[1]).cast() }
     }
 
     #[inline(always)]
@@ -90,12 +99,4 @@ impl NameCell {
         self.0.store(ptr::from_ref(name) as usize, Release);
         name
     }
-}
-
-/// A cell that belongs to some numbers, for as long as the name table has room.
-pub fn cell_for(numbers: [u64; 2]) -> Option<&'static NameCell> {
-    let mut key = [0; 17];
-    key[1..].copy_from_slice(numbers.map(u64::to_le_bytes).as_flattened());
-    // No C string starts with a NUL, so these labels are apart from the program's.
-    Some(recorder::label(&key)).filter(|label| label.text() == key).map(NameCell::of)
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 
 use rangemark_trace::chunks::Input;
-use rangemark_trace::text::printable;
-use rangemark_trace::{Event, Findings, Kind, NameId, Sink};
+use rangemark_trace::text::{namesakes, printable};
+use rangemark_trace::{Event, Findings, Kind, Name, NameId, Sink, Site};
 
 use crate::Out;
 
@@ -15,7 +15,7 @@ const DEVICE: usize = 1;
 
 /// Writes the ranges, calls, kernels and copies.
 pub fn write(input: Input<'_>, out: Out<'_>) -> io::Result<Findings> {
-    let frames: Vec<_> = input.trace.names.iter().map(|name| frame(&name.text)).collect();
+    let frames = frames(&input.trace.names);
     let mut lines = BTreeMap::<String, u64>::new();
     let new = || Tree {
         nodes: vec![Node::default(); 2],
@@ -31,6 +31,17 @@ pub fn write(input: Input<'_>, out: Out<'_>) -> io::Result<Findings> {
     })?;
     lines.iter().try_for_each(|(path, ns)| writeln!(out, "{path} {ns}"))?;
     Ok(findings)
+}
+
+/// By name. One that stands in several modules gets its module in front.
+fn frames(names: &[Name]) -> Vec<String> {
+    let modules = names.iter().filter_map(|name| Some((name.text.as_str(), name.site.as_ref()?.module()?)));
+    let namesakes = namesakes(modules);
+    let frame_of = |name: &Name| match name.site.as_ref().and_then(Site::module) {
+        Some(module) if namesakes.contains(name.text.as_str()) => frame(&format!("{module}::{}", name.text)),
+        _ => frame(&name.text),
+    };
+    names.iter().map(frame_of).collect()
 }
 
 /// The format has no escapes. Its readers split at `;`, skip lines that start with `#`, and take a number at

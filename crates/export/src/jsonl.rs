@@ -44,7 +44,17 @@ pub fn write(input: Input<'_>, out: Out<'_>) -> io::Result<Findings> {
 fn name_columns(name: &Name) -> String {
     piece(|out| {
         out.raw("\",\"source\":").string(name.source.as_str());
-        out.raw(",\"name\":").string(&name.text).raw(",\"domain\":").string(&name.domain)
+        out.raw(",\"name\":").string(&name.text).raw(",\"domain\":").string(&name.domain);
+        let Some(site) = &name.site else { return out };
+        for (key, text) in [(",\"module\":", site.module()), (",\"file\":", site.file())] {
+            if let Some(text) = text {
+                out.raw(key).string(text);
+            }
+        }
+        match site.line() {
+            Some(line) => out.raw(",\"line\":").number(line),
+            None => out,
+        }
     })
 }
 

@@ -1,7 +1,7 @@
 //! Internal to `rangemark`: settings, clock, file format and writing. It knows no vendor.
 //!
-//! [`format`](mod@format), [`settings`](mod@settings), [`filter`], [`launcher`] and [`limits`] are plain code
-//! for every target. The rest exists on 64-bit little-endian Linux and runs inside the traced program, so it
+//! [`format`](mod@format), [`settings`](mod@settings), [`fields`], [`filter`], [`launcher`] and [`limits`] are
+//! plain code for every target. The rest exists on 64-bit little-endian Linux and runs inside the traced program, so it
 //! never uses the heap, takes no lock, keeps `errno`, calls no cancellation point, and may be
 //! entered from a signal handler, an allocator or a forked child.
 //!
@@ -9,6 +9,7 @@
 //! `domain` and `name`, and records with `begin`, `end` and their relatives. The first of those
 //! calls creates the files.
 
+pub mod fields;
 pub mod filter;
 pub mod format;
 pub mod launcher;

@@ -16,6 +16,8 @@ pub const ARGUMENT_BYTES: usize = 7 << 10;
 pub const THREAD_NAME_BYTES: usize = 64;
 /// Ranges open at once on one thread; deeper ones are counted as lost.
 pub const DEPTH: usize = 4096;
+/// A range with this many newer ones open may no longer be found by its id.
+pub const TAGGED_DEPTH: usize = 64;
 /// Threads that record at once; the events of further ones are counted as lost.
 pub const THREADS: usize = 1 << 15;
 /// Open tasks that the flight recorder keeps however old they are.

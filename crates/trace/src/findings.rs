@@ -3,7 +3,7 @@
 use crate::order::{Order, grouped};
 use crate::stream::Tally;
 use crate::text::units::inflected;
-use crate::{Count, Ending, Selection, Trace};
+use crate::{Count, Ending, Process, Selection, Trace};
 
 /// Notes of one sort beyond this many are only counted.
 const MOST_ALIKE: usize = 10;
@@ -62,19 +62,25 @@ impl Findings {
         if trace.files.iter().any(|file| file.wrapped) {
             notes.push("the flight recorder kept only the newest events, and what was open".into());
         }
+        // A process that skipped its exit handlers between two pieces of work has lost nothing, and that is how
+        // the workers of `multiprocessing` end.
+        let interrupted = tally.left_open.iter().map(|&index| &trace.processes[index]);
         notes.extend(ended_so(
-            trace,
-            Ending::CutShort,
+            interrupted.filter(|process| process.ending == Ending::CutShort),
             ["was", "were"],
-            "cut short (a kill, a crash, _exit or exec)",
+            "cut short (a kill, a crash, _exit or exec) with work unfinished; `rangemark stacks` shows it",
         ));
-        notes.extend(ended_so(trace, Ending::Running, ["is", "are"], "still running"));
+        let running = trace.processes.iter().filter(|process| process.ending == Ending::Running);
+        notes.extend(ended_so(running, ["is", "are"], "still running"));
         Self { lost, misuse, damaged, counts, notes }
     }
 }
 
-fn ended_so(trace: &Trace, ending: Ending, [one, many]: [&str; 2], what: &str) -> Option<String> {
-    let mut processes = trace.processes.iter().filter(|process| process.ending == ending);
+fn ended_so<'a>(
+    mut processes: impl Iterator<Item = &'a Process>,
+    [one, many]: [&str; 2],
+    what: &str,
+) -> Option<String> {
     let pid = processes.next()?.pid;
     Some(match processes.count() {
         0 => format!("process {pid} {one} {what}"),

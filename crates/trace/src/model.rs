@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 pub use rangemark_recorder::{Count, Kind, Source};
 
-/// An index into [`Trace::names`](crate::Trace::names). Equal source, domain and text give an equal id.
+/// An index into [`Trace::names`](crate::Trace::names). Equal source, domain, text and site give an equal id.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NameId(pub u32);
 
@@ -23,12 +23,12 @@ pub struct Name {
     pub domain: String,
     /// The interface that it came through.
     pub source: Source,
-    /// Where macros use it.
-    pub sites: Vec<Site>,
+    /// Where the annotation stands, if a macro made it.
+    pub site: Option<Site>,
 }
 
-/// A place in the source.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// A place in the source. A part that is not known is empty or 0.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Site {
     /// The module's path.
     pub module: String,
@@ -36,6 +36,36 @@ pub struct Site {
     pub file: String,
     /// The line.
     pub line: u32,
+    /// Whether the name is that of the function there, and not one that the programmer chose.
+    pub is_function: bool,
+}
+
+impl Site {
+    /// The module's path, if known.
+    pub fn module(&self) -> Option<&str> {
+        if self.module.is_empty() { None } else { Some(&self.module) }
+    }
+
+    /// The file, if known.
+    pub fn file(&self) -> Option<&str> {
+        if self.file.is_empty() { None } else { Some(&self.file) }
+    }
+
+    /// The line, if known.
+    pub fn line(&self) -> Option<u32> {
+        if self.line == 0 { None } else { Some(self.line) }
+    }
+}
+
+impl std::fmt::Display for Site {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let line = self.line().map(|line| format!(":{line}")).unwrap_or_default();
+        match (self.module(), self.file()) {
+            (Some(module), Some(file)) => write!(out, "{module} ({file}{line})"),
+            (None, Some(file)) => write!(out, "{file}{line}"),
+            (_, None) => out.write_str(&self.module),
+        }
+    }
 }
 
 /// How a process stands, as far as its files tell.
@@ -45,7 +75,7 @@ pub enum Ending {
     Running,
     /// It ran its exit handlers.
     Exited,
-    /// It was killed, crashed, or called `_exit` or `exec`.
+    /// It was killed, crashed, or called `exec` or `_exit`, as healthy forked workers do.
     CutShort,
 }
 
@@ -160,6 +190,8 @@ pub struct Details {
     pub submitted_ns: Option<u64>,
     /// For a poll or an `enter`, the id of its task.
     pub task: Option<u64>,
+    /// For a task, the id of the task in whose poll it was last polled, or else begun.
+    pub parent_task: Option<u64>,
     /// For a task, how often it was polled or entered.
     pub polls: u64,
     /// For a task, the time during which it was being polled or entered.
@@ -167,7 +199,7 @@ pub struct Details {
     /// For a task, when it was last entered or left.
     pub last_poll_ns: Option<u64>,
     /// For an event that is not `stacked`, the names of the ranges around its start, outermost first.
-    /// Marks and counters have none. Only the innermost 256 are kept.
+    /// Counters have none, nor have marks that come in their place. Only the innermost 256 are kept.
     pub ancestors: Vec<NameId>,
     /// For a range or call, the ids of the device work whose parent it is; the first 4096.
     pub launched: Vec<u64>,
@@ -180,6 +212,7 @@ static NO_DETAILS: Details = Details {
     queue: None,
     submitted_ns: None,
     task: None,
+    parent_task: None,
     polls: 0,
     busy_ns: 0,
     last_poll_ns: None,
@@ -211,7 +244,8 @@ pub struct Event<'a> {
     pub start_ns: u64,
     /// When it ended; never before `start_ns`.
     pub end_ns: u64,
-    /// For a range or call, the time during which it was the innermost. For anything else, its duration.
+    /// For a range or call, the time during which it was the innermost. For a task, the self time of its polls
+    /// and the waits with no child task alive. For anything else, its duration.
     pub self_ns: u64,
     /// How many ranges and calls were open on the thread at its start.
     pub depth: u32,
@@ -243,7 +277,7 @@ pub trait Sink: Send {
     /// Set this to get [`begin`](Self::begin). Then, for each thread, the begins and ends of `stacked`
     /// events, and its marks and counters, come in time order and properly nested. A range that ends while
     /// a newer one is open, or that the program timed itself, is not `stacked`; finding those may take a
-    /// second pass.
+    /// second pass. A mark that could still change comes late, and has its [`ancestors`](Details::ancestors).
     const NESTED: bool = false;
 
     /// A `stacked` event has begun. Its end, self time and details may not be known yet.
@@ -252,7 +286,7 @@ pub trait Sink: Send {
     /// An event is complete. This is called once for each, when it ends.
     fn event(&mut self, event: &Event<'_>);
 
-    /// No more `stacked` events, marks or counters will come for this thread. Its tasks and device work may.
+    /// No more `stacked` events or counters will come for this thread. Its tasks, device work and late marks may.
     fn thread_done(&mut self, _thread: ThreadId) {}
 
     /// Asked now and then; true ends the reading, as after a write error.

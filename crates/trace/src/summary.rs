@@ -18,7 +18,7 @@ pub fn summary(folder: &Path) -> Result<String, Error> {
 /// The same for an open trace, adding to `progress` as [`Trace::read_with_progress`] does.
 pub fn summary_of(trace: &Trace, progress: &AtomicU64) -> Result<String, Error> {
     let mut report = Report::flat(trace, progress)?;
-    let left_out = report.arrange(Some(Metric::Total), Some(TOP));
-    report.imbalance.truncate(TOP / 5);
-    Ok(text::render(&report, left_out, Style::stderr()))
+    report.arrange(Some(Metric::Total), Some(TOP));
+    report.shorten_imbalance(TOP / 5);
+    Ok(text::render(&report, Style::stderr()))
 }

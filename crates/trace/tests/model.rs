@@ -95,7 +95,7 @@ impl Program {
             }
             (84..88, _, Some(task)) => {
                 let (key, row) = self.tasks[task];
-                let guard = recorder::enter(key, name)
+                let guard = recorder::enter(key, name, &[])
                     .map(|token| (token, self.start(Kind::Range, name, None, Some(row))));
                 self.guards.extend(guard);
             }

@@ -277,3 +277,55 @@ SCENARIO(odd_times) {
     on_threads(1, dying);
     begin("ends during exit");
 }
+
+static void add(__itt_id id, const char *key, int32_t value) {
+    __itt_domain *domain = DOMAIN;
+    __itt_metadata_add(domain, id, S(key), __itt_metadata_s32, 1, &value);
+}
+
+SCENARIO(metadata_by_id) {
+    __itt_domain *domain = DOMAIN;
+    __itt_task_begin(domain, ID(1), __itt_null, S("outer"));
+    __itt_task_begin_fn(domain, ID(2), ID(1), exported_function);
+    begin("inner");
+    __itt_marker(domain, ID(3), S("first"), __itt_scope_task);
+    __itt_marker(domain, ID(4), S("second"), __itt_scope_task);
+    add(ID(1), "of outer", 1), add(ID(2), "of function", 2), add(ID(3), "of first", 3), add(__itt_null, "of inner", 4);
+    end();
+    /* A decorator gives one id to every call, the recursive ones too. */
+    __itt_task_begin(domain, ID(1), __itt_null, S("again"));
+    add(ID(1), "of again", 5);
+    end(), end();
+    add(ID(1), "of outer too", 6), add(ID(2), "too late", 7);
+    __itt_marker(domain, ID(3), S("reused"), __itt_scope_task);
+    add(ID(3), "of reused", 8);
+    end();
+}
+
+SCENARIO(ticks) {
+    __itt_domain *domain = DOMAIN;
+    __itt_event tick = __itt_event_create("tick", 4), phase = __itt_event_create("phase", 5);
+    begin("loop");
+    __itt_event_start(phase);
+    for (int i = 0; i < number(0); i++) __itt_event_start(tick), __itt_marker(domain, ID(i), S("marker"), 0);
+    __itt_event_start(phase), __itt_event_end(phase), __itt_event_end(phase);
+    end();
+    __itt_pause(), __itt_event_start(tick), __itt_resume(), __itt_event_end(tick);
+    task("after");
+}
+
+SCENARIO(stray_ends) {
+    __itt_domain *domain = DOMAIN;
+    __itt_id id = ID(1);
+    __itt_frame_end_v3(domain, NULL), __itt_frame_end_v3(domain, &id), __itt_region_end(domain, id);
+    CHECK(__itt_event_end(__itt_event_create("event", 5)) == 0);
+    __itt_frame_begin_v3(domain, NULL), __itt_frame_end_v3(domain, NULL), __itt_frame_end_v3(domain, NULL);
+}
+
+SCENARIO(counter_signs) {
+    __itt_counter big = __itt_counter_create("big", "test");
+    __itt_counter_set_value(big, &(uint64_t){INT64_MAX});
+    __itt_counter_inc(big), __itt_counter_inc_delta(big, INT64_MAX);
+    __itt_counter_dec(__itt_counter_create_typed("signed", "test", __itt_metadata_s64));
+    __itt_counter_dec(__itt_counter_create_typed("narrow", "test", __itt_metadata_u16));
+}

@@ -63,6 +63,16 @@ SCENARIO(payloads) {
     for (event.category = 2; event.category <= 3; event.category++) nvtxMarkEx(&event);
 }
 
+SCENARIO(fields) {
+    nvtxEventAttributes_t event = saying("aten::mm, op_id = 7, sizes = [[2, 3], []]");
+    event.colorType = NVTX_COLOR_ARGB, event.color = 0xFF102030;
+    nvtxRangePushA("aten::mm, seq = 1, op_id = 5");
+    nvtxMarkW(L"aten::mm, op_id = 6");
+    nvtxRangeEnd(nvtxRangeStartEx(&event));
+    nvtxMarkA("layer, n = 3");
+    nvtxRangePop();
+}
+
 SCENARIO(misuse) {
     nvtxEventAttributes_t silent = saying(NULL);
     silent.messageType = NVTX_MESSAGE_UNKNOWN;

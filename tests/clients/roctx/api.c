@@ -175,3 +175,10 @@ SCENARIO(distinct_names) {
     for (long i = 0; i < number(0); i++) snprintf(name, sizeof name, "request number %ld", i), ranges(name, 1);
     printf("%ld\n", resident_kib() - before);
 }
+
+SCENARIO(fields) {
+    roctxRangePushA("aten::mm, seq = 1, op_id = 5, sizes = [[2, 3], []]");
+    roctxMarkA("XlaPass:#name=dce,program_id=9#");
+    roctxRangeStop(roctxRangeStartA("aten::mm, op_id = 6"));
+    roctxRangePop();
+}

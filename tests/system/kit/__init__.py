@@ -3,7 +3,7 @@
 from kit.build import cargo_build, cc, collector, command, example, program
 from kit.perfetto import perfetto, perfetto_slices
 from kit.process import clean_env, run
-from kit.tools import CLIENTS, ROOT, need, need_module, need_root
+from kit.tools import CLIENTS, ROOT, need, need_gpu, need_module, need_root
 from kit.traces import ancestors, events, rangemark, record, report, rows, tree
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "events",
     "example",
     "need",
+    "need_gpu",
     "need_module",
     "need_root",
     "perfetto",

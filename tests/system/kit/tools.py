@@ -49,6 +49,12 @@ def need_module(name):
         pytest.skip(f"the Python module {name} is not installed")
 
 
+def need_gpu():
+    """Skips a test that needs an NVIDIA GPU, which is the one thing that CI may lack."""
+    if not Path("/dev/nvidiactl").exists():
+        pytest.skip("needs an NVIDIA GPU")
+
+
 def need_root():
     """Skips a test that makes namespaces or mounts, or changes user."""
     if os.geteuid() != 0:

@@ -7,7 +7,7 @@ mod progress;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rangemark_trace::stats::{Options, Report};
+use rangemark_trace::stats::{Options, Report, Scope};
 use rangemark_trace::text::printable;
 use rangemark_trace::{Name, Reading, Sink, Source, Trace, chunks};
 
@@ -61,6 +61,12 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// What it leaves out of any trace.
+    pub fn scope(&self) -> Scope {
+        let (from_ns, to_ns, min_duration_ns) = (self.from, self.to, self.min_duration);
+        Scope { from_ns, to_ns, filter: self.filter.clone(), min_duration_ns, rows_left_out: 0 }
+    }
+
     pub fn open(&self, paths: &[PathBuf]) -> Result<Opened> {
         if self.from.zip(self.to).is_some_and(|(from, to)| from > to) {
             bad_usage("--from is later than --to");

@@ -46,7 +46,7 @@ pub extern "C" fn get_timestamp() -> u64 {
 pub extern "C" fn clock_domain_create(read: Option<Read>, data: *mut c_void) -> Option<&'static ClockDomain> {
     let ([frequency, base_tick, base_ns], older) = ([0; 3].map(AtomicU64::new), AtomicPtr::new(null_mut()));
     let clock =
-        super::handles::keep(ClockDomain { frequency, base_tick, read, data, reserved: 0, base_ns, older })?;
+        crate::arena::keep(ClockDomain { frequency, base_tick, read, data, reserved: 0, base_ns, older })?;
     clock.synchronise();
     let _ = NEWEST.fetch_update(AcqRel, Acquire, |newest| {
         clock.older.store(newest, Relaxed);

@@ -11,6 +11,7 @@ use static_assertions::const_assert_eq;
 use super::clock::{ClockDomain, time};
 use super::handles::{self, Domain, StringHandle, domain_name, domain_named};
 use super::metadata::{Type, number};
+use crate::arena;
 use crate::session::{NameCell, name_bytes, optional_bytes};
 
 /// `__itt_counter_info_t`.
@@ -41,7 +42,7 @@ fn create(name: &'static Name, kind: Type) -> Option<&'static Counter> {
             None => {
                 let (text, domain) = (name.c_ptr(), name.domain().map_or(std::ptr::null(), Name::c_ptr));
                 let next = AtomicUsize::new(0);
-                let made = handles::keep(Counter {
+                let made = arena::keep(Counter {
                     text,
                     wide_text: 0,
                     domain,
@@ -96,7 +97,7 @@ fn resolve(counter: Option<&Counter>) -> Option<(&'static Name, Type)> {
     Some((counter.name.get().unwrap_or_else(|| counter.name.set(look_up())), counter.kind))
 }
 
-/// An `i64`, or for float types the bits of an `f64`.
+/// An integer, or for float types the bits of an `f64`.
 fn total(name: &Name) -> &AtomicUsize {
     &name.slots()[1]
 }
@@ -138,7 +139,9 @@ fn add(counter: Option<(&Name, Type)>, change: i64) {
             total(name).fetch_update(Relaxed, Relaxed, |bits| Some(sum(bits).to_bits() as usize));
         Value::Float(sum(old))
     } else {
-        Value::Int((total(name).fetch_add(change as usize, Relaxed) as i64).wrapping_add(change))
+        let sum = total(name).fetch_add(change as usize, Relaxed).wrapping_add(change as usize);
+        // SAFETY: no type is larger than `sum`. Read from its low bytes, it has the type's sign and wraps as that does.
+        unsafe { number(kind, (&raw const sum).cast(), 0) }.unwrap_or(Value::Uint(sum as u64))
     };
     recorder::counter(name, value, &[]);
 }

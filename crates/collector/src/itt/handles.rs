@@ -3,16 +3,16 @@
 //! Those made before the collector was loaded belong to a static part and keep arriving, so a handle is
 //! known by its text. What that resolves to is cached in the handle's reserved field, which starts as 0.
 
-use std::cell::UnsafeCell;
 use std::ffi::{c_char, c_int};
-use std::mem::{MaybeUninit, offset_of};
+use std::mem::offset_of;
 use std::ptr::{self, null};
+use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use rangemark_recorder::{self as recorder, Name, Source};
 use static_assertions::const_assert_eq;
 
+use crate::arena;
 use crate::session::{NameCell, name_bytes, optional_bytes};
 
 /// `__itt_domain`.
@@ -43,38 +43,24 @@ pub struct StringHandle {
 #[repr(C)]
 pub struct Id(pub [u64; 3]);
 
+impl Id {
+    #[inline(always)]
+    pub fn is_none(&self) -> bool {
+        self.0[0] | self.0[1] | self.0[2] == 0
+    }
+}
+
 const_assert_eq!(size_of::<Domain>(), 48);
 const_assert_eq!(offset_of!(Domain, name), 32);
 const_assert_eq!(size_of::<StringHandle>(), 40);
 const_assert_eq!(offset_of!(StringHandle, name), 24);
-
-/// Room for a handle per name, and more. It takes memory only as it is used, and none from `malloc`,
-/// which may be the caller.
-struct Arena(UnsafeCell<MaybeUninit<[u64; 3 << 20]>>, AtomicUsize);
-
-// SAFETY: `keep` hands out each part once.
-unsafe impl Sync for Arena {}
-
-/// Stores a handle for good; `None` if there is no room.
-pub fn keep<T>(handle: T) -> Option<&'static T> {
-    static ARENA: Arena = Arena(UnsafeCell::new(MaybeUninit::uninit()), AtomicUsize::new(0));
-    const { assert!(align_of::<T>() == 8) };
-    let fits = |used: usize| Some(used + size_of::<T>()).filter(|&end| end <= size_of_val(&ARENA.0));
-    let offset = ARENA.1.fetch_update(Relaxed, Relaxed, fits).ok()?;
-    // SAFETY: the update gave this thread alone these aligned bytes.
-    unsafe {
-        let place = ARENA.0.get().byte_add(offset).cast::<T>();
-        place.write(handle);
-        place.as_ref()
-    }
-}
 
 /// The one handle of a name, kept in its first slot.
 #[inline(always)]
 fn handle_of<T: 'static>(name: &Name, make: impl FnOnce() -> T) -> *const T {
     let slot = &name.slots()[0];
     if slot.load(Acquire) == 0 {
-        let made = keep(make()).map_or(null(), ptr::from_ref);
+        let made = arena::keep(make()).map_or(null(), ptr::from_ref);
         let _ = slot.compare_exchange(0, made as usize, Release, Relaxed);
     }
     slot.load(Acquire) as *const T

@@ -1,4 +1,4 @@
-//! Metadata: an argument of the task that it belongs to, or else a mark of its own.
+//! Metadata: an argument of the task or marker that it belongs to, or else a mark of its own.
 
 use std::ffi::{c_char, c_int, c_void};
 
@@ -53,30 +53,41 @@ pub unsafe fn number(kind: Type, data: *const c_void, index: usize) -> Option<Va
 /// What metadata is for.
 #[derive(Clone, Copy)]
 enum Target {
-    /// The overlapped task, region or frame with this id, or else the thread's current task.
-    Task(Id),
+    CurrentTask,
+    /// The task, region, frame or marker with this id.
+    Named(Id),
     Nothing,
 }
 
 impl Target {
+    fn of_id(id: Id) -> Self {
+        if id.is_none() { Self::CurrentTask } else { Self::Named(id) }
+    }
+
     fn of_scope(scope: c_int) -> Self {
-        if scope == TASK_SCOPE { Self::Task(Id::default()) } else { Self::Nothing }
+        if scope == TASK_SCOPE { Self::CurrentTask } else { Self::Nothing }
+    }
+
+    /// False if it is not there, or no longer.
+    fn annotate(self, domain: Option<&Domain>, args: &[Arg<'_>]) -> bool {
+        const SPACES: [Space; 4] = [Space::IttTask, Space::IttRegion, Space::IttFrame, Space::IttMarker];
+        match self {
+            Self::CurrentTask => recorder::annotate_lane(Lane::of(domain_name(domain)), args),
+            Self::Named(id) => {
+                recorder::annotate_tagged(tasks::key(Space::IttTask, domain, id), args)
+                    || SPACES.into_iter().any(|space| annotate(tasks::key(space, domain, id), args))
+            }
+            Self::Nothing => false,
+        }
     }
 }
 
 fn add(domain: Option<&Domain>, target: Target, key: Option<&StringHandle>, value: Value<'_>) {
     let key = handles::text(key);
-    if let Target::Task(id) = target {
-        let args = [Arg::new(recorder::label(key), value)];
-        let spaces =
-            [Space::IttTask, Space::IttRegion, Space::IttFrame].into_iter().filter(|_| id != Id::default());
-        if spaces.map(|space| tasks::key(space, domain, id)).any(|key| annotate(key, &args))
-            || recorder::annotate_lane(Lane::of(domain_name(domain)), &args)
-        {
-            return;
-        }
+    if !target.annotate(domain, &[Arg::new(recorder::label(key), value)]) {
+        let name = recorder::name(domain_name(domain), key);
+        recorder::mark(name, &[Arg::new(recorder::label(b"value"), value)]);
     }
-    recorder::mark(recorder::name(domain_name(domain), key), &[Arg::new(recorder::label(b"value"), value)]);
 }
 
 /// False if nothing with this key is open.
@@ -131,7 +142,7 @@ pub unsafe extern "C" fn metadata_add(
     data: *const c_void,
 ) {
     // SAFETY: the same arguments.
-    unsafe { add_numbers(domain, Target::Task(id), key, kind, count, data) };
+    unsafe { add_numbers(domain, Target::of_id(id), key, kind, count, data) };
 }
 
 pub unsafe extern "C" fn metadata_add_with_scope(
@@ -154,7 +165,7 @@ pub unsafe extern "C" fn metadata_str_add(
     length: usize,
 ) {
     // SAFETY: ITT passes null or that many bytes.
-    add(domain, Target::Task(id), key, Value::Text(unsafe { super::control::counted(text, length) }));
+    add(domain, Target::of_id(id), key, Value::Text(unsafe { super::control::counted(text, length) }));
 }
 
 pub unsafe extern "C" fn metadata_str_add_with_scope(

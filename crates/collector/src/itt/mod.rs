@@ -5,6 +5,7 @@ mod clock;
 mod control;
 mod counters;
 mod handles;
+mod instants;
 mod metadata;
 mod tasks;
 mod variadic;
@@ -57,8 +58,8 @@ fn function(name: &[u8]) -> Option<*mut c_void> {
         control: api_version pause resume pause_scoped resume_scoped detach thread_set_name thr_name_set;
         tasks: task_begin task_end task_begin_fn task_begin_ex task_begin_fn_ex task_end_ex
             task_begin_overlapped task_end_overlapped task_begin_overlapped_ex task_end_overlapped_ex
-            region_begin region_end frame_begin_v3 frame_end_v3 frame_submit_v3 marker marker_ex
-            event_create event_start event_end;
+            region_begin region_end frame_begin_v3 frame_end_v3 frame_submit_v3;
+        instants: marker marker_ex event_create event_start event_end;
         counters: counter_create counter_create_typed counter_create_v3 counter_set_value counter_set_value_ex
             counter_inc counter_inc_delta counter_dec counter_dec_delta
             counter_inc_v3 counter_inc_delta_v3 counter_dec_v3 counter_dec_delta_v3;

@@ -1,21 +1,22 @@
-//! Tasks, regions, frames, events and markers.
+//! Tasks, regions and frames.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::c_void;
 use std::num::NonZeroU64;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Arg, Count, KeepErrno, Key, Kind, Lane, Name, Value};
+use rangemark_recorder::{self as recorder, Arg, KeepErrno, Key, Kind, Lane, Name};
 
 use super::clock::{ClockDomain, time};
 use super::handles::{self, Domain, Id, StringHandle, domain_name, known_domain, known_name};
 use crate::open::{self, Space};
-use crate::session::{NameCell, cell_for, optional_bytes};
+use crate::registry::Registry;
+use crate::session::optional_bytes;
 
 type In<'a, T> = Option<&'a T>;
 
-fn name_of(domain: In<'_, Domain>, handle: In<'_, StringHandle>) -> &'static Name {
+pub fn name_of(domain: In<'_, Domain>, handle: In<'_, StringHandle>) -> &'static Name {
     handles::name(domain_name(domain), handle)
 }
 
@@ -23,15 +24,23 @@ fn lane(domain: In<'_, Domain>) -> Lane {
     Lane::of(domain_name(domain))
 }
 
-pub extern "C" fn task_begin(domain: In<'_, Domain>, _: Id, _parent: Id, handle: In<'_, StringHandle>) {
-    #[cold]
+pub extern "C" fn task_begin(domain: In<'_, Domain>, id: Id, _parent: Id, handle: In<'_, StringHandle>) {
     #[inline(never)]
-    extern "C" fn resolving(domain: In<'_, Domain>, handle: In<'_, StringHandle>) {
-        recorder::push(lane(domain), name_of(domain, handle));
+    extern "C" fn generally(domain: In<'_, Domain>, id: &Id, handle: In<'_, StringHandle>) {
+        begin(domain, *id, name_of(domain, handle), &[]);
     }
     match known_domain(domain).and_then(|domain| Some((domain, known_name(domain, handle)?))) {
-        Some((domain, name)) => recorder::push(Lane::of(domain), name),
-        None => resolving(domain, handle),
+        Some((domain, name)) if id.is_none() => recorder::push(Lane::of(domain), name),
+        _ => generally(domain, &id, handle),
+    }
+}
+
+/// Begins a nested task, which metadata can name by its id.
+#[inline(always)]
+fn begin(domain: In<'_, Domain>, id: Id, name: &Name, args: &[Arg<'_>]) {
+    recorder::push_with(lane(domain), name, args);
+    if !id.is_none() {
+        recorder::tag_lane(lane(domain), key(Space::IttTask, domain, id));
     }
 }
 
@@ -49,47 +58,50 @@ pub extern "C" fn task_end(domain: In<'_, Domain>) {
 
 /// The function's exported symbol, or else its address.
 fn function_name(domain: In<'_, Domain>, function: *const c_void) -> &'static Name {
+    static FUNCTIONS: Registry<&Name> = Registry::new();
     let domain = domain_name(domain);
-    let cell = cell_for([std::ptr::from_ref(domain) as u64, function as u64]);
-    cell.and_then(NameCell::get).unwrap_or_else(|| {
-        let _errno = KeepErrno::new();
-        // SAFETY: Dl_info is plain pointers, any address may be asked about, and a symbol is a C string.
-        let symbol = unsafe {
-            let mut found: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(function, &mut found);
-            optional_bytes(found.dli_sname)
-        };
-        let mut address = Text::<32>::new();
-        address.print(format_args!("{function:p}"));
-        let name = recorder::name(domain, symbol.unwrap_or(address.as_bytes()));
-        cell.map_or(name, |cell| cell.set(name))
-    })
+    let key = [std::ptr::from_ref(domain) as u64, function as u64];
+    if let Some(name) = FUNCTIONS.get(key) {
+        return name;
+    }
+    let _errno = KeepErrno::new();
+    // SAFETY: Dl_info is plain pointers, any address may be asked about, and a symbol is a C string.
+    let symbol = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(function, &mut found);
+        optional_bytes(found.dli_sname)
+    };
+    let mut address = Text::<32>::new();
+    address.print(format_args!("{function:p}"));
+    let name = recorder::name(domain, symbol.unwrap_or(address.as_bytes()));
+    FUNCTIONS.insert(key, name);
+    name
 }
 
-pub extern "C" fn task_begin_fn(domain: In<'_, Domain>, _: Id, _parent: Id, function: *const c_void) {
-    recorder::push(lane(domain), function_name(domain, function));
+pub extern "C" fn task_begin_fn(domain: In<'_, Domain>, id: Id, _parent: Id, function: *const c_void) {
+    begin(domain, id, function_name(domain, function), &[]);
 }
 
 pub extern "C" fn task_begin_ex(
     domain: In<'_, Domain>,
     clock: In<'_, ClockDomain>,
     at: u64,
-    _: Id,
+    id: Id,
     _parent: Id,
     handle: In<'_, StringHandle>,
 ) {
-    recorder::push_with(lane(domain), name_of(domain, handle), &[Arg::start(time(clock, at))]);
+    begin(domain, id, name_of(domain, handle), &[Arg::start(time(clock, at))]);
 }
 
 pub extern "C" fn task_begin_fn_ex(
     domain: In<'_, Domain>,
     clock: In<'_, ClockDomain>,
     at: u64,
-    _: Id,
+    id: Id,
     _parent: Id,
     function: *const c_void,
 ) {
-    recorder::push_with(lane(domain), function_name(domain, function), &[Arg::start(time(clock, at))]);
+    begin(domain, id, function_name(domain, function), &[Arg::start(time(clock, at))]);
 }
 
 pub extern "C" fn task_end_ex(domain: In<'_, Domain>, clock: In<'_, ClockDomain>, at: u64) {
@@ -98,8 +110,7 @@ pub extern "C" fn task_end_ex(domain: In<'_, Domain>, clock: In<'_, ClockDomain>
 
 pub fn key(space: Space, domain: In<'_, Domain>, id: Id) -> Key {
     // OpenCV's regions have no id, and nest on each thread.
-    let thread =
-        if matches!(space, Space::IttRegion) && id == Id::default() { open::this_thread() } else { 0 };
+    let thread = if matches!(space, Space::IttRegion) && id.is_none() { open::this_thread() } else { 0 };
     open::key(space, &[domain_name(domain).number().into(), id.0[0], id.0[1], id.0[2], thread])
 }
 
@@ -144,13 +155,14 @@ pub extern "C" fn task_end_overlapped_ex(
 /// ITT ignores a second begin with the id of an open region.
 pub extern "C" fn region_begin(domain: In<'_, Domain>, id: Id, _parent: Id, handle: In<'_, StringHandle>) {
     let key = key(Space::IttRegion, domain, id);
-    if id == Id::default() || open::state(key).is_none() {
+    if id.is_none() || open::state(key).is_none() {
         open::begin(key, Kind::Task, name_of(domain, handle), &[]);
     }
 }
 
+/// ITT ignores an end with no begin, so that is no misuse. The same holds for frames.
 pub extern "C" fn region_end(domain: In<'_, Domain>, id: Id) {
-    open::end(key(Space::IttRegion, domain, id), &[]);
+    open::end_if_open(key(Space::IttRegion, domain, id), &[]);
 }
 
 /// A frame has no name but its domain's.
@@ -171,7 +183,7 @@ pub extern "C" fn frame_begin_v3(domain: In<'_, Domain>, id: In<'_, Id>) {
         if id.is_some() {
             return;
         }
-        open::end(key, &[]);
+        open::end_if_open(key, &[]);
     }
     newest_frame(domain).store(key.0.get() as usize, Relaxed);
     open::begin(key, Kind::Frame, frame_name(domain), &[]);
@@ -179,7 +191,10 @@ pub extern "C" fn frame_begin_v3(domain: In<'_, Domain>, id: In<'_, Id>) {
 
 pub extern "C" fn frame_end_v3(domain: In<'_, Domain>, id: In<'_, Id>) {
     let newest = NonZeroU64::new(newest_frame(domain).load(Relaxed) as u64).map(Key).filter(|_| id.is_none());
-    open::end(newest.unwrap_or_else(|| key(Space::IttFrame, domain, id.copied().unwrap_or_default())), &[]);
+    open::end_if_open(
+        newest.unwrap_or_else(|| key(Space::IttFrame, domain, id.copied().unwrap_or_default())),
+        &[],
+    );
 }
 
 pub extern "C" fn frame_submit_v3(domain: In<'_, Domain>, _: In<'_, Id>, begin: u64, end: u64) {
@@ -187,67 +202,4 @@ pub extern "C" fn frame_submit_v3(domain: In<'_, Domain>, _: In<'_, Id>, begin: 
     if let Some(key) = recorder::open(Kind::Frame, frame_name(domain), None, &times) {
         recorder::close(key, &[]);
     }
-}
-
-fn scope_argument(scope: c_int) -> Arg<'static> {
-    let scope: &[u8] = match scope {
-        1 => b"global",
-        2 => b"process",
-        3 => b"thread",
-        4 => b"task",
-        5 => b"marker",
-        _ => b"unknown",
-    };
-    Arg::new(recorder::label(b"scope"), Value::Name(recorder::label(scope)))
-}
-
-pub extern "C" fn marker(domain: In<'_, Domain>, _: Id, handle: In<'_, StringHandle>, scope: c_int) {
-    recorder::mark(name_of(domain, handle), &[scope_argument(scope)]);
-}
-
-pub extern "C" fn marker_ex(
-    domain: In<'_, Domain>,
-    clock: In<'_, ClockDomain>,
-    at: u64,
-    _: Id,
-    handle: In<'_, StringHandle>,
-    scope: c_int,
-) {
-    recorder::mark(name_of(domain, handle), &[scope_argument(scope), Arg::start(time(clock, at))]);
-}
-
-/// An event's handle is an `int`: its name's number.
-fn event_cell(event: c_int) -> Option<&'static NameCell> {
-    static NAMES: [NameCell; recorder::limits::NAMES as usize + 2048] =
-        [const { NameCell::new() }; recorder::limits::NAMES as usize + 2048];
-    NAMES.get(usize::try_from(event).ok()?)
-}
-
-pub unsafe extern "C" fn event_create(text: *const c_char, length: c_int) -> c_int {
-    // SAFETY: ITT passes null or that many bytes.
-    let name = recorder::name(handles::domain_named(Some(b"events")), unsafe {
-        super::control::counted(text, length as usize)
-    });
-    let event = name.number() as c_int;
-    event_cell(event).map(|cell| cell.set(name));
-    event
-}
-
-fn event_key(event: c_int) -> Key {
-    open::key(Space::IttEvent, &[event as u64, open::this_thread()])
-}
-
-const EVENT_ERROR: c_int = -1;
-
-pub extern "C" fn event_start(event: c_int) -> c_int {
-    let Some(name) = event_cell(event).and_then(NameCell::get) else {
-        recorder::count(Count::UnknownId);
-        return EVENT_ERROR;
-    };
-    open::begin(event_key(event), Kind::Task, name, &[]);
-    0
-}
-
-pub extern "C" fn event_end(event: c_int) -> c_int {
-    if open::end(event_key(event), &[]) { 0 } else { EVENT_ERROR }
 }

@@ -1,40 +1,25 @@
-//! The callbacks. The handle of a domain or a registered string is the address of its name.
+//! The callbacks for marks, ranges and names, those of the payload extension among them.
 //!
-//! They are unsafe alike: NVTX passes strings that are null or terminated, and attributes that it filled in.
+//! They are unsafe alike: NVTX passes strings that are null or terminated, and attributes and payloads that
+//! the program filled in as its headers demand.
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_int};
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use rangemark_recorder::{self as recorder, Arg, Kind, Lane, Name, Source};
+use rangemark_recorder::{self as recorder, Arg, Kind, Lane, Name};
 
-use super::attributes::{self, Attributes, category_cell};
+use super::attributes::{self, Attributes};
+use super::handles::{self, Domain, Registered, create_domain, resolve};
+use super::payload::{self, Payload};
 use crate::open::{self, Space};
-use crate::session::{NameCell, name_bytes};
-use crate::wide;
-
-/// Null is the default domain.
-type Domain = Option<&'static Name>;
+use crate::session::{NoteOnce, name_bytes};
+use crate::{message, wide};
 
 /// Further domains share a count with an earlier one. Only the numbers that push and pop return suffer.
 const COUNTED_DOMAINS: usize = 64;
 thread_local!(static LEVELS: [Cell<c_int>; COUNTED_DOMAINS] = const { [const { Cell::new(0) }; COUNTED_DOMAINS] });
-
-#[inline(always)]
-fn resolve(domain: Domain) -> &'static Name {
-    static DEFAULT: NameCell = NameCell::new();
-    domain.or_else(|| DEFAULT.get()).unwrap_or_else(|| DEFAULT.set(create_domain(b"")))
-}
-
-#[cold]
-fn create_domain(text: &[u8]) -> &'static Name {
-    static NEXT: AtomicUsize = AtomicUsize::new(1);
-    let domain = recorder::domain(Source::Nvtx, if text.is_empty() { b"nvtx" } else { text });
-    let _ = domain.slots()[0]
-        .fetch_update(Relaxed, Relaxed, |index| (index == 0).then(|| NEXT.fetch_add(1, Relaxed)));
-    domain
-}
 
 /// Moves the thread's depth in a domain, and gives the level that was opened or closed; -1 if there is none.
 #[inline(always)]
@@ -59,32 +44,24 @@ fn start(_: &Name, name: &Name, args: &[Arg<'_>]) -> u64 {
 
 #[inline(always)]
 fn push(domain: &Name, name: &Name, args: &[Arg<'_>]) -> c_int {
-    if args.is_empty() {
-        recorder::push(Lane::of(domain), name);
-    } else {
-        push_with(domain, name, args);
-    }
+    message::push(domain, name, args);
     step_level(domain, 1)
 }
 
-#[inline(never)]
-fn push_with(domain: &Name, name: &Name, args: &[Arg<'_>]) {
-    recorder::push_with(Lane::of(domain), name, args);
-}
-
-/// Defines the four forms of a call: with narrow text, wide text, attributes, and attributes in a domain.
-macro_rules! four_forms {
-    ($record:ident -> $result:ty: $narrow:ident $wide:ident $ex:ident $in_domain:ident) => {
+/// Defines the five forms of a call: with narrow text, wide text, attributes, attributes in a domain, and payloads.
+macro_rules! five_forms {
+    ($record:ident -> $result:ty: $narrow:ident $wide:ident $ex:ident $in_domain:ident $payloads:ident) => {
         pub unsafe extern "C" fn $narrow(text: *const c_char) -> $result {
             let domain = resolve(None);
             // SAFETY: see the module's note.
-            $record(domain, recorder::name(domain, unsafe { name_bytes(text) }), &[])
+            message::with(domain, unsafe { name_bytes(text) }, |name, args| $record(domain, name, args))
         }
 
         pub unsafe extern "C" fn $wide(text: *const u32) -> $result {
             let domain = resolve(None);
+            let record = |text: &[u8]| message::with(domain, text, |name, args| $record(domain, name, args));
             // SAFETY: see the module's note.
-            $record(domain, unsafe { wide::with_name(text, |text| recorder::name(domain, text)) }, &[])
+            unsafe { wide::with_name(text, record) }
         }
 
         pub unsafe extern "C" fn $ex(attributes: *const Attributes) -> $result {
@@ -97,12 +74,22 @@ macro_rules! four_forms {
             // SAFETY: see the module's note.
             unsafe { attributes::with(domain, attributes, |name, args| $record(domain, name, args)) }
         }
+
+        pub unsafe extern "C" fn $payloads(
+            domain: Domain,
+            payloads: *const Payload,
+            count: usize,
+        ) -> $result {
+            let domain = resolve(domain);
+            // SAFETY: see the module's note.
+            unsafe { payload::with_event(domain, payloads, count, |name, args| $record(domain, name, args)) }
+        }
     };
 }
 
-four_forms!(mark -> (): mark_narrow mark_wide mark_ex domain_mark);
-four_forms!(start -> u64: start_narrow start_wide start_ex domain_start);
-four_forms!(push -> c_int: push_narrow push_wide push_ex domain_push);
+five_forms!(mark -> (): mark_narrow mark_wide mark_ex domain_mark mark_payload);
+five_forms!(start -> u64: start_narrow start_wide start_ex domain_start start_payload);
+five_forms!(push -> c_int: push_narrow push_wide push_ex domain_push push_payload);
 
 pub extern "C" fn end(id: u64) {
     open::end(open::key(Space::Nvtx, &[id]), &[]);
@@ -110,6 +97,12 @@ pub extern "C" fn end(id: u64) {
 
 pub extern "C" fn domain_end(_: Domain, id: u64) {
     end(id);
+}
+
+pub unsafe extern "C" fn end_payload(domain: Domain, id: u64, payloads: *const Payload, count: usize) {
+    let key = open::key(Space::Nvtx, &[id]);
+    // SAFETY: see the module's note.
+    unsafe { payload::with_ending(resolve(domain), payloads, count, |args| open::end(key, args)) };
 }
 
 pub extern "C" fn pop() -> c_int {
@@ -121,6 +114,26 @@ pub extern "C" fn domain_pop(domain: Domain) -> c_int {
     let domain = resolve(domain);
     recorder::pop(Lane::of(domain));
     step_level(domain, -1)
+}
+
+pub unsafe extern "C" fn pop_payload(domain: Domain, payloads: *const Payload, count: usize) -> c_int {
+    let domain = resolve(domain);
+    // SAFETY: see the module's note.
+    unsafe {
+        payload::with_ending(domain, payloads, count, |args| recorder::pop_with(Lane::of(domain), args))
+    };
+    step_level(domain, -1)
+}
+
+/// Clients ask once and keep the answer, so it cannot follow a pause.
+pub extern "C" fn is_enabled(_: Domain) -> u8 {
+    1
+}
+
+/// Stands for both calls that submit events after the fact, and ignores their arguments.
+pub extern "C" fn submit_deferred() {
+    static SAID: NoteOnce = NoteOnce::new();
+    SAID.note("events that the program passed to nvtxEventSubmit or nvtxEventBatchSubmit were left out");
 }
 
 /// Defines the narrow and the wide form of a call whose last argument is text.
@@ -139,10 +152,6 @@ macro_rules! two_forms {
     };
 }
 
-fn name_category(domain: Domain, category: u32, text: &[u8]) {
-    category_cell(resolve(domain), category).map(|cell| cell.set(recorder::label(text)));
-}
-
 fn name_thread(tid: u32, text: &[u8]) {
     if tid == recorder::thread_id() {
         recorder::name_thread(text)
@@ -151,8 +160,8 @@ fn name_thread(tid: u32, text: &[u8]) {
     }
 }
 
-two_forms!(name_category_narrow name_category_wide (id: u32) -> (), |text| name_category(None, id, text));
-two_forms!(domain_name_category_narrow domain_name_category_wide (domain: Domain, id: u32) -> (), |text| name_category(domain, id, text));
+two_forms!(name_category_narrow name_category_wide (id: u32) -> (), |text| handles::name_category(resolve(None), id, text));
+two_forms!(domain_name_category_narrow domain_name_category_wide (domain: Domain, id: u32) -> (), |text| handles::name_category(resolve(domain), id, text));
 two_forms!(name_thread_narrow name_thread_wide (tid: u32) -> (), |text| name_thread(tid, text));
-two_forms!(register_narrow register_wide (domain: Domain) -> &'static Name, |text| recorder::name(resolve(domain), text));
+two_forms!(register_narrow register_wide (_domain: Domain) -> &'static Registered, |text| Registered::new(text));
 two_forms!(create_domain_narrow create_domain_wide () -> &'static Name, |text| create_domain(text));

@@ -3,6 +3,13 @@
 
 mod attributes;
 mod calls;
+mod counters;
+mod extension;
+mod handles;
+mod layout;
+mod number;
+mod payload;
+mod schema;
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::ptr::null;

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use forward::Call;
 use rangemark_recorder::{self as recorder, Count, Kind, Lane, Name, Source};
 
+use crate::message;
 use crate::open::{self, Space};
 use crate::session::{self, NameCell, name_bytes};
 
@@ -38,9 +39,9 @@ fn domain() -> &'static Name {
 /// Here and below, a message must be null or end with a NUL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxMarkA(message: *const c_char) {
+    let domain = domain();
     // SAFETY: the caller's promise.
-    let name = recorder::name(domain(), unsafe { name_bytes(message) });
-    recorder::mark(name, &[]);
+    message::with(domain, unsafe { name_bytes(message) }, recorder::mark);
     forward::send(Call::Mark(message));
 }
 
@@ -53,7 +54,7 @@ pub unsafe extern "C" fn roctxRangePushA(message: *const c_char) -> c_int {
     let domain = domain();
     forward::send(Call::Push(message));
     // SAFETY: the caller's promise.
-    recorder::push(Lane::of(domain), recorder::name(domain, unsafe { name_bytes(message) }));
+    message::with(domain, unsafe { name_bytes(message) }, |name, args| message::push(domain, name, args));
     LEVEL.replace(LEVEL.get().saturating_add(1))
 }
 
@@ -78,12 +79,15 @@ pub extern "C" fn roctxRangePop() -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxRangeStartA(message: *const c_char) -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
-    // SAFETY: the caller's promise.
-    let name = recorder::name(domain(), unsafe { name_bytes(message) });
+    let domain = domain();
     let own = NEXT.fetch_add(1, Relaxed);
     // A real library must get its own id back, so the program is given that.
     let id = forward::send(Call::Start(message, own)).filter(|&id| id != 0).unwrap_or(own);
-    open::begin(open::key(Space::Roctx, &[id]), Kind::Task, name, &[]);
+    let key = open::key(Space::Roctx, &[id]);
+    // SAFETY: the caller's promise.
+    message::with(domain, unsafe { name_bytes(message) }, |name, args| {
+        open::begin(key, Kind::Task, name, args)
+    });
     id
 }
 

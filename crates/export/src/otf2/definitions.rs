@@ -126,7 +126,7 @@ impl Definitions {
         let (text, domain) = (self.lasting_string(&name.text), self.lasting_string(&name.domain));
         self.once((REGION, text, domain), |this| {
             let canonical = name.mangled.as_ref().map_or(text, |mangled| this.string(mangled));
-            let (file, line) = name.sites.first().map_or(("", 0), |site| (&site.file, site.line.into()));
+            let (file, line) = name.site.as_ref().map_or(("", 0), |site| (&site.file, site.line.into()));
             let file = this.string(file);
             this.define(REGION, |out| {
                 out.compact(&[text, domain]).bytes(&[0]).compact(&[file, line, line, canonical]);

@@ -51,6 +51,33 @@ impl<'a> Columns<'a> {
     /// A required text column, from keys that stand for its texts. The library would hash the text of
     /// every row to find that out again, which takes longer than all the rest of the export.
     pub fn text<'t>(&mut self, keys: &[u32], text: impl Fn(u32) -> &'t str) -> Result<()> {
+        self.text_pages(keys.len(), &[], keys, text)
+    }
+
+    /// The same for an optional column. Its page starts with a level for each row: 1 if it has a text.
+    pub fn optional_text<'t>(&mut self, keys: &[u32], text: impl Fn(u32) -> Option<&'t str>) -> Result<()> {
+        let (mut levels, mut present) = (vec![0; size_of::<u32>()], Vec::with_capacity(keys.len()));
+        let has_text: Vec<_> = keys.iter().map(|&key| text(key).is_some()).collect();
+        let mut at = 0;
+        for run in has_text.chunk_by(|a, b| a == b) {
+            repeated_run(&mut levels, run.len(), run[0].into());
+            if run[0] {
+                present.extend_from_slice(&keys[at..at + run.len()]);
+            }
+            at += run.len();
+        }
+        let size = (levels.len() - size_of::<u32>()) as u32;
+        levels[..size_of::<u32>()].copy_from_slice(&size.to_le_bytes());
+        self.text_pages(keys.len(), &levels, &present, |key| text(key).unwrap_or_default())
+    }
+
+    fn text_pages<'t>(
+        &mut self,
+        rows: usize,
+        levels: &[u8],
+        keys: &[u32],
+        text: impl Fn(u32) -> &'t str,
+    ) -> Result<()> {
         let (dictionary, entries, indices) = dictionary(keys, text);
         let mut bytes = TrackedWrite::new(Vec::new());
         let mut pages = SerializedPageWriter::new(&mut bytes);
@@ -64,9 +91,9 @@ impl<'a> Columns<'a> {
             encoding: Encoding::PLAIN,
             is_sorted: false,
         })?;
-        let second = write(&pack(&indices, entries), &|buf| Page::DataPage {
+        let second = write(&[levels, &pack(&indices, entries)].concat(), &|buf| Page::DataPage {
             buf,
-            num_values: keys.len() as u32,
+            num_values: rows as u32,
             encoding: Encoding::RLE_DICTIONARY,
             def_level_encoding: Encoding::RLE,
             rep_level_encoding: Encoding::RLE,
@@ -75,7 +102,7 @@ impl<'a> Columns<'a> {
         let metadata = ColumnChunkMetaData::builder(self.schema.column(self.done.len()))
             .set_compression(Compression::SNAPPY)
             .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
-            .set_num_values(keys.len() as i64)
+            .set_num_values(rows as i64)
             .set_dictionary_page_offset(Some(first.offset as i64))
             .set_data_page_offset(second.offset as i64)
             .set_total_compressed_size((first.compressed_size + second.compressed_size) as i64)
@@ -83,7 +110,7 @@ impl<'a> Columns<'a> {
             .build()?;
         let about = ColumnCloseResult {
             bytes_written: first.bytes_written + second.bytes_written,
-            rows_written: keys.len() as u64,
+            rows_written: rows as u64,
             metadata,
             bloom_filter: None,
             column_index: None,
@@ -113,17 +140,22 @@ fn dictionary<'t>(keys: &[u32], text: impl Fn(u32) -> &'t str) -> (Vec<u8>, u32,
     (page, by_text.len() as u32, indices)
 }
 
+/// Appends `count` times a value of one byte.
+fn repeated_run(page: &mut Vec<u8>, count: usize, value: u8) {
+    let mut header = count << 1;
+    while header >= 0x80 {
+        page.push(header as u8 | 0x80);
+        header >>= 7;
+    }
+    page.extend([header as u8, value]);
+}
+
 /// The data page: a width in bits, then one repeated run, or packed runs of whole bytes for Snappy to shrink.
 fn pack(indices: &[u32], entries: u32) -> Vec<u8> {
     let width = (entries.max(2) - 1).ilog2() as usize / 8 + 1;
     let mut page = vec![8 * width as u8];
     if entries == 1 {
-        let mut header = indices.len() << 1;
-        while header >= 0x80 {
-            page.push(header as u8 | 0x80);
-            header >>= 7;
-        }
-        page.extend([header as u8, 0]);
+        repeated_run(&mut page, indices.len(), 0);
         return page;
     }
     // A run counts groups of eight, and its header is one byte up to 63 of them.

@@ -38,6 +38,9 @@ const SCHEMA: &str = "message events {
     optional binary args (STRING);
     optional binary device (STRING);
     optional binary queue (STRING);
+    optional binary module (STRING);
+    optional binary file (STRING);
+    optional int32 line;
 }";
 
 /// Writes the events.
@@ -112,6 +115,10 @@ fn encode(trace: &Trace, batch: &Batch, mut columns: Columns<'_>) -> Result<Vec<
     )?;
     columns.optional::<ByteArrayType>(extras().map(|extra| label(extra?.device)))?;
     columns.optional::<ByteArrayType>(extras().map(|extra| label(extra?.queue)))?;
+    let site = |id: u32| name(id).site.as_ref();
+    columns.optional_text(&names, |id| site(id)?.module())?;
+    columns.optional_text(&names, |id| site(id)?.file())?;
+    columns.optional::<Int32Type>(names.iter().map(|&id| Some(site(id)?.line()? as i32)))?;
     Ok(columns.done)
 }
 

@@ -28,6 +28,8 @@ pub const FLAG_KEYED: u16 = 1;
 pub const FLAG_LAST: u16 = 2;
 /// In this block a range ends while a newer one is open.
 pub const FLAG_CROSSED: u16 = 4;
+/// In this block something is cancelled, perhaps a task that ranges have belonged to.
+pub const FLAG_CANCELS: u16 = 8;
 
 /// Offset of [`Head::length`], which a buffer's owner raises after each record.
 pub const LENGTH: usize = 8;
@@ -125,11 +127,19 @@ pub struct NameHead {
 impl NameHead {
     /// Bytes in the file.
     pub const SIZE: usize = 28;
+    /// See [`is_function`](Self::is_function).
+    pub const FUNCTION: u8 = 1;
 
     /// The words in the file.
     pub fn encode(&self) -> [u32; 7] {
         let [text, module, file] = self.lengths;
         [self.id, self.domain, self.source, self.line, text, module, file]
+    }
+
+    /// Whether the name in `body` is that of the function at its site. A byte after the three texts says so.
+    pub fn is_function(&self, body: &[u8]) -> bool {
+        let texts: usize = self.lengths.iter().map(|&length| length as usize).sum();
+        body.get(Self::SIZE + texts) == Some(&Self::FUNCTION)
     }
 
     /// Reads a body: the head, and the text, module and file.

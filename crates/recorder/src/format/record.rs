@@ -34,7 +34,8 @@ pub const END_BELOW: u32 = 5;
 pub const ANNOTATE: u32 = 6;
 /// Timed: a mark or counter: its [`named`] word.
 pub const INSTANT: u32 = 7;
-/// Timed: a task or frame begins, or device work is submitted: its [`named`] word and key.
+/// Timed: a task or frame begins, device work is submitted, or a mark is made that may yet change: its
+/// [`named`] word and key.
 pub const OPEN: u32 = 8;
 /// Timed: what has this key is done.
 pub const CLOSE: u32 = 9;
@@ -113,6 +114,8 @@ pub mod key {
     pub const OPENED: u32 = 8;
     /// On the same close: the time of the open.
     pub const OPENED_AT: u32 = 9;
+    /// The number of the [`Kind`](crate::Kind), where that is known only at the close.
+    pub const KIND: u32 = 10;
 }
 
 /// The types of argument values.

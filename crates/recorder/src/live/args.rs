@@ -3,8 +3,8 @@
 use super::buffer::Out;
 use super::names::Name;
 use super::process::Process;
-use crate::format::Count;
 use crate::format::record::{self, key, value};
+use crate::format::{Count, Kind};
 use crate::limits::{ARGUMENT_BYTES, TEXT_BYTES};
 use crate::text::prefix;
 
@@ -84,6 +84,11 @@ impl<'a> Arg<'a> {
     /// The name of device work, where that is known only once it is done.
     pub fn rename(name: &'static Name) -> Self {
         Self::field(key::NAME, Value::Name(name))
+    }
+
+    /// What an [`open`](super::open) has turned out to be.
+    pub fn kind(kind: Kind) -> Self {
+        Self::field(key::KIND, Value::Uint(kind as u64))
     }
 
     /// The device that did the work: a [`label`](super::label).

@@ -9,9 +9,10 @@ use super::names::Name;
 use super::process::{self, Process};
 use super::room::{self, Purpose, Room};
 use super::thread::{Busy, Thread};
-use crate::format::block::OpenTask;
+use crate::format::block::{self, OpenTask};
 use crate::format::record::{self, key};
 use crate::format::{Count, Kind};
+use crate::limits::TAGGED_DEPTH;
 
 /// Names an open range to the thread that began it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,8 +102,8 @@ fn begin_slowly(name: &Name, args: &[Arg<'_>]) -> Option<Token> {
 }
 
 /// Begins a range that belongs to a task: a poll, or an `enter`.
-#[inline]
-pub fn enter(task: Key, name: &Name) -> Option<Token> {
+#[inline(always)]
+pub fn enter(task: Key, name: &Name, args: &[Arg<'_>]) -> Option<Token> {
     let link = [Arg::field(key::TASK, Value::Uint(task.0.get()))];
     let write = |room: Room<'_>, name| {
         room.note_keyed();
@@ -111,8 +112,8 @@ pub fn enter(task: Key, name: &Name) -> Option<Token> {
         }
         write_begin(room, name)
     };
-    start(Purpose::Nest, 8, name, Args(&link, &[]), write)
-        .or_else(|| start_slowly(Purpose::Nest, name, Args(&link, &[]), write))
+    start(Purpose::Nest, 8, name, Args(&link, args), write)
+        .or_else(|| start_slowly(Purpose::Nest, name, Args(&link, args), write))
 }
 
 #[inline(always)]
@@ -230,13 +231,38 @@ pub fn annotate_lane(lane: Lane, args: &[Arg<'_>]) -> bool {
 /// Adds arguments to an open range of this thread. False if it is not open.
 pub fn annotate(token: Token, args: &[Arg<'_>]) -> bool {
     let Some((thread, process)) = Busy::attached() else { return false };
-    let Some((index, newer)) = room::find_open(&thread, token.0) else { return false };
-    if !thread.open()[index].get().is_ghost() && thread.overflow.get() == 0 {
-        if let Some(room) = Room::make(&thread, process, Purpose::Annotate, None, Args(&[], args)) {
-            room.other(record::ANNOTATE, Some(newer), None);
+    let Some((index, _)) = room::find_open(&thread, token.0) else { return false };
+    annotate_open(&thread, process, index, args);
+    true
+}
+
+/// Lets [`annotate_tagged`] find the newest range open on this lane and thread by `tag`, until it ends.
+pub fn tag_lane(lane: Lane, tag: Key) {
+    let Some((thread, _)) = Busy::attached() else { return };
+    let Some((index, _)) = room::find_open(&thread, lane.0) else { return };
+    if thread.overflow.get() == 0 {
+        thread.tags[index % TAGGED_DEPTH].set((tag.0.get(), thread.open()[index].get()));
+    }
+}
+
+/// Adds arguments to this thread's newest open range with this tag. False if there is none.
+pub fn annotate_tagged(tag: Key, args: &[Arg<'_>]) -> bool {
+    let Some((thread, process)) = Busy::attached() else { return false };
+    for (index, open) in thread.open().iter().enumerate().rev().take(TAGGED_DEPTH) {
+        if thread.tags.iter().any(|tagged| tagged.get() == (tag.0.get(), open.get())) {
+            annotate_open(&thread, process, index, args);
+            return true;
         }
     }
-    true
+    false
+}
+
+fn annotate_open(thread: &Busy, process: &Process, index: usize, args: &[Arg<'_>]) {
+    if !thread.open()[index].get().is_ghost() && thread.overflow.get() == 0 {
+        if let Some(room) = Room::make(thread, process, Purpose::Annotate, None, Args(&[], args)) {
+            room.other(record::ANNOTATE, Some(room::recorded_above(thread, index)), None);
+        }
+    }
 }
 
 #[inline(always)]
@@ -301,6 +327,7 @@ fn open_slowly(kind: Kind, name: &Name, chosen: Option<Key>, args: &[Arg<'_>]) -
 }
 
 /// Begins a task or frame, or submits device work, under `chosen` or else a fresh key.
+/// A mark made this way can get arguments later, and needs no close.
 /// Its parent is the innermost range open on this thread. `None` if it is filtered, paused or lost.
 #[inline(always)]
 pub fn open(kind: Kind, name: &Name, chosen: Option<Key>, args: &[Arg<'_>]) -> Option<Key> {
@@ -320,7 +347,8 @@ pub fn close(key: Key, args: &[Arg<'_>]) {
     keyed(record::CLOSE, key, args);
 }
 
-/// Withdraws what [`open`] began: it appears nowhere. [`count`](super::count) it if it is a loss.
+/// Withdraws what [`open`] began: it appears nowhere, and a task's entries become plain ranges.
+/// [`count`](super::count) it if it is a loss.
 pub fn cancel(key: Key) {
     keyed(record::CANCEL, key, &[]);
 }
@@ -346,6 +374,9 @@ fn keyed(record: u32, key: Key, args: &[Arg<'_>]) {
     if let Some(room) =
         Room::find(&thread, purpose, 16, args).or_else(|| Room::make(&thread, process, purpose, None, args))
     {
+        if record == record::CANCEL {
+            thread.flags.set(thread.flags.get() | block::FLAG_CANCELS);
+        }
         room.other(record, None, Some(key));
         if purpose == Purpose::Finish {
             process.open_tasks.remove(key);

@@ -31,7 +31,7 @@ pub use config::{Role, configure, enable, env, is_enabled, settings, settings_fr
 pub use control::Claim;
 pub use events::*;
 pub use gate::Gate;
-pub use names::{Name, domain, label, name, site};
+pub use names::{Name, Site, domain, label, name, site};
 pub use process::{
     claim, count, is_forked, is_paused, is_recording, name_other_thread, note, pause, resume, trace_file,
 };

@@ -245,7 +245,12 @@ pub fn find_open(thread: &Thread, token: NonZeroU32) -> Option<(usize, u32)> {
     let open = thread.open();
     let ghost = token.get() | if token.get() & 1 == 0 { GHOST } else { 0 };
     let index = open.iter().rposition(|open| open.get().token == token.get() || open.get().token == ghost)?;
-    Some((index, open[index + 1..].iter().filter(|open| !open.get().is_ghost()).count() as u32))
+    Some((index, recorded_above(thread, index)))
+}
+
+/// How many recorded ranges are open above the one at this index of [`Thread::open`].
+pub fn recorded_above(thread: &Thread, index: usize) -> u32 {
+    thread.open()[index + 1..].iter().filter(|open| !open.get().is_ghost()).count() as u32
 }
 
 /// Takes an entry out of the stack.

@@ -11,11 +11,11 @@ use super::process::{Process, count_unrecorded};
 use super::{hooks, sys};
 use crate::format::block::{self, Head};
 use crate::format::{Count, record};
-use crate::limits::{DEPTH, THREAD_NAME_BYTES};
+use crate::limits::{DEPTH, TAGGED_DEPTH, THREAD_NAME_BYTES};
 use crate::text::{Text, prefix};
 
 /// An open range.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
 pub struct Open {
     /// What its end will name: a guard's odd serial number, or a lane's multiple of four.
@@ -66,6 +66,8 @@ pub struct Thread {
     seat: Cell<usize>,
     exit_rounds: Cell<u8>,
     name: Cell<(u8, [u8; THREAD_NAME_BYTES])>,
+    /// Ranges that the program gave an id, each in the slot for its depth. One that has ended matches nothing.
+    pub tags: [Cell<(u64, Open)>; TAGGED_DEPTH],
     /// Entry 0 stays zero, so that `top` always points at something.
     pub stack: [Cell<Open>; DEPTH + 1],
 }

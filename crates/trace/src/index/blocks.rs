@@ -189,7 +189,8 @@ fn summarise(head: &mut Head, body: &[u8]) {
         (head.last_tick, at) = (tick, next);
         head.flags |= match record {
             Record::Other { kind: record::END_BELOW, .. } => block::FLAG_CROSSED,
-            Record::Other { kind: record::OPEN..=record::CANCEL, .. } => block::FLAG_KEYED,
+            Record::Other { kind: record::CANCEL, .. } => block::FLAG_KEYED | block::FLAG_CANCELS,
+            Record::Other { kind: record::OPEN..=record::ANNOTATE_KEY, .. } => block::FLAG_KEYED,
             Record::Other { kind: record::ARGS, payload, .. }
                 if records::arguments(payload).any(|arg| arg.0 == record::key::TASK) =>
             {

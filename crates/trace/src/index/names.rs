@@ -18,33 +18,29 @@ pub(crate) const HIDDEN: u32 = u32::MAX;
 /// Bounds the memory that a file's map can take.
 const MOST_IDS: usize = 1 << 23;
 
-/// Source, domain and text, with the index in order of arrival and the sites.
+/// By source, domain, text and site: the index in order of arrival.
 #[derive(Default)]
-pub(super) struct Table(HashMap<(Source, String, String), (u32, Vec<Site>)>);
+pub(super) struct Table(HashMap<(Source, String, String, Option<Site>), u32>);
 
 /// Adds the bodies of a file's name blocks, and gives the map from its ids.
 pub(super) fn add(table: &Mutex<Table>, bodies: &[Vec<u8>]) -> Vec<u32> {
     let entries: Vec<_> = bodies
         .iter()
-        .filter_map(|body| NameHead::decode(body))
-        .filter(|(head, _)| (head.id as usize) < MOST_IDS)
+        .filter_map(|body| NameHead::decode(body).map(|(head, parts)| (head, parts, head.is_function(body))))
+        .filter(|(head, ..)| (head.id as usize) < MOST_IDS)
         .collect();
-    let texts: HashMap<u32, &[u8]> = entries.iter().map(|(head, parts)| (head.id, parts[0])).collect();
-    let mut map = vec![NAME_LOST; entries.iter().map(|(head, _)| head.id as usize + 1).max().unwrap_or(0)];
+    let texts: HashMap<u32, &[u8]> = entries.iter().map(|(head, parts, _)| (head.id, parts[0])).collect();
+    let mut map = vec![NAME_LOST; entries.iter().map(|(head, ..)| head.id as usize + 1).max().unwrap_or(0)];
     let table = &mut table.lock().unwrap_or_else(PoisonError::into_inner).0;
-    for (head, parts) in entries {
+    for (head, parts, is_function) in entries {
         let [text, module, file] = parts.map(|part| Lossy(part).to_string());
         let missing = if head.domain == 0 { "" } else { LOST_TEXT };
         let domain = texts.get(&head.domain).map_or(missing.into(), |text| Lossy(text).to_string());
         let next = table.len() as u32 + 1;
-        let (index, sites) = table
-            .entry((Source::from_number(head.source).unwrap_or(Source::Rust), domain, text))
-            .or_insert((next, Vec::new()));
-        let site = Site { module, file, line: head.line };
-        if !(site.module.is_empty() && site.file.is_empty()) && sites.len() < 64 && !sites.contains(&site) {
-            sites.push(site);
-        }
-        map[head.id as usize] = *index;
+        let is_placed = !(module.is_empty() && file.is_empty());
+        let site = if is_placed { Some(Site { module, file, line: head.line, is_function }) } else { None };
+        let source = Source::from_number(head.source).unwrap_or(Source::Rust);
+        map[head.id as usize] = *table.entry((source, domain, text, site)).or_insert(next);
     }
     map
 }
@@ -60,15 +56,14 @@ impl Table {
             mangled: None,
             domain: String::new(),
             source: Source::Rust,
-            sites: Vec::new(),
+            site: None,
         };
         let mut names = vec![lost];
-        for ((source, domain, text), (index, mut sites)) in entries {
+        for ((source, domain, text, site), index) in entries {
             renumbered[index as usize] = names.len() as u32;
-            sites.order();
             names.push(match demangle(source, &text) {
-                Some(plain) => Name { text: plain, mangled: Some(text), domain, source, sites },
-                None => Name { text, mangled: None, domain, source, sites },
+                Some(plain) => Name { text: plain, mangled: Some(text), domain, source, site },
+                None => Name { text, mangled: None, domain, source, site },
             });
         }
         for index in files.iter_mut().flat_map(|file| &mut file.names) {

@@ -1,6 +1,6 @@
 //! Which streams are one thread, and which threads must be read together.
 
-use rangemark_recorder::format::block::{FLAG_CROSSED, FLAG_KEYED, FLAG_LAST};
+use rangemark_recorder::format::block::{FLAG_CANCELS, FLAG_CROSSED, FLAG_KEYED, FLAG_LAST};
 
 use super::{File, Stream};
 use crate::clock::Clock;
@@ -16,6 +16,8 @@ pub(crate) struct Unit {
     pub keyed: bool,
     /// Whether ranges might cross.
     pub may_cross: bool,
+    /// Whether a task might be cancelled after its polls.
+    pub may_cancel: bool,
     pub bytes: u64,
 }
 
@@ -85,6 +87,7 @@ pub(super) fn group(files: &[File], clocks: &[Clock], processes: usize) -> (Vec<
                 thread.iter().map(|member| (member.file, member.index)).collect(),
             ));
             unit.may_cross |= flags & FLAG_CROSSED != 0 || thread.len() > 1;
+            unit.may_cancel |= flags & FLAG_CANCELS != 0;
             unit.bytes += thread
                 .iter()
                 .flat_map(|member| &member.stream.blocks)

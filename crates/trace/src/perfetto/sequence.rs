@@ -92,7 +92,7 @@ impl<'a> Sequence<'a> {
         let name = timeline.trace.name(open.name);
         if !std::mem::replace(&mut self.known_names[index], true) {
             self.intern(interned::NAME, index, &name.text, |_| {});
-            if let [site] = &name.sites[..] {
+            if let Some(site) = &name.site {
                 self.intern(interned::SOURCE_LOCATION, index, &site.file, |entry| {
                     entry.text(interned::FUNCTION, &site.module);
                     entry.uint(interned::LINE, site.line.into());
@@ -109,7 +109,7 @@ impl<'a> Sequence<'a> {
         self.event_packet(what, track, open.start_ns, |event| {
             event.uint(event::NAME, index as u64 + 1);
             event.uint(event::CATEGORY, category as u64 + 1);
-            if name.sites.len() == 1 {
+            if name.site.is_some() {
                 event.uint(event::SOURCE_LOCATION, index as u64 + 1);
             }
             if let Some(whole) = whole.filter(|whole| whole.unfinished || !whole.is_bare()) {

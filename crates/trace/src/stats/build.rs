@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use super::keys::Keys;
 use super::paths::{MOST_PATHS, Paths};
 use super::sink::{Share, Tally};
-use super::{By, Imbalance, Options, Report, Row, Spread, hints};
+use super::{By, Imbalance, Options, Report, Row, Scope, Spread, hints};
 use crate::order::{Order, grouped};
 use crate::text::units;
 use crate::{Count, Ending, Error, Findings, Selection, Trace};
@@ -73,6 +73,7 @@ impl Report {
             misuse: findings.misuse,
             partial: overflowed || is_running || has_gaps || trace.files.iter().any(|file| file.wrapped),
             notes,
+            scope: Scope::new(trace, selection),
             runs: trace.runs.clone(),
             hosts: hosts.iter().map(|same| same[0].clone()).collect(),
             ranks,
@@ -106,8 +107,18 @@ fn rows(Paths { paths, totals, .. }: Paths, keys: &Keys<'_>) -> Vec<Row> {
             Ok(parent) => (Some(parent), rows[parent].depth + 1, rows[parent].group.clone()),
             Err(group) => (None, 0, keys.is_split.then(|| keys.groups[group].clone())),
         };
-        let (name, domain) = (label.name.clone(), label.domain.clone());
-        rows.push(Row { name, domain, kind: path.kind, source: label.source, group, parent, depth, totals });
+        let (name, domain, site) = (label.name.clone(), label.domain.clone(), label.site.clone());
+        rows.push(Row {
+            name,
+            domain,
+            kind: path.kind,
+            source: label.source,
+            site,
+            group,
+            parent,
+            depth,
+            totals,
+        });
     }
     rows
 }
@@ -124,8 +135,8 @@ fn imbalance(mut shares: Vec<Share>, keys: &Keys<'_>, ranks: Option<u64>) -> Vec
         });
         let spread = groups.reduce(Spread::merged)?.widened_to(ranks.unwrap_or(0));
         let label = &keys.labels[shares[0].label as usize];
-        let (name, domain) = (label.name.clone(), label.domain.clone());
-        (spread.groups > 1).then_some(Imbalance { name, domain, kind: shares[0].kind, spread })
+        let (name, domain, site) = (label.name.clone(), label.domain.clone(), label.site.clone());
+        (spread.groups > 1).then_some(Imbalance { name, domain, kind: shares[0].kind, site, spread })
     };
     let mut all: Vec<_> =
         shares.chunk_by(|a, b| (a.label, a.kind) == (b.label, b.kind)).filter_map(of_name).collect();

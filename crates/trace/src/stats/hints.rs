@@ -54,7 +54,7 @@ fn pytorch_without_operators(trace: &Trace) -> Option<String> {
 }
 
 fn always_empty(trace: &Trace, rows: &[Row]) -> Option<String> {
-    let of_macros = trace.names.iter().filter(|name| !name.sites.is_empty());
+    let of_macros = trace.names.iter().filter(|name| name.site.is_some());
     let of_macros: HashSet<_> = of_macros.map(|name| &*name.text).collect();
     let looks_empty = |Row { name, totals, .. }: &&Row| {
         let limit = if of_macros.contains(&**name) { EMPTY_NS } else { UNOPTIMISED_EMPTY_NS };

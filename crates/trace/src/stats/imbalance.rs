@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rangemark_recorder::Kind;
 
 use super::Group;
+use crate::Site;
 
 /// How one name's total time differs between ranks, processes or threads.
 #[derive(Clone, Debug)]
@@ -15,6 +16,8 @@ pub struct Imbalance {
     pub domain: Arc<str>,
     /// Its kind.
     pub kind: Kind,
+    /// Where its annotations stand.
+    pub site: Option<Arc<Site>>,
     /// The spread.
     pub spread: Spread,
 }

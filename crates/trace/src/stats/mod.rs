@@ -9,6 +9,7 @@ mod keys;
 mod paths;
 mod report;
 mod row;
+mod scope;
 mod sink;
 
 pub use durations::Durations;
@@ -17,3 +18,4 @@ pub use imbalance::{Imbalance, Spread};
 pub use keys::Options;
 pub use report::{Metric, Report};
 pub use row::{By, Group, Row, Totals, Values};
+pub use scope::Scope;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rangemark_recorder::Kind;
 
-use super::{By, Imbalance, Row, Totals};
+use super::{By, Imbalance, Row, Scope, Totals};
 use crate::order::Order;
 use crate::runs::Run;
 
@@ -29,6 +29,8 @@ pub struct Report {
     pub partial: bool,
     /// What the reader should know: losses, failures and hints.
     pub notes: Vec<String>,
+    /// What it was asked to leave out.
+    pub scope: Scope,
     /// What `rangemark record` ran.
     pub runs: Vec<Run>,
     /// The hosts' names, sorted.
@@ -101,9 +103,8 @@ impl Metric {
 impl Report {
     /// Sorts the rows, largest first, or by name if there is no metric; in a tree, among siblings.
     ///
-    /// `top` keeps that many of each kind in each group, or in a tree that many below each row. It
-    /// returns how many rows went.
-    pub fn arrange(&mut self, metric: Option<Metric>, top: Option<usize>) -> usize {
+    /// `top` keeps that many of each kind in each group, or in a tree that many below each row.
+    pub fn arrange(&mut self, metric: Option<Metric>, top: Option<usize>) {
         let top = top.unwrap_or(usize::MAX);
         let sizes: Vec<_> =
             self.rows.iter().map(|row| metric.map_or(0.0, |metric| metric.of(&row.totals))).collect();
@@ -135,11 +136,27 @@ impl Report {
             pending.extend(below[index].iter().rev().map(|&child| (child, Some(self.rows.len()), depth + 1)));
             self.rows.extend(old[index].take().map(|row| Row { parent, depth, ..row }));
         }
+        self.scope.rows_left_out += old.len() - self.rows.len();
+        self.shorten_imbalance(top);
+    }
+
+    /// Keeps the first `top` rows of the imbalance.
+    pub fn shorten_imbalance(&mut self, top: usize) {
+        self.scope.rows_left_out += self.imbalance.len().saturating_sub(top);
         self.imbalance.truncate(top);
-        old.len() - self.rows.len()
+    }
+
+    /// The notes, after those on its scope.
+    pub fn all_notes(&self) -> Vec<String> {
+        [self.scope.notes(), self.notes.clone()].concat()
     }
 }
 
 fn by_name(first: &Row, second: &Row) -> Ordering {
-    (&first.name, &first.domain, first.kind).cmp(&(&second.name, &second.domain, second.kind))
+    (&first.name, &first.domain, first.kind, &first.site).cmp(&(
+        &second.name,
+        &second.domain,
+        second.kind,
+        &second.site,
+    ))
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use rangemark_recorder::{Kind, Source};
 
 use super::Durations;
+use crate::Site;
 
-/// The events that share a name, a domain and a kind; in a tree a path too, and when split, a group.
+/// The events that share a name, a domain, a kind and a module or function; in a tree a path too, and when split, a group.
 #[derive(Clone, Debug)]
 pub struct Row {
     /// Their name, or the glob that folds several.
@@ -18,6 +19,8 @@ pub struct Row {
     pub kind: Kind,
     /// The interface that they came through; the lowest-numbered, if several.
     pub source: Source,
+    /// Where their annotations stand, as far as that is one place.
+    pub site: Option<Arc<Site>>,
     /// The rank, process or thread, if the report is split.
     pub group: Option<Arc<Group>>,
     /// In a tree, the index of the row above.
@@ -33,7 +36,7 @@ pub struct Row {
 pub struct Totals {
     /// Of those that ended. Marks and counters last no time.
     pub durations: Durations,
-    /// Their time outside any range within them.
+    /// Their time outside any range or task within them.
     pub self_ns: u64,
     /// How many never ended. They add to nothing else.
     pub unfinished: u64,

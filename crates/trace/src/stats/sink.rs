@@ -117,7 +117,7 @@ impl<'a, const TREE: bool> Tally<'a, TREE> {
         let place = match event.kind {
             _ if TREE && event.stacked => self.open.pop().unwrap_or(self.root),
             Kind::Counter => self.paths.child(self.root, event.name, event.kind, self.keys),
-            Kind::Mark => self.below_open(event),
+            Kind::Mark if event.depth > 0 && event.details.ancestors.is_empty() => self.below_open(event),
             _ => self.below_ancestors(event),
         };
         if !TREE && event.kind == Kind::Range {

@@ -6,10 +6,19 @@ use rangemark_recorder::text::Lossy;
 
 use crate::clock::Clock;
 use crate::index::{File, HIDDEN, NAME_LOST};
-use crate::{Details, NameId, Trace, Value, records};
+use crate::{Details, Kind, NameId, Trace, Value, records};
 
 /// Arguments kept per event, however many calls add to it.
 const MOST_ARGUMENTS: usize = 1024;
+
+/// An open task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct TaskRef {
+    /// The file's index, and the key in it.
+    pub key: (usize, u64),
+    /// Tells it from others that have or had this key.
+    pub id: u64,
+}
 
 /// What the arguments of an event's records have said.
 #[derive(Default)]
@@ -18,7 +27,10 @@ pub(super) struct Attributes {
     pub start_ns: Option<u64>,
     pub end_ns: Option<u64>,
     pub name: Option<NameId>,
+    pub kind: Option<Kind>,
     pub task_key: Option<u64>,
+    /// The task that `task_key` has been found to mean.
+    pub task: Option<TaskRef>,
     /// The word with the name, kind and tid of an open that the flight recorder may have dropped.
     pub opened: Option<u64>,
     pub opened_ns: Option<u64>,
@@ -82,6 +94,7 @@ impl<'a> Origin<'a> {
                         both.map(|(start, raw)| start.wrapping_add(long.wrapping_sub(raw))).or_else(ns);
                 }
                 key::NAME => to.name = name,
+                key::KIND => to.kind = Kind::from_number(word),
                 key::DEVICE => to.details.device = name,
                 key::QUEUE => to.details.queue = name,
                 key::TASK => to.task_key = value().as_u64(),

@@ -86,6 +86,7 @@ impl<'a> Cursor<'a> {
                     *out.tally.damaged_blocks.entry(self.source.index).or_default() += 1;
                 }
                 let Some((block, rest)) = self.blocks.split_first().filter(|_| !out.sink.is_done()) else {
+                    out.left_open |= !self.open.is_empty() && !out.plan.trace.thread(stack.thread).ended;
                     self.open = Vec::new();
                     return Ok(None);
                 };
@@ -126,8 +127,8 @@ impl<'a> Cursor<'a> {
             let id = self.position.first_id + self.position.at as u64 / 4;
             match record {
                 Record::Begin { name } if self.open.len() < MOST_OPEN => {
-                    let attributes =
-                        (!self.args.is_empty()).then(|| self.begin_attributes(body, id, ns, keyed));
+                    let attributes = (!self.args.is_empty())
+                        .then(|| self.begin_attributes(body, (id, ns), stack, keyed, out));
                     let shown = stack.begin(id, self.name(name, out), ns, attributes, out);
                     self.open.push(Slot { id: if shown { id } else { 0 }, tick, name });
                 }
@@ -162,12 +163,21 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(never)]
-    fn begin_attributes(&mut self, body: &[u8], id: u64, ns: u64, keyed: &mut Keyed) -> Box<Attributes> {
+    fn begin_attributes<S>(
+        &mut self,
+        body: &[u8],
+        (id, ns): (u64, u64),
+        stack: &Stack,
+        keyed: &mut Keyed,
+        out: &Out<'_, S>,
+    ) -> Box<Attributes> {
         let payload = self.take_args(body);
         let mut attributes = Box::new(self.source.attributes(payload));
-        // The last word of the arguments has no use for its id, so a task first seen here may have it.
-        attributes.details.task =
-            attributes.task_key.and_then(|key| keyed.enter(&self.source, key, id - 1, ns));
+        if let Some(key) = attributes.task_key {
+            // The last word of the arguments has no use for its id, so a task first seen here may have it.
+            attributes.task = keyed.enter(&self.source, key, (id - 1, ns), stack, out);
+            attributes.details.task = attributes.task.map(|task| task.id);
+        }
         attributes
     }
 
@@ -185,8 +195,8 @@ impl<'a> Cursor<'a> {
             self.annotate(slot, body, stack);
         }
         if slot.id != 0 {
-            if let Some(key) = stack.end(slot.id, ns, false, out) {
-                keyed.leave(&self.source, key, ns);
+            if let Some(poll) = stack.end(slot.id, ns, false, out) {
+                keyed.leave(poll, ns);
             }
         }
     }
@@ -228,14 +238,8 @@ impl<'a> Cursor<'a> {
                 if kind == record::INSTANT {
                     stack.instant(what, id, name, ns, &attributes, out);
                 } else {
-                    keyed.open(
-                        &source,
-                        record::read_key(&payload[4..])?,
-                        stack.submit(what, id, name, ns),
-                        stack.ancestors(),
-                        attributes,
-                        out,
-                    );
+                    let key = record::read_key(&payload[4..])?;
+                    keyed.open(&source, key, stack.submit(what, id, name, ns), stack, attributes, out);
                 }
             }
             record::CLOSE => keyed.close(
@@ -247,7 +251,7 @@ impl<'a> Cursor<'a> {
                 out,
             ),
             record::ANNOTATE_KEY => keyed.annotate(&source, record::read_key(payload)?, self.take_args(body)),
-            record::CANCEL => keyed.cancel(&source, record::read_key(payload)?),
+            record::CANCEL => keyed.cancel(&source, record::read_key(payload)?, ns, out),
             _ => {}
         }
         Some(())

@@ -1,15 +1,17 @@
-//! Tasks, frames and device work: begun on one thread and ended on any, paired by their keys.
+//! Tasks, frames, device work and marks that may change: begun on one thread and ended on any, paired by their keys.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasherDefault, Hasher};
 
 use rangemark_recorder::format::block::OpenTask;
 
-use super::attributes::{Attributes, Origin};
+use super::attributes::{Attributes, Origin, TaskRef};
+use super::pending::Pending;
+use super::stack::{Poll, Stack};
 use super::{Out, Plan};
 use crate::index::Unit;
 use crate::order::Order;
-use crate::{Details, Ending, Event, Kind, NameId, Sink, ThreadId};
+use crate::{Ending, Event, Kind, Sink, ThreadId};
 
 /// Cores' counters differ a little, so an end may be stamped before its begin on another thread.
 const REORDER_NS: u64 = 20_000;
@@ -39,71 +41,12 @@ impl Hasher for KeyHasher {
     }
 }
 
-struct Pending {
-    event: Event<'static>,
-    attributes: Attributes,
-    /// False while only polls of it have been seen.
-    begun: bool,
-    /// How many threads are inside it.
-    entered: u32,
-}
-
-impl Pending {
-    fn unbegun(id: u64) -> Self {
-        let (name, thread, details) = (NameId(0), ThreadId(0), Details::NONE);
-        let event = Event {
-            kind: Kind::Task,
-            name,
-            thread,
-            id,
-            parent: 0,
-            parent_name: name,
-            start_ns: 0,
-            end_ns: 0,
-            self_ns: 0,
-            depth: 0,
-            unfinished: false,
-            stacked: false,
-            details,
-        };
-        Self { event, attributes: Attributes::default(), begun: false, entered: 0 }
-    }
-
-    /// Adds the time since the last change to the busy time, if a thread was inside.
-    fn touch(&mut self, ns: u64) {
-        let details = &mut self.attributes.details;
-        if self.entered > 0 {
-            details.busy_ns =
-                details.busy_ns.saturating_add(ns.saturating_sub(details.last_poll_ns.unwrap_or(ns)));
-        }
-        details.last_poll_ns = Some(ns);
-    }
-
-    fn deliver<S: Sink>(mut self, ns: u64, unfinished: bool, out: &mut Out<'_, S>) {
-        if self.entered > 0 {
-            self.touch(ns);
-        }
-        let Self { event, mut attributes, .. } = self;
-        attributes.details.submitted_ns = event.kind.is_device().then_some(event.start_ns);
-        let start_ns = attributes.start_ns.unwrap_or(event.start_ns);
-        let end_ns = attributes.end_ns.unwrap_or(ns.max(start_ns));
-        let name = attributes.name.unwrap_or(event.name);
-        out.free_standing(Event {
-            name,
-            start_ns,
-            end_ns,
-            self_ns: u64::MAX,
-            unfinished,
-            details: &attributes.details,
-            ..event
-        });
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Keyed {
     /// A stack for each key, since a program may choose one key for several.
     pending: HashMap<Key, Vec<Pending>, BuildHasherDefault<KeyHasher>>,
+    /// Tasks that the first pass saw cancelled, from their open to their cancel.
+    withdrawn: HashSet<Key, BuildHasherDefault<KeyHasher>>,
     /// Recent ends that had no begin: key, time and arguments.
     early: VecDeque<(Key, u64, Vec<u8>)>,
     /// The flight recorder's files, and the threads to which their tasks' tids belong.
@@ -141,47 +84,87 @@ impl Keyed {
         if entry.get().len() > 1 { entry.get_mut().pop() } else { entry.remove().pop() }
     }
 
+    fn find(&mut self, task: TaskRef) -> Option<&mut Pending> {
+        self.pending.get_mut(&task.key)?.iter_mut().rfind(|pending| pending.event.id == task.id)
+    }
+
+    /// Tells a task, if it is still open, that it has a child more or less.
+    fn change_children(&mut self, task: Option<TaskRef>, ns: u64, change: i32) {
+        if let Some(task) = task.and_then(|task| self.find(task)) {
+            task.change_children(ns, change);
+        }
+    }
+
     pub fn open<S: Sink>(
         &mut self,
         source: &Origin<'_>,
         key: u64,
         event: Event<'static>,
-        ancestors: Vec<NameId>,
+        stack: &Stack,
         mut attributes: Attributes,
         out: &mut Out<'_, S>,
     ) {
-        attributes.details.ancestors = ancestors;
-        let (key, mut pending) =
-            ((source.index, key), Pending { event, attributes, begun: true, entered: 0 });
+        if out.hindsight.withdrawn.contains(event.id) {
+            self.withdrawn.insert((source.index, key));
+            return;
+        }
+        attributes.details.ancestors = stack.ancestors();
+        let (key, mut pending) = ((source.index, key), Pending::new(event, attributes));
         let early = self
             .early
             .iter()
             .position(|early| early.0 == key && event.start_ns.saturating_sub(early.1) < REORDER_NS);
-        match early.and_then(|index| self.early.remove(index)) {
-            Some((_, ns, args)) => {
-                source.apply(&args, &mut pending.attributes);
-                pending.deliver(ns, false, out);
+        if let Some((_, ns, args)) = early.and_then(|index| self.early.remove(index)) {
+            source.apply(&args, &mut pending.attributes);
+            return pending.deliver(ns, false, out);
+        }
+        if event.kind == Kind::Task && out.plan.admits(event.kind, event.name) {
+            pending.parent = stack.polled_task();
+            self.change_children(pending.parent, event.start_ns, 1);
+        }
+        self.pending.entry(key).or_insert_with(|| Vec::with_capacity(1)).push(pending);
+    }
+
+    /// A thread enters a task, whose id is `spare_id` if its begin has aged out.
+    pub fn enter<S>(
+        &mut self,
+        source: &Origin<'_>,
+        key: u64,
+        (spare_id, ns): (u64, u64),
+        stack: &Stack,
+        out: &Out<'_, S>,
+    ) -> Option<TaskRef> {
+        let key = (source.index, key);
+        if source.file.wrapped && !self.withdrawn.contains(&key) && !self.pending.contains_key(&key) {
+            if out.hindsight.withdrawn.contains(spare_id) {
+                self.withdrawn.insert(key);
+                return None;
             }
-            None => self.pending.entry(key).or_insert_with(|| Vec::with_capacity(1)).push(pending),
+            self.pending.insert(key, vec![Pending::unbegun(spare_id, ns)]);
         }
+        let task = self.newest(key)?;
+        let this = TaskRef { key, id: task.event.id };
+        let may_move = !task.is_entered() && (!task.begun || out.plan.admits(Kind::Task, task.event.name));
+        task.enter(ns);
+        if let Some(poller) = stack.polled_task().filter(|_| may_move) {
+            self.adopt(this, poller, ns);
+        }
+        Some(this)
     }
 
-    /// A thread enters a task. Gives the task's id, which is `spare_id` if its begin has aged out.
-    pub fn enter(&mut self, source: &Origin<'_>, key: u64, spare_id: u64, ns: u64) -> Option<u64> {
-        if source.file.wrapped {
-            self.pending.entry((source.index, key)).or_insert_with(|| vec![Pending::unbegun(spare_id)]);
+    /// A future may be made in one task and awaited in another, which is then its parent.
+    fn adopt(&mut self, child: TaskRef, parent: TaskRef, ns: u64) {
+        if self.find(parent).is_none_or(|parent| parent.parent == Some(child)) {
+            return;
         }
-        let task = self.newest((source.index, key))?;
-        task.touch(ns);
-        task.entered = task.entered.saturating_add(1);
-        task.attributes.details.polls += 1;
-        Some(task.event.id)
+        let former = self.find(child).and_then(|child| child.parent.replace(parent));
+        self.change_children(former, ns, -1);
+        self.change_children(Some(parent), ns, 1);
     }
 
-    pub fn leave(&mut self, source: &Origin<'_>, key: u64, ns: u64) {
-        if let Some(task) = self.newest((source.index, key)) {
-            task.touch(ns);
-            task.entered = task.entered.saturating_sub(1);
+    pub fn leave(&mut self, poll: Poll, ns: u64) {
+        if let Some(task) = self.find(poll.task) {
+            task.leave(ns, poll.self_ns);
         }
     }
 
@@ -191,8 +174,17 @@ impl Keyed {
         }
     }
 
-    pub fn cancel(&mut self, source: &Origin<'_>, key: u64) {
-        self.take((source.index, key));
+    pub fn cancel<S>(&mut self, source: &Origin<'_>, key: u64, ns: u64, out: &mut Out<'_, S>) {
+        let key = (source.index, key);
+        if self.withdrawn.remove(&key) {
+            return;
+        }
+        if let Some(pending) = self.take(key) {
+            self.change_children(pending.parent, ns, -1);
+            if pending.attributes.details.polls > 0 {
+                out.hindsight.withdrawn.insert(pending.event.id);
+            }
+        }
     }
 
     pub fn close<S: Sink>(
@@ -204,7 +196,8 @@ impl Keyed {
         thread: ThreadId,
         out: &mut Out<'_, S>,
     ) {
-        let mut pending = self.take((source.index, key)).unwrap_or_else(|| Pending::unbegun(id));
+        let mut pending = self.take((source.index, key)).unwrap_or_else(|| Pending::unbegun(id, ns));
+        self.change_children(pending.parent, ns, -1);
         source.apply(args, &mut pending.attributes);
         let repeated = pending.attributes.opened.zip(pending.attributes.opened_ns);
         // A begin that is only a moment older may yet come. An older one has aged out.
@@ -250,7 +243,8 @@ impl Keyed {
             .filter(|source| source.file.wrapped)
         {
             for (&task, id) in source.file.open_tasks.0.iter().zip(source.file.open_tasks.1..) {
-                let mut pending = self.take((source.index, task.key)).unwrap_or_else(|| Pending::unbegun(id));
+                let mut pending =
+                    self.take((source.index, task.key)).unwrap_or_else(|| Pending::unbegun(id, last_ns));
                 // In a running process, the table may be a moment older or newer than the blocks.
                 let is_recent = source.file.growing
                     && source
@@ -273,7 +267,8 @@ impl Keyed {
         );
         open.order_by_key(|(_, pending)| (pending.event.start_ns, pending.event.id));
         for (file, pending) in open.into_iter().filter(|(_, pending)| pending.begun) {
-            if !pending.event.kind.is_device() {
+            out.left_open |= pending.kind() != Kind::Mark;
+            if !pending.kind().is_device() {
                 pending.deliver(last_ns, true, out);
             } else if trace.files[file].about.ending != Ending::Running {
                 out.tally.never_completed += 1;

@@ -2,18 +2,21 @@
 
 mod attributes;
 mod cursor;
+mod hindsight;
 mod keyed;
+mod pending;
 mod plain;
 mod stack;
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::fs;
 use std::sync::atomic::AtomicU64;
 
 use cursor::Cursor;
+use hindsight::Hindsight;
 use keyed::Keyed;
-use stack::{Crossing, Stack};
+use stack::Stack;
 
 use crate::index::Unit;
 use crate::{Error, Event, Kind, NameId, Selection, Sink, Trace};
@@ -26,6 +29,8 @@ pub(crate) struct Tally {
     pub nameless: u64,
     pub reversed: u64,
     pub never_completed: u64,
+    /// The processes whose records end in the middle of something.
+    pub left_open: HashSet<usize>,
 }
 
 impl Tally {
@@ -33,6 +38,7 @@ impl Tally {
         for (file, blocks) in other.damaged_blocks {
             *self.damaged_blocks.entry(file).or_default() += blocks;
         }
+        self.left_open.extend(other.left_open);
         self.nameless += other.nameless;
         self.reversed += other.reversed;
         self.never_completed += other.never_completed;
@@ -59,7 +65,7 @@ pub(crate) struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(trace: &'a Trace, selection: &Selection, progress: &'a AtomicU64) -> Self {
         let kinds = trace.names.iter().enumerate().map(|(index, name)| {
-            let modules = name.sites.iter().map(|site| &site.module);
+            let modules = name.site.iter().map(|site| &site.module);
             let texts: Vec<_> =
                 [&name.text, &name.domain].into_iter().chain(modules).map(String::as_bytes).collect();
             let is_admitted = rangemark_recorder::filter::admits(selection.filter.as_bytes(), &texts);
@@ -99,23 +105,23 @@ impl<'a> Plan<'a> {
     }
 
     pub fn read<S: Sink>(&self, unit: &Unit, sink: &mut S) -> Result<Tally, Error> {
-        let mut crossing = Crossing::default();
-        if S::NESTED && unit.may_cross {
-            crossing = self.pass(unit, &mut Discard, crossing, &AtomicU64::new(0))?.1;
+        let mut hindsight = Hindsight::default();
+        if unit.may_cancel || (S::NESTED && unit.may_cross) {
+            hindsight = self.pass(unit, &mut Discard, hindsight, &AtomicU64::new(0))?.1;
         }
-        Ok(self.pass(unit, sink, crossing, self.progress)?.0)
+        Ok(self.pass(unit, sink, hindsight, self.progress)?.0)
     }
 
     fn pass<S: Sink>(
         &self,
         unit: &Unit,
         sink: &mut S,
-        crossing: Crossing,
+        hindsight: Hindsight,
         progress: &AtomicU64,
-    ) -> Result<(Tally, Crossing), Error> {
+    ) -> Result<(Tally, Hindsight), Error> {
         let process = &self.trace.processes[unit.process];
         let last_ns = process.last_ns.saturating_add_signed(process.shift_ns);
-        let mut out = Out { plan: self, sink, tally: Tally::default(), crossing };
+        let mut out = Out { plan: self, sink, tally: Tally::default(), hindsight, left_open: false };
         let mut stacks: Vec<_> =
             unit.threads.iter().map(|(thread, streams)| Stack::new(*thread, streams.len())).collect();
         let mut keyed = Keyed::new(self, unit);
@@ -152,7 +158,10 @@ impl<'a> Plan<'a> {
             }
         }
         keyed.finish(last_ns, &mut out);
-        Ok((out.tally, out.crossing))
+        if out.left_open {
+            out.tally.left_open.insert(unit.process);
+        }
+        Ok((out.tally, out.hindsight))
     }
 }
 
@@ -161,13 +170,15 @@ struct Out<'a, S> {
     plan: &'a Plan<'a>,
     sink: &'a mut S,
     tally: Tally,
-    crossing: Crossing,
+    hindsight: Hindsight,
+    /// Whether a task, or a range on a live thread, was open when the records ended.
+    left_open: bool,
 }
 
 impl<S: Sink> Out<'_, S> {
     /// Whether a sink that wants begins can have each at once, without waiting to see how its range ends.
     fn can_announce_at_once(&self) -> bool {
-        !S::NESTED || (self.plan.selects_all && self.crossing.is_empty())
+        !S::NESTED || (self.plan.selects_all && self.hindsight.crossing.is_empty())
     }
 
     /// Delivers an event that is not stacked, whose times may be the wrong way round.

@@ -1,32 +1,16 @@
 //! The open ranges of one thread, from all its recorders: the source of parents, depths and self time.
 
-use std::collections::HashMap;
-
 use super::Out;
-use super::attributes::Attributes;
+use super::attributes::{Attributes, TaskRef};
 use crate::{Details, Event, Kind, NameId, Sink, ThreadId};
 
 const MOST_ANCESTORS: usize = 256;
 const MOST_LAUNCHED: usize = 4096;
 
-/// The ids of ranges that end while a newer one is open, as a sparse set of bits.
-#[derive(Default)]
-pub(super) struct Crossing(HashMap<u64, [u64; 64]>);
-
-impl Crossing {
-    fn insert(&mut self, id: u64) {
-        self.0.entry(id / 4096).or_insert([0; 64])[id as usize / 64 % 64] |= 1 << (id % 64);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    #[inline(always)]
-    fn contains(&self, id: u64) -> bool {
-        !self.0.is_empty()
-            && self.0.get(&(id / 4096)).is_some_and(|page| page[id as usize / 64 % 64] >> (id % 64) & 1 == 1)
-    }
+/// A poll that has ended.
+pub(super) struct Poll {
+    pub task: TaskRef,
+    pub self_ns: u64,
 }
 
 struct Open {
@@ -43,6 +27,11 @@ struct Open {
 }
 
 impl Open {
+    #[inline(always)]
+    fn poll(&self) -> Option<Poll> {
+        Some(Poll { task: self.attributes.as_ref()?.task?, self_ns: self.self_ns })
+    }
+
     #[inline(always)]
     fn event(&self, thread: ThreadId, end_ns: u64, unfinished: bool) -> Event<'_> {
         let Self { id, parent, start_ns, self_ns, name, parent_name, depth, kind, stacked, .. } = *self;
@@ -122,6 +111,11 @@ impl Stack {
         self.open[self.open.len().saturating_sub(MOST_ANCESTORS)..].iter().map(|open| open.name).collect()
     }
 
+    /// The task of the innermost poll.
+    pub fn polled_task(&self) -> Option<TaskRef> {
+        self.open.iter().rev().find_map(Open::poll).map(|poll| poll.task)
+    }
+
     pub fn attributes(&mut self, id: u64) -> Option<&mut Attributes> {
         self.open
             .iter_mut()
@@ -142,7 +136,7 @@ impl Stack {
         let Some(kind) = out.plan.range_kind(name) else { return false };
         let start_ns = self.advance(ns);
         let stacked = attributes.as_ref().is_none_or(|attributes| attributes.start_ns.is_none())
-            && !(S::NESTED && out.crossing.contains(id));
+            && !(S::NESTED && out.hindsight.crossing.contains(id));
         let ((parent, parent_name), depth) = (self.parent(), self.open.len() as u32);
         self.open.push(Open {
             id,
@@ -199,9 +193,9 @@ impl Stack {
         }
     }
 
-    /// Ends a range, and gives the key of the task that it belonged to.
+    /// Ends a range, and says so if it was a poll.
     #[inline(always)]
-    pub fn end<S: Sink>(&mut self, id: u64, ns: u64, unfinished: bool, out: &mut Out<'_, S>) -> Option<u64> {
+    pub fn end<S: Sink>(&mut self, id: u64, ns: u64, unfinished: bool, out: &mut Out<'_, S>) -> Option<Poll> {
         let end_ns = self.advance(ns);
         if self.open.last().is_some_and(|top| top.id == id && top.stacked) {
             self.end_top(end_ns, unfinished, out)
@@ -211,7 +205,7 @@ impl Stack {
     }
 
     #[inline(always)]
-    fn end_top<S: Sink>(&mut self, end_ns: u64, unfinished: bool, out: &mut Out<'_, S>) -> Option<u64> {
+    fn end_top<S: Sink>(&mut self, end_ns: u64, unfinished: bool, out: &mut Out<'_, S>) -> Option<Poll> {
         let is_announced = S::NESTED && self.announced == self.open.len();
         if is_announced || out.plan.selects(self.open.last()?.start_ns, end_ns) {
             self.announce(out);
@@ -219,7 +213,7 @@ impl Stack {
         }
         let top = self.open.pop()?;
         self.announced = self.announced.min(self.open.len());
-        top.attributes?.task_key
+        top.poll()
     }
 
     #[cold]
@@ -229,7 +223,7 @@ impl Stack {
         end_ns: u64,
         unfinished: bool,
         out: &mut Out<'_, S>,
-    ) -> Option<u64> {
+    ) -> Option<Poll> {
         let index = self.open.iter().rposition(|open| open.id == id)?;
         let crosses = self.open[index + 1..].iter().any(|open| open.stacked);
         // Only damage gets here with the sink already told of a range that crosses. The newer ones end with it then.
@@ -243,21 +237,21 @@ impl Stack {
             }
             let told = self.announced.saturating_sub(index + 1);
             self.announced = self.announced.min(index + 1);
-            let key = self.end_top(end_ns, unfinished, out);
+            let poll = self.end_top(end_ns, unfinished, out);
             let kept = newer.into_iter().enumerate().filter(|(place, open)| *place >= told || !open.stacked);
             self.open.extend(kept.map(|(_, open)| open));
-            return key;
+            return poll;
         }
         let mut open = self.open.remove(index);
         self.announced -= usize::from(index < self.announced);
         if open.stacked {
             open.stacked = false;
-            out.crossing.insert(id);
+            out.hindsight.crossing.insert(id);
         }
         let attributes = open.attributes.get_or_insert_default();
         attributes.details.ancestors =
             self.open[index.saturating_sub(MOST_ANCESTORS)..index].iter().map(|open| open.name).collect();
-        let (key, own_start, own_end) = (attributes.task_key, attributes.start_ns, attributes.end_ns);
+        let (own_start, own_end) = (attributes.start_ns, attributes.end_ns);
         let mut event = open.event(self.thread, end_ns, unfinished);
         if let Some(start_ns) = own_start {
             // Its children are known only by the times of the calls.
@@ -266,7 +260,7 @@ impl Stack {
             event.self_ns = event.start_ns.abs_diff(event.end_ns).saturating_sub(children_ns);
         }
         out.free_standing(event);
-        key
+        open.poll()
     }
 
     /// An event that starts now on this thread, with no length yet.

@@ -23,7 +23,10 @@ pub fn about(report: &Report, width: usize) -> Vec<String> {
             .filter(|(count, _)| *count > 0)
             .map(|&(count, noun)| units::counted(count, noun))
             .collect();
-        lines.push(printable(&format!("{} on {}", counts.join(", "), list(report.hosts.clone()))));
+        // An imported CSV names no host.
+        let hosts: Vec<_> = report.hosts.iter().filter(|host| !host.is_empty()).cloned().collect();
+        let place = if hosts.is_empty() { String::new() } else { format!(" on {}", list(hosts)) };
+        lines.push(printable(&(counts.join(", ") + &place)));
     }
     lines
 }

@@ -9,4 +9,4 @@ pub mod units;
 pub use about::about;
 pub use report::{notes, render};
 pub use style::{Ink, Style, printable};
-pub use table::{Table, shorten};
+pub use table::{Table, namesakes, shorten};

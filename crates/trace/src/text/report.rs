@@ -19,8 +19,8 @@ const TABLES: [(&str, &[Kind]); 8] = [
 /// Deeper rows show their depth as a number.
 const MOST_INDENTED: usize = 24;
 
-/// The whole report. `left_out` is the number of rows that were cut from it.
-pub fn render(report: &Report, left_out: usize, style: Style) -> String {
+/// The whole report.
+pub fn render(report: &Report, style: Style) -> String {
     let mut blocks =
         vec![about(report, style.width).iter().map(|line| style.paint(Ink::Faint, line) + "\n").collect()];
     for rows in report.rows.chunk_by(|a, b| a.group == b.group) {
@@ -34,8 +34,8 @@ pub fn render(report: &Report, left_out: usize, style: Style) -> String {
     if !report.imbalance.is_empty() {
         blocks.push(imbalance(&report.imbalance, report.by.unwrap_or(By::Rank)).render(style));
     }
-    let captions = captions(report, left_out).map(|line| style.paint(Ink::Faint, &line) + "\n");
-    blocks.push(captions.collect::<String>() + &notes(&report.notes, style));
+    let captions = captions(report).into_iter().map(|line| style.paint(Ink::Faint, line) + "\n");
+    blocks.push(captions.collect::<String>() + &notes(&report.all_notes(), style));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
 }
@@ -78,8 +78,9 @@ fn table(heading: &str, rows: &[&Row], kind: Kind) -> Table {
         _ => "total",
     };
     column(total, &|row, _| time(row, Metric::Total));
-    column("self", &|row, _| {
-        time(row, Metric::SelfTime).filter(|_| matches!(row.kind, Kind::Range | Kind::Api))
+    column("self", &|row, totals| {
+        time(row, Metric::SelfTime)
+            .filter(|_| matches!(row.kind, Kind::Range | Kind::Api) || totals.busy_ns > 0)
     });
     column("busy", &|row, totals| time(row, Metric::Busy).filter(|_| totals.busy_ns > 0));
     column("device", &|_, totals| (totals.device_ns > 0).then(|| units::duration(totals.device_ns as f64)));
@@ -95,6 +96,7 @@ fn table(heading: &str, rows: &[&Row], kind: Kind) -> Table {
     column("mean", &|_, totals| totals.mean_value().map(units::value));
     column("max", &|_, totals| Some(units::value(totals.values?.max)));
     column("last", &|_, totals| Some(units::value(totals.values?.last)));
+    table.sites(rows.iter().map(|row| (&*row.name, row.site.as_deref())));
     table
 }
 
@@ -119,19 +121,21 @@ fn imbalance(rows: &[Imbalance], by: By) -> Table {
         .figures("mean", spreads().map(|spread| units::duration(spread.mean())))
         .figures("most", spreads().map(|spread| units::duration(spread.most as f64)))
         .figures("most/mean", spreads().map(|spread| format!("{:.2}", spread.most as f64 / spread.mean())))
-        .text("slowest", spreads().map(|spread| spread.slowest.to_string()));
+        .text("slowest", spreads().map(|spread| spread.slowest.to_string()))
+        .sites(rows.iter().map(|row| (&*row.name, row.site.as_deref())));
     table
 }
 
-fn captions(report: &Report, left_out: usize) -> impl Iterator<Item = String> {
+fn captions(report: &Report) -> Vec<&'static str> {
+    let mut captions = Vec::new();
+    if report.rows.iter().any(|row| row.totals.busy_ns > 0) {
+        captions
+            .push("A task's row has its whole life. The range of the same name has its polls, one by one.");
+    }
     let may_launch =
         |row: &Row| !matches!(row.source, Source::Rust | Source::Itt) || &*row.domain == "PyTorch";
-    let host_times = "Ranges show host times: one around a GPU launch can end before the work does.";
-    let cut = (left_out > 0).then(|| {
-        format!(
-            "{} not shown; `rangemark report` without --top shows all.",
-            units::counted(left_out as u64, "row")
-        )
-    });
-    cut.into_iter().chain(report.rows.iter().any(may_launch).then(|| host_times.into()))
+    if report.rows.iter().any(may_launch) {
+        captions.push("Ranges show host times: one around a GPU launch can end before the work does.");
+    }
+    captions
 }

@@ -1,8 +1,11 @@
 //! Columns of text that fit the terminal.
 
+use std::collections::{HashMap, HashSet};
+
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::{Ink, Style, printable};
+use crate::Site;
 
 const GAP: &str = "  ";
 /// Text is not shortened below this, however narrow the terminal.
@@ -32,6 +35,19 @@ impl Table {
     pub fn distinction<'a>(&mut self, heading: &str, cells: impl IntoIterator<Item = &'a str>) -> &mut Self {
         let cells: Vec<_> = cells.into_iter().map(String::from).collect();
         if cells.iter().all(|cell| *cell == cells[0]) { self } else { self.text(heading, cells) }
+    }
+
+    /// Adds a column with the site of each row whose name also stands at another.
+    pub fn sites<'a>(
+        &mut self,
+        rows: impl Iterator<Item = (&'a str, Option<&'a Site>)> + Clone,
+    ) -> &mut Self {
+        let namesakes = namesakes(rows.clone());
+        let cells = rows.map(|(name, site)| match site {
+            Some(site) if namesakes.contains(name) => site.to_string(),
+            _ => String::new(),
+        });
+        self.text("where", cells)
     }
 
     /// Adds a column that is aligned right.
@@ -85,6 +101,18 @@ impl Table {
         };
         under((LEAST_WIDTH..=limit).rev().find(fits).unwrap_or(LEAST_WIDTH)).collect()
     }
+}
+
+/// The names that come with more than one value, such as a site.
+pub fn namesakes<'a, T: PartialEq>(rows: impl Iterator<Item = (&'a str, T)>) -> HashSet<&'a str> {
+    let (mut last, mut namesakes) = (HashMap::new(), HashSet::new());
+    for (name, value) in rows {
+        if last.get(name).is_some_and(|other| *other != value) {
+            namesakes.insert(name);
+        }
+        last.insert(name, value);
+    }
+    namesakes
 }
 
 /// Cuts the middle out, since names that are alike differ at either end.

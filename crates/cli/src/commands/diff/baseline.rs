@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use rangemark_trace::Site;
 use rangemark_trace::stats::Metric;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -12,6 +13,8 @@ use super::side::{Figures, Key, Sample};
 
 const NOT_A_REPORT: &str = "it is neither a trace nor the output of `rangemark report --format json`";
 const MOST_BYTES: u64 = 1 << 30;
+/// The fields that only a report on less than everything has.
+const SCOPE: [&str; 5] = ["from_ns", "to_ns", "filter", "min_duration_ns", "rows_left_out"];
 
 #[derive(Deserialize)]
 struct Saved {
@@ -21,6 +24,8 @@ struct Saved {
     partial: bool,
     #[serde(default)]
     runs: Vec<Map<String, Value>>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
 }
 
 /// The metric of each row.
@@ -35,6 +40,7 @@ pub fn read(path: &Path, metric: Metric) -> Result<Sample> {
         lost: number(&saved.lost).context("\"lost\" is not a count")? as u64,
         partial: saved.partial,
         killed: saved.runs.iter().any(|run| run.get("signal").is_some_and(|signal| !signal.is_null())),
+        is_excerpt: SCOPE.iter().any(|field| saved.rest.get(*field).is_some_and(|value| !value.is_null())),
         ..Sample::default()
     };
     for (index, row) in saved.rows.iter().enumerate() {
@@ -60,7 +66,13 @@ fn read_row(row: &Map<String, Value>, metric: Metric) -> Result<(Key, Figures)> 
     let does_not_apply =
         matches!(metric, Metric::Busy | Metric::Device) && row.get(&field).is_none_or(Value::is_null);
     let value = if does_not_apply { 0.0 } else { figure(&field)? };
-    let key = Key { name: text("name")?, domain: text("domain")?, kind: text("kind")? };
+    let site = text("module").ok().map(|module| Site {
+        module,
+        file: text("file").unwrap_or_default(),
+        line: figure("line").unwrap_or_default() as u32,
+        is_function: false,
+    });
+    let key = Key { name: text("name")?, domain: text("domain")?, kind: text("kind")?, site };
     Ok((key, Figures { value, calls: figure("calls")? as u64 }))
 }
 

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod change;
+mod namesakes;
 mod noise;
 mod side;
 
@@ -79,9 +80,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let floor = floor.unwrap_or_else(|error| bad_usage(format_args!("--floor: {error}")));
     let options = Options { groups: args.group.clone(), ..Options::default() };
     let reading = side::Reading { metric: args.metric, selection: &args.selection, options };
-    let mut flaws = Vec::new();
-    let old = reading.side(&[args.one_old.as_slice(), &args.old].concat(), &mut flaws)?;
-    let new = reading.side(&[args.one_new.as_slice(), &args.new].concat(), &mut flaws)?;
+    let (mut flaws, mut notes) = (Vec::new(), args.selection.scope().notes());
+    let mut old = reading.side(&[args.one_old.as_slice(), &args.old].concat(), &mut flaws, &mut notes)?;
+    let mut new = reading.side(&[args.one_new.as_slice(), &args.new].concat(), &mut flaws, &mut notes)?;
+    namesakes::pair(&mut Vec::from_iter(old.iter_mut().chain(&mut new)), args.metric);
 
     let changes = change::compare(&old, &new, args.metric, floor as f64);
     if changes.iter().all(|change| change.old.zip(change.new).is_none_or(|both| both == (0.0, 0.0))) {
@@ -90,13 +92,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let over: Vec<_> = changes.iter().filter(|change| change.is_over(args.fail_over)).collect();
     let failed = args.fail_over.is_some() && !(over.is_empty() && flaws.is_empty());
     let shown = &changes[..changes.len().min(args.top.unwrap_or(usize::MAX))];
+    if shown.len() < changes.len() {
+        notes.push(format!(
+            "{} not shown",
+            units::counted((changes.len() - shown.len()) as u64, "smaller change")
+        ));
+    }
+    notes.extend_from_slice(&flaws);
     let printed = output::print(&match args.format {
-        Format::Text => table(shown, &args).render(Style::stdout()) + &text::notes(&flaws, Style::stdout()),
+        Format::Text => table(shown, &args).render(Style::stdout()) + &text::notes(&notes, Style::stdout()),
         Format::Json => {
             let rows: Vec<_> = shown.iter().map(|change| row(change, args.fail_over)).collect();
             format!(
                 "{:#}\n",
-                json!({ "metric": args.metric.word(), "failed": failed, "rows": rows, "notes": flaws })
+                json!({ "metric": args.metric.word(), "failed": failed, "rows": rows, "notes": notes })
             )
         }
     });
@@ -124,6 +133,7 @@ fn row(change: &Change, limit: Option<f64>) -> Value {
         "name": change.key.name,
         "domain": change.key.domain,
         "kind": change.key.kind,
+        "module": change.key.site.as_ref().map(|site| &site.module),
         "old": change.old,
         "new": change.new,
         "change": change.difference(),
@@ -158,6 +168,7 @@ fn table(changes: &[Change], args: &Args) -> Table {
     let mut table = Table::default();
     table
         .text("name", each(&|it| Some(it.key.name.clone())))
+        .text("module", each(&|it| namesakes::place(it.key)))
         .distinction("domain", changes.iter().map(|it| &*it.key.domain))
         .distinction("kind", changes.iter().map(|it| &*it.key.kind))
         .figures(&format!("old {}", args.metric.word()), each(&|it| it.old.map(amount)))

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rangemark_recorder::{filter, format};
+use rangemark_trace::Site;
 use rangemark_trace::runs::Ending;
 use rangemark_trace::stats::{Metric, Options};
 use rangemark_trace::text::units;
@@ -18,6 +19,8 @@ pub struct Key {
     pub name: String,
     pub domain: String,
     pub kind: String,
+    /// Where it stands. After [`pair`](super::namesakes::pair), only what tells it from its namesakes.
+    pub site: Option<Site>,
 }
 
 /// One row of one run.
@@ -35,6 +38,8 @@ pub struct Sample {
     pub lost: u64,
     pub partial: bool,
     pub killed: bool,
+    /// It is a saved report of a window, or with names or rows left out.
+    pub is_excerpt: bool,
 }
 
 /// How runs are read.
@@ -45,8 +50,13 @@ pub struct Reading<'a> {
 }
 
 impl Reading<'_> {
-    /// Reads each run, and adds to `flaws` whatever makes one unfit to judge by.
-    pub fn side(&self, paths: &[PathBuf], flaws: &mut Vec<String>) -> Result<Vec<Sample>> {
+    /// Reads each run. Adds to `flaws` whatever makes one unfit to judge by, and to `notes` what else is worth knowing.
+    pub fn side(
+        &self,
+        paths: &[PathBuf],
+        flaws: &mut Vec<String>,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<Sample>> {
         let read = |path: &PathBuf| {
             let mut sample = if is_saved_report(path) { self.saved(path)? } else { self.trace(path)? };
             let is_compared =
@@ -63,6 +73,12 @@ impl Reading<'_> {
                 sample.killed.then(|| "is of a run that a signal cut short".into()),
             ];
             flaws.extend(found.into_iter().flatten().map(|flaw| format!("{} {flaw}", path.display())));
+            if sample.is_excerpt {
+                notes.push(format!(
+                    "{} was saved with events or rows left out; its notes say which",
+                    path.display()
+                ));
+            }
             Ok(sample)
         };
         paths.iter().map(read).collect()
@@ -72,7 +88,10 @@ impl Reading<'_> {
         let mut sample =
             baseline::read(path, self.metric).with_context(|| format!("cannot use {}", path.display()))?;
         let globs = self.selection.filter.as_deref().unwrap_or_default().as_bytes();
-        sample.rows.retain(|key, _| filter::admits(globs, &[key.name.as_bytes(), key.domain.as_bytes()]));
+        sample.rows.retain(|key, _| {
+            let module = key.site.as_ref().and_then(Site::module).unwrap_or(&key.name);
+            filter::admits(globs, &[key.name.as_bytes(), key.domain.as_bytes(), module.as_bytes()])
+        });
         Ok(sample)
     }
 
@@ -83,11 +102,18 @@ impl Reading<'_> {
                 name: row.name.to_string(),
                 domain: row.domain.to_string(),
                 kind: row.kind.as_str().into(),
+                site: row.site.as_deref().cloned(),
             };
             (key, Figures { value: self.metric.of(&row.totals), calls: row.totals.calls() })
         });
         let killed = report.runs.iter().any(|run| matches!(run.ending, Ending::Signal(_)));
-        Ok(Sample { rows: rows.collect(), lost: report.lost, partial: report.partial, killed })
+        Ok(Sample {
+            rows: rows.collect(),
+            lost: report.lost,
+            partial: report.partial,
+            killed,
+            is_excerpt: false,
+        })
     }
 }
 

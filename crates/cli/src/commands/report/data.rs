@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 use rangemark_recorder::Kind;
+use rangemark_trace::Site;
 use rangemark_trace::runs::{Ending, Run};
-use rangemark_trace::stats::{Group, Imbalance, Report, Row};
+use rangemark_trace::stats::{Group, Imbalance, Report, Row, Scope};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
@@ -50,7 +51,25 @@ pub fn row(row: &Row, is_tree: bool) -> Fields {
         "value_last": values.map(|values| values.last),
     }));
     all.extend(row.group.iter().flat_map(|it| group(it)));
+    all.extend(site(row.site.as_deref()));
     all
+}
+
+/// Where an annotation stands, as far as that is known.
+pub fn site(site: Option<&Site>) -> Fields {
+    let Some(site) = site else { return Fields::new() };
+    fields(json!({ "module": site.module(), "file": site.file(), "line": site.line() }))
+}
+
+/// What was left out on request. It is empty for a whole report.
+pub fn scope(scope: &Scope) -> Fields {
+    fields(json!({
+        "from_ns": scope.from_ns,
+        "to_ns": scope.to_ns,
+        "filter": scope.filter,
+        "min_duration_ns": scope.min_duration_ns,
+        "rows_left_out": (scope.rows_left_out > 0).then_some(scope.rows_left_out),
+    }))
 }
 
 fn group(group: &Group) -> Fields {
@@ -66,8 +85,8 @@ fn group(group: &Group) -> Fields {
 }
 
 /// One name's imbalance.
-pub fn imbalance(Imbalance { name, domain, kind, spread }: &Imbalance) -> Fields {
-    fields(json!({
+pub fn imbalance(Imbalance { name, domain, kind, site: place, spread }: &Imbalance) -> Fields {
+    let mut all = fields(json!({
         "name": &**name,
         "domain": &**domain,
         "kind": kind.as_str(),
@@ -75,7 +94,9 @@ pub fn imbalance(Imbalance { name, domain, kind, spread }: &Imbalance) -> Fields
         "mean_ns": spread.mean(),
         "most_ns": spread.most,
         "slowest": group(&spread.slowest),
-    }))
+    }));
+    all.extend(site(place.as_deref()));
+    all
 }
 
 fn run(run: &Run) -> Fields {
@@ -97,7 +118,9 @@ struct Document<'a> {
     lost: u64,
     misuse: u64,
     partial: bool,
-    notes: &'a [String],
+    #[serde(flatten)]
+    scope: Fields,
+    notes: Vec<String>,
     imbalance: Vec<Fields>,
     hosts: &'a [String],
     runs: Vec<Fields>,
@@ -113,10 +136,11 @@ fn rows_one_at_a_time<S: Serializer>(report: &&Report, serializer: S) -> Result<
 
 /// The whole report.
 pub fn write_json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let Report { lost, misuse, partial, ref notes, ref hosts, .. } = *report;
+    let Report { lost, misuse, partial, ref hosts, .. } = *report;
+    let (scope, notes) = (scope(&report.scope), report.all_notes());
     let (imbalance, runs) =
         (report.imbalance.iter().map(imbalance).collect(), report.runs.iter().map(run).collect());
-    write_pretty(&Document { rows: report, lost, misuse, partial, notes, imbalance, hosts, runs }, out)
+    write_pretty(&Document { rows: report, lost, misuse, partial, scope, notes, imbalance, hosts, runs }, out)
 }
 
 /// Any JSON document, ending in a newline.
@@ -125,22 +149,25 @@ pub fn write_pretty(document: &impl Serialize, out: &mut dyn Write) -> io::Resul
     writeln!(out)
 }
 
-/// The rows, with a column for each field that any of them has.
+/// The rows, with a column for each field that any of them has. Each repeats the scope, which has no other place.
 pub fn write_csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     const ALWAYS: &str =
         "name domain kind calls total_ns self_ns mean_ns min_ns max_ns stddev_ns p50_ns p99_ns unfinished";
-    let mut seen = HashSet::new();
+    let (scope, mut seen) = (scope(&report.scope), HashSet::new());
     let present = rows(report).flat_map(|row| row.into_iter().map(|(field, _)| field));
     let columns: Vec<_> = ALWAYS
         .split(' ')
         .map(String::from)
         .chain(present)
+        .chain(scope.keys().cloned())
         .filter(|field| seen.insert(field.clone()))
         .collect();
     writeln!(out, "{}", columns.join(","))?;
     rows(report).try_for_each(|row| {
-        let cells: Vec<_> =
-            columns.iter().map(|field| row.get(field).map(cell).unwrap_or_default()).collect();
+        let cells: Vec<_> = columns
+            .iter()
+            .map(|field| row.get(field).or(scope.get(field)).map(cell).unwrap_or_default())
+            .collect();
         writeln!(out, "{}", cells.join(","))
     })
 }

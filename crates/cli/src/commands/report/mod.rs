@@ -86,11 +86,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let options = Options { tree: args.tree && format != Format::Html, by: args.by, groups: args.group };
     let mut report = opened.report(&options)?;
-    let left_out = report.arrange(args.sort, args.top);
+    report.arrange(args.sort, args.top);
     match format {
-        Format::Text => write(&|out| out.write_all(text::render(&report, left_out, style).as_bytes())),
+        Format::Text => write(&|out| out.write_all(text::render(&report, style).as_bytes())),
         Format::Json => write(&|out| data::write_json(&report, out)),
-        Format::Csv => write(&|out| data::write_csv(&report, out)).inspect(|_| say_notes(&report.notes)),
+        Format::Csv => {
+            write(&|out| data::write_csv(&report, out)).inspect(|_| say_notes(&report.all_notes()))
+        }
         Format::Html => {
             let mut tree = opened.report(&Options { tree: true, by: None, ..options })?;
             tree.arrange(Some(Metric::Total), None);

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use rangemark_trace::text::{Style, notes};
-use rangemark_trace::{Ending, Event, Kind, NameId, Process, Selection, Sink, ThreadId, Trace};
+use rangemark_trace::{Ending, Event, Kind, NameId, Process, Selection, Sink, Site, ThreadId, Trace};
 use serde::Serialize;
 
 use crate::{input, output};
@@ -99,6 +99,8 @@ struct Range<'a> {
 struct TaskGroup<'a> {
     name: &'a str,
     domain: &'a str,
+    #[serde(skip)]
+    site: Option<&'a Site>,
     open: u64,
     /// How many a thread is inside of.
     running: u64,
@@ -162,6 +164,7 @@ fn gather<'a>(trace: &'a Trace, process: &'a Process, open: &'a [Open], now_ns: 
         let group = groups.entry(task.name).or_insert(TaskGroup {
             name: &name.text,
             domain: &name.domain,
+            site: name.site.as_ref(),
             ..TaskGroup::default()
         });
         let idle_ns =
@@ -181,6 +184,8 @@ fn gather<'a>(trace: &'a Trace, process: &'a Process, open: &'a [Open], now_ns: 
         state: match process.ending {
             Ending::Running => "running",
             Ending::Exited => "exited",
+            // With nothing open, there is no telling a kill from the `_exit` of a healthy worker.
+            Ending::CutShort if open.is_empty() => "ended",
             Ending::CutShort => "cut short",
         },
         died_within_ns: died_within_ns(trace, process),

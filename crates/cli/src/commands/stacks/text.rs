@@ -46,7 +46,8 @@ pub fn render(processes: &[ProcessStacks<'_>], style: Style) -> String {
                 .figures("open", tasks.clone().map(|group| units::count(group.open)))
                 .figures("running", tasks.clone().map(|group| units::count(group.running)))
                 .figures("oldest", tasks.clone().map(|group| age(group.oldest_ns)))
-                .figures("since last poll", tasks.map(|group| age(group.longest_idle_ns)));
+                .figures("since last poll", tasks.clone().map(|group| age(group.longest_idle_ns)))
+                .sites(tasks.map(|group| (group.name, group.site)));
             let _ = writeln!(out, "{}", table.render(style));
         }
     }

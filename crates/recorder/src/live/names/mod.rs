@@ -106,14 +106,28 @@ struct About<'a> {
     scope: usize,
     source: Source,
     domain: Option<&'static Name>,
-    module: &'a [u8],
-    file: &'a [u8],
-    line: u32,
+    site: Site<'a>,
+}
+
+/// Where an annotation stands in the source.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    /// The module's path.
+    pub module: &'a [u8],
+    /// The file.
+    pub file: &'a [u8],
+    /// The line.
+    pub line: u32,
+    /// Whether the name is the function's own, and not one that the programmer chose.
+    pub is_function: bool,
+}
+
+impl Site<'_> {
+    const NONE: Self = Self { module: b"", file: b"", line: 0, is_function: false };
 }
 
 impl About<'_> {
-    const LABEL: Self =
-        Self { scope: 1, source: Source::Rust, domain: None, module: b"", file: b"", line: 0 };
+    const LABEL: Self = Self { scope: 1, source: Source::Rust, domain: None, site: Site::NONE };
 
     fn within(domain: &'static Name) -> Self {
         Self {
@@ -126,8 +140,8 @@ impl About<'_> {
 
     fn is_wanted(&self, text: &[u8]) -> bool {
         self.domain.is_none_or(|domain| {
-            let texts = [text, domain.text(), self.module];
-            crate::filter::admits(settings().filter, &texts[..if self.module.is_empty() { 2 } else { 3 }])
+            let texts = [text, domain.text(), self.site.module];
+            crate::filter::admits(settings().filter, &texts[..if texts[2].is_empty() { 2 } else { 3 }])
         })
     }
 }
@@ -155,13 +169,13 @@ pub fn name(domain: &'static Name, text: &[u8]) -> &'static Name {
 }
 
 /// The name of an annotation at a place in the source. This is slower than [`name`]; keep the result.
-pub fn site(domain: &'static Name, text: &[u8], module: &str, file: &str, line: u32) -> &'static Name {
-    let (module, file) = (prefix(module.as_bytes(), 1024), prefix(file.as_bytes(), 1024));
+pub fn site(domain: &'static Name, text: &[u8], site: Site<'_>) -> &'static Name {
+    let site = Site { module: prefix(site.module, 1024), file: prefix(site.file, 1024), ..site };
     let within = About::within(domain);
-    let scope = [module, file]
+    let scope = [site.module, site.file]
         .iter()
-        .fold(within.scope ^ (line as usize) << 44, |scope, text| Key::new(scope, text).hash(text));
-    intern(About { scope: scope | 1 << 63 | 1, module, file, line, ..within }, text)
+        .fold(within.scope ^ (site.line as usize) << 44, |scope, text| Key::new(scope, text).hash(text));
+    intern(About { scope: scope | 1 << 63 | 1, site, ..within }, text)
 }
 
 /// Only the usual case is inline: short text, found at the first probe. It has no loop, and needs few registers.
@@ -205,12 +219,8 @@ fn intern(about: About<'_>, text: &[u8]) -> &'static Name {
         count(Count::TooManyNames);
         // A scope of its own keeps it apart from a user's name with the same text.
         let scope = about.domain.map_or(about.scope, |domain| About::within(domain).scope) | 1 << 62;
-        find_or_add(
-            About { scope, module: b"", file: b"", line: 0, ..about },
-            TOO_MANY_NAMES.as_bytes(),
-            true,
-        )
-        .unwrap_or(&HOMELESS)
+        find_or_add(About { scope, site: Site::NONE, ..about }, TOO_MANY_NAMES.as_bytes(), true)
+            .unwrap_or(&HOMELESS)
     })
 }
 
@@ -355,8 +365,10 @@ mod tests {
                 assert_eq!(name(one, &other).text(), other);
             }
         }
-        assert_eq!(site(one, b"f", "module", "file.rs", 1).c_str(), c"f");
-        assert!(!ptr::eq(site(one, b"f", "module", "file.rs", 1), site(one, b"f", "module", "file.rs", 2)));
+        let at =
+            |line| site(one, b"f", Site { module: b"module", file: b"file.rs", line, is_function: true });
+        assert_eq!(at(1).c_str(), c"f");
+        assert!(!ptr::eq(at(1), at(2)));
     }
 
     #[test]

@@ -47,11 +47,12 @@ impl Store {
         text: &[u8],
         spare: bool,
     ) -> Option<&'static Name> {
-        let parts = [text, about.module, about.file];
+        let site = about.site;
+        let parts = [text, site.module, site.file];
         let body_size =
             (NameHead::SIZE + parts.iter().map(|part| part.len()).sum::<usize>() + 1).next_multiple_of(4);
         // A site's module follows its text in the body, so it needs a second copy to end with a NUL.
-        let copy_size = if about.module.len() + about.file.len() > 0 { text.len() + 1 } else { 0 };
+        let copy_size = if site.module.len() + site.file.len() > 0 { text.len() + 1 } else { 0 };
         let size = (size_of::<Name>() + body_size + copy_size).next_multiple_of(8);
         let (names, memory) =
             if spare { (NAMES + SPARE_NAMES, size_of_val(&self.memory)) } else { (NAMES, NAME_MEMORY) };
@@ -66,7 +67,7 @@ impl Store {
             id: record::FIRST_NAME + self.count.fetch_add(1, Relaxed),
             domain: about.domain.map_or(0, Name::number),
             source: about.source as u32,
-            line: about.line,
+            line: site.line,
             lengths: parts.map(|part| part.len() as u32),
         };
         // SAFETY: the update above gave this thread alone `size` zeroed, aligned bytes inside `memory`.
@@ -79,9 +80,12 @@ impl Store {
         };
         let (body, copy) = bytes.split_at_mut(body_size);
         let mut at = 0;
-        for part in [head.encode().map(u32::to_le_bytes).as_flattened(), text, about.module, about.file] {
+        for part in [head.encode().map(u32::to_le_bytes).as_flattened(), text, site.module, site.file] {
             body[at..at + part.len()].copy_from_slice(part);
             at += part.len();
+        }
+        if site.is_function && copy_size > 0 {
+            body[at] = NameHead::FUNCTION;
         }
         copy.iter_mut().zip(text).for_each(|(to, from)| *to = *from);
         let name = Name {

@@ -27,6 +27,7 @@ const COLUMNS = [
   ['mean', 'mean_ns', time], ['p50', 'p50_ns', time], ['p99', 'p99_ns', time], ['max', 'max_ns', time],
   ['mean wait', 'mean_wait_ns', time], ['bytes', 'bytes', bytes], ['bandwidth', 'bytes_per_s', (n) => `${bytes(n)}/s`],
   ['failed', 'failed', number], ['unfinished', 'unfinished', number], ['spread', 'stddev_ns', (_, row) => sparkline(row)],
+  ['source', 'site'],
 ];
 const COUNTER_COLUMNS = [
   ['name', 'name'], ['domain', 'domain'], ['where', 'group'], ['samples', 'calls', number],
@@ -34,7 +35,7 @@ const COUNTER_COLUMNS = [
 ];
 const IMBALANCE_COLUMNS = [
   ['name', 'name'], ['domain', 'domain'], ['kind', 'kind'], ['least', 'least_ns', time], ['mean', 'mean_ns', time],
-  ['most', 'most_ns', time], ['slowest', 'slowest'],
+  ['most', 'most_ns', time], ['slowest', 'slowest'], ['source', 'site'],
 ];
 
 function cell(row, [, field, format]) {
@@ -121,10 +122,10 @@ function drawFlame(focus, root) {
     levels = Math.max(levels, level + 1);
     boxes.append(element('button', {
       style: `top: ${level * LEVEL_PX}px; left: ${100 * left}%; width: ${100 * share}%; background: oklch(0.84 0.08 ${hue})`,
-      title: `${node.name}\n${time(node.width)}, ${(100 * node.width / root.width).toFixed(1)}% of all`,
+      title: `${[node.name, node.site].filter(Boolean).join('\n')}\n${time(node.width)}, ${(100 * node.width / root.width).toFixed(1)}% of all`,
       onclick() {
         drawFlame(node, root);
-        showDurations(timed.find((row) => row.name === node.name && row.domain === node.domain));
+        showDurations(timed.find((row) => row.name === node.name && row.domain === node.domain && row.site == node.site));
       },
     }, node.name));
   }

@@ -4,11 +4,12 @@ mod search;
 
 use anyhow::{Result, ensure};
 use rangemark_recorder::filter::glob;
-use rangemark_trace::text::{self, Ink, Style, printable, shorten, units};
-use rangemark_trace::{Event, Kind, Trace, Value};
-use serde::Serialize;
+use rangemark_trace::stats::Scope;
+use rangemark_trace::text::{self, Ink, Style, namesakes, printable, shorten, units};
+use rangemark_trace::{Event, Kind, Site, Trace, Value};
+use serde::{Serialize, Serializer};
 
-use super::data::Fields;
+use super::data::{self, Fields};
 use crate::input::Opened;
 
 const MOST_CHILDREN_SHOWN: usize = 8;
@@ -18,6 +19,8 @@ const MOST_CHILDREN_SHOWN: usize = 8;
 pub struct Slowest {
     calls: Vec<Call>,
     lost: u64,
+    #[serde(flatten)]
+    scope: Fields,
     notes: Vec<String>,
 }
 
@@ -26,6 +29,8 @@ struct Call {
     name: String,
     domain: String,
     kind: &'static str,
+    #[serde(flatten, serialize_with = "site_fields")]
+    site: Option<Site>,
     id: u64,
     host: String,
     pid: u32,
@@ -50,8 +55,17 @@ struct Call {
 struct Child {
     name: String,
     kind: &'static str,
+    #[serde(flatten, serialize_with = "site_fields")]
+    site: Option<Site>,
     calls: u64,
+    /// For tasks, the part of their lives that lies within the call's.
     total_ns: u64,
+    /// For tasks that were polled.
+    busy_ns: Option<u64>,
+}
+
+fn site_fields<S: Serializer>(site: &Option<Site>, serializer: S) -> Result<S::Ok, S::Error> {
+    data::site(site.as_ref()).serialize(serializer)
 }
 
 /// `pattern` is a name or, if nothing has that name, a glob.
@@ -61,13 +75,23 @@ pub fn find(opened: &Opened, pattern: &str, count: usize) -> Result<Slowest> {
     let matches =
         |name: &String| if is_exact { name == pattern } else { glob(pattern.as_bytes(), name.as_bytes()) };
     let is_wanted: Vec<_> = names().map(|name| name.is_some_and(matches)).collect();
-    let (mut calls, findings) = search::longest(opened, &is_wanted, count)?;
+    let (mut calls, selected, findings) = search::longest(opened, &is_wanted, count)?;
     ensure!(
         !calls.is_empty() || count == 0,
         "no selected call is named {pattern:?}; `rangemark report` lists the names"
     );
     search::add_children(opened, &mut calls)?;
-    Ok(Slowest { calls, lost: findings.lost, notes: findings.notes })
+    let scope = Scope::new(&opened.trace, &opened.selection);
+    let mut notes = scope.notes();
+    if selected > calls.len() {
+        notes.push(format!(
+            "{} not shown; --top N shows more",
+            units::counted((selected - calls.len()) as u64, "faster call")
+        ));
+    }
+    notes.extend(findings.notes);
+    let scope = data::scope(&Scope { rows_left_out: selected - calls.len(), ..scope });
+    Ok(Slowest { calls, lost: findings.lost, scope, notes })
 }
 
 impl Call {
@@ -80,6 +104,7 @@ impl Call {
             name: name.text.clone(),
             domain: name.domain.clone(),
             kind: event.kind.as_str(),
+            site: name.site.clone(),
             id: event.id,
             host: process.host.clone(),
             pid: process.pid,
@@ -90,7 +115,8 @@ impl Call {
             duration_ns: event.duration_ns(),
             unfinished: event.unfinished,
             within: (event.parent != 0).then(|| trace.name(event.parent_name).text.clone()),
-            self_ns: matches!(event.kind, Kind::Range | Kind::Api).then_some(event.self_ns),
+            self_ns: (matches!(event.kind, Kind::Range | Kind::Api) || busy_ns.is_some())
+                .then_some(event.self_ns),
             busy_ns,
             waiting_ns: busy_ns.map(|busy_ns| event.duration_ns().saturating_sub(busy_ns)).or(queued_ns),
             args: details
@@ -119,16 +145,25 @@ impl Call {
                 self.host
             ),
         ];
+        lines.extend(self.site.iter().map(|site| format!("  in {site}")));
         lines.extend(self.args.iter().map(|(key, value)| format!("  {key} = {value}")));
-        lines.extend(self.children.iter().take(MOST_CHILDREN_SHOWN).map(|child| {
-            let calls = if child.calls > 1 {
-                format!(" ({})", units::counted(child.calls, "call"))
-            } else {
-                String::new()
-            };
+        let namesakes = namesakes(self.children.iter().map(|child| (child.name.as_str(), &child.site)));
+        for child in self.children.iter().take(MOST_CHILDREN_SHOWN) {
+            let mut facts = Vec::new();
+            if child.calls > 1 {
+                facts.push(units::counted(child.calls, "call"));
+            }
+            facts.extend(child.busy_ns.map(|ns| format!("busy {}", time(ns))));
+            let mut line = child.name.clone();
+            if let Some(site) = child.site.as_ref().filter(|_| namesakes.contains(child.name.as_str())) {
+                line += &format!(" in {site}");
+            }
+            if !facts.is_empty() {
+                line += &format!(" ({})", facts.join(", "));
+            }
             let total = if child.kind == Kind::Mark.as_str() { "mark".into() } else { time(child.total_ns) };
-            format!("  {total:>9}  {}{calls}", child.name)
-        }));
+            lines.push(format!("  {total:>9}  {line}"));
+        }
         let unlisted = self.children.len().saturating_sub(MOST_CHILDREN_SHOWN);
         lines.extend(
             (unlisted > 0)

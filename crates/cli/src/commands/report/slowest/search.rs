@@ -1,7 +1,7 @@
 //! Two readings: one finds the longest calls, and the next what lies within them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rangemark_trace::{Event, Findings, Kind, NameId, Selection, Sink, Trace};
@@ -14,6 +14,8 @@ struct Longest<'a> {
     trace_start_ns: u64,
     is_wanted: &'a [bool],
     count: usize,
+    /// How many calls of the wanted names there have been.
+    selected: usize,
     /// The longest first; of equals, the one with the lower id.
     calls: BTreeMap<(Reverse<u64>, u64), Call>,
 }
@@ -25,6 +27,7 @@ impl Sink for Longest<'_> {
         if !(self.is_wanted[event.name.0 as usize] && is_call()) {
             return;
         }
+        self.selected += 1;
         let order = (Reverse(event.duration_ns()), event.id);
         if self.calls.len() < self.count || self.calls.last_key_value().is_some_and(|(last, _)| order < *last)
         {
@@ -36,24 +39,68 @@ impl Sink for Longest<'_> {
     }
 }
 
-/// The `count` longest selected calls of the wanted names.
-pub fn longest(opened: &Opened, is_wanted: &[bool], count: usize) -> Result<(Vec<Call>, Findings)> {
+/// The `count` longest selected calls of the wanted names, and how many there are in all.
+pub fn longest(opened: &Opened, is_wanted: &[bool], count: usize) -> Result<(Vec<Call>, usize, Findings)> {
     let (trace, trace_start_ns) = (&opened.trace, opened.trace.start_ns());
-    let reading =
-        opened.read(|| Longest { trace, trace_start_ns, is_wanted, count, calls: BTreeMap::new() })?;
+    let reading = opened.read(|| Longest {
+        trace,
+        trace_start_ns,
+        is_wanted,
+        count,
+        selected: 0,
+        calls: BTreeMap::new(),
+    })?;
+    let selected = reading.sinks.iter().map(|sink| sink.selected).sum();
     let all: BTreeMap<_, _> = reading.sinks.into_iter().flat_map(|sink| sink.calls).collect();
-    Ok((all.into_values().take(count).collect(), reading.findings))
+    Ok((all.into_values().take(count).collect(), selected, reading.findings))
 }
 
 #[derive(Default)]
-struct Children {
-    /// By id, the index of the call that its children count for: the call itself, or an open poll of it.
-    owners: BTreeMap<u64, usize>,
-    /// By call, name and kind: how many, and their total time.
-    found: BTreeMap<(usize, NameId, Kind), (u64, u64)>,
+struct Sum {
+    calls: u64,
+    total_ns: u64,
+    busy_ns: u64,
 }
 
-impl Sink for Children {
+/// The children of a task are those of its polls. A task among the children stands for its own polls: it is
+/// listed once, for as long as it lived, whether the call began it or only awaited it.
+struct Children<'a> {
+    calls: &'a [Call],
+    /// By id, the index of the call that its children count for: the call itself, or an open poll of it.
+    owners: BTreeMap<u64, usize>,
+    /// By id, for each open task: the calls that have polled it.
+    pollers: BTreeMap<u64, BTreeSet<usize>>,
+    /// By call, name and kind.
+    found: BTreeMap<(usize, NameId, Kind), Sum>,
+}
+
+impl Children<'_> {
+    fn add(&mut self, call: usize, child: &Event<'_>, duration_ns: u64) {
+        let sum = self.found.entry((call, child.name, child.kind)).or_default();
+        sum.calls += 1;
+        sum.total_ns = sum.total_ns.saturating_add(duration_ns);
+        sum.busy_ns = sum.busy_ns.saturating_add(child.details.busy_ns.min(duration_ns));
+    }
+
+    fn add_task(&mut self, task: &Event<'_>) {
+        let mut indices = self.pollers.remove(&task.id).unwrap_or_default();
+        indices.extend(
+            [Some(task.parent), task.details.parent_task]
+                .iter()
+                .flatten()
+                .filter_map(|id| self.owners.get(id)),
+        );
+        for index in indices {
+            let call = &self.calls[index];
+            if call.id != task.id {
+                let end_ns = task.end_ns.min(call.start_ns + call.duration_ns);
+                self.add(index, task, end_ns.saturating_sub(task.start_ns.max(call.start_ns)));
+            }
+        }
+    }
+}
+
+impl Sink for Children<'_> {
     const NESTED: bool = true;
 
     fn begin(&mut self, range: &Event<'_>) {
@@ -63,12 +110,16 @@ impl Sink for Children {
     }
 
     fn event(&mut self, event: &Event<'_>) {
-        if event.details.task.is_some() {
+        let owner = self.owners.get(&event.parent).copied();
+        if let Some(task) = event.details.task {
             self.owners.remove(&event.id);
-        }
-        if let Some(&call) = self.owners.get(&event.parent).filter(|_| event.kind != Kind::Counter) {
-            let (calls, total_ns) = self.found.entry((call, event.name, event.kind)).or_default();
-            (*calls, *total_ns) = (*calls + 1, total_ns.saturating_add(event.duration_ns()));
+            if let Some(call) = owner {
+                self.pollers.entry(task).or_default().insert(call);
+            }
+        } else if event.kind == Kind::Task {
+            self.add_task(event);
+        } else if let Some(call) = owner.filter(|_| event.kind != Kind::Counter) {
+            self.add(call, event, event.duration_ns());
         }
     }
 }
@@ -76,13 +127,23 @@ impl Sink for Children {
 /// Children count whatever their length, and outside the time window too.
 pub fn add_children(opened: &Opened, calls: &mut [Call]) -> Result<()> {
     let owners: BTreeMap<_, _> = calls.iter().enumerate().map(|(index, call)| (call.id, index)).collect();
-    let (trace, new_sink) = (&opened.trace, || Children { owners: owners.clone(), ..Children::default() });
+    let new_sink =
+        || Children { calls, owners: owners.clone(), pollers: BTreeMap::new(), found: BTreeMap::new() };
+    let trace = &opened.trace;
     let selection = Selection { from_ns: None, to_ns: None, min_duration_ns: 0, ..opened.selection.clone() };
     let reading = with_progress(trace, |progress| trace.read_with_progress(&selection, progress, new_sink))?;
     // One core reads all of a task's polls, so no two sinks have the same key.
-    for ((call, name, kind), (count, total_ns)) in reading.sinks.into_iter().flat_map(|sink| sink.found) {
-        let name = trace.name(name).text.clone();
-        calls[call].children.push(Child { name, kind: kind.as_str(), calls: count, total_ns });
+    let found: Vec<_> = reading.sinks.into_iter().flat_map(|sink| sink.found).collect();
+    for ((call, name, kind), sum) in found {
+        let name = trace.name(name);
+        calls[call].children.push(Child {
+            name: name.text.clone(),
+            kind: kind.as_str(),
+            site: name.site.clone(),
+            calls: sum.calls,
+            total_ns: sum.total_ns,
+            busy_ns: (sum.busy_ns > 0).then_some(sum.busy_ns),
+        });
     }
     calls.iter_mut().for_each(|call| call.children.sort_by_key(|child| Reverse(child.total_ns)));
     Ok(())

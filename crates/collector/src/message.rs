@@ -1,0 +1,112 @@
+//! From the message of an NVTX or roctx call to a name and arguments.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+
+use rangemark_recorder::fields::{self, FieldValue, Fields, PYTORCH_KEYS, Split};
+use rangemark_recorder::text::Text;
+use rangemark_recorder::{self as recorder, Arg, Count, Lane, Name, Value};
+
+use crate::session::NameCell;
+
+/// Arguments of one call. Further ones are left out and counted.
+const MAX_ARGUMENTS: usize = 48;
+
+/// The arguments of one call, gathered on the stack.
+pub struct Arguments<'a> {
+    /// The first `len` are set. Filling the rest would cost more than recording the event.
+    list: [MaybeUninit<Arg<'a>>; MAX_ARGUMENTS],
+    len: usize,
+}
+
+impl<'a> Arguments<'a> {
+    pub fn new() -> Self {
+        Self { list: [const { MaybeUninit::uninit() }; MAX_ARGUMENTS], len: 0 }
+    }
+
+    pub fn add(&mut self, key: &'static Name, value: Value<'a>) {
+        let Some(free) = self.list.get_mut(self.len) else { return recorder::count(Count::CutText) };
+        free.write(Arg::new(key, value));
+        self.len += 1;
+    }
+
+    pub fn as_slice(&self) -> &[Arg<'a>] {
+        // SAFETY: `add` has written the first `len`.
+        unsafe { std::slice::from_raw_parts(self.list.as_ptr().cast(), self.len) }
+    }
+
+    /// Adds the [fields] in a message, and gives the name that is left.
+    #[inline]
+    pub fn take_fields(&mut self, domain: &'static Name, message: &'a [u8]) -> &'static Name {
+        // Between two operators, PyTorch pushes the name table out of the CPU's caches.
+        static LABELS: [NameCell; PYTORCH_KEYS.len()] = [const { NameCell::new() }; PYTORCH_KEYS.len()];
+        match fields::split(message) {
+            None => recorder::name(domain, message),
+            Some(Split { name: [name, _], fields: Fields::PyTorch(values) }) => {
+                for (index, field) in values.into_iter().enumerate() {
+                    if let Some(field) = field {
+                        let look_up = || LABELS[index].set(recorder::label(PYTORCH_KEYS[index].as_bytes()));
+                        self.add(LABELS[index].get().unwrap_or_else(look_up), value(field));
+                    }
+                }
+                recorder::name(domain, name)
+            }
+            Some(split) => self.take_any_fields(domain, split),
+        }
+    }
+
+    #[inline(never)]
+    fn take_any_fields(&mut self, domain: &'static Name, split: Split<'a>) -> &'static Name {
+        for (key, field) in split.fields {
+            self.add(recorder::label(key), value(field));
+        }
+        let mut joined = Text::<1024>::new();
+        joined.push(split.name[0]);
+        joined.push(split.name[1]);
+        if joined.is_cut() {
+            recorder::count(Count::CutText);
+        }
+        recorder::name(domain, joined.as_bytes())
+    }
+}
+
+fn value(field: FieldValue<'_>) -> Value<'_> {
+    match field {
+        FieldValue::Number(number) => Value::Uint(number),
+        FieldValue::Text(text) => Value::Text(text),
+    }
+}
+
+/// Calls `record` with the name in a message, and its fields as arguments.
+#[inline(always)]
+pub fn with<T>(domain: &'static Name, message: &[u8], record: impl FnOnce(&Name, &[Arg<'_>]) -> T) -> T {
+    // Out of line, so that a plain name does not pay for the list.
+    #[inline(never)]
+    fn with_fields<T>(
+        domain: &'static Name,
+        message: &[u8],
+        record: impl FnOnce(&Name, &[Arg<'_>]) -> T,
+    ) -> T {
+        let mut arguments = Arguments::new();
+        let name = arguments.take_fields(domain, message);
+        record(name, arguments.as_slice())
+    }
+    if fields::may_have_fields(message) {
+        return with_fields(domain, message, record);
+    }
+    record(recorder::name(domain, message), &[])
+}
+
+/// Begins a range on the domain's stack. Only the path without arguments is inline.
+#[inline(always)]
+pub fn push(domain: &Name, name: &Name, args: &[Arg<'_>]) {
+    #[inline(never)]
+    fn push_with(domain: &Name, name: &Name, args: &[Arg<'_>]) {
+        recorder::push_with(Lane::of(domain), name, args);
+    }
+    if args.is_empty() {
+        recorder::push(Lane::of(domain), name);
+    } else {
+        push_with(domain, name, args);
+    }
+}
