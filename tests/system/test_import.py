@@ -248,7 +248,7 @@ ROUNDED = HEADER + "".join(
         ('{"rocprofiler-sdk-tool": [\n{"metadata"', "at line 2 column 11"),
         (HEADER, "no markers, calls, kernels or copies"),
         ("Name,Calls,TotalDurationNs\na,1,2\n", "has statistics, not events"),
-        (b"SQLite format 3\0", "`rocpd convert -i in.csv --output-format csv`"),
+        (b"SQLite format 3\0", "the database is cut off"),
     ],
 )
 def test_bad_input_is_named_and_leaves_nothing(content, message):

@@ -1,17 +1,18 @@
 //! `rangemark import`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use rangemark_trace::Trace;
 use rangemark_trace::text::units::counted;
 
 use crate::input::say_notes;
 use crate::launch::folder::{files, holds_trace};
 use crate::{output, say};
 
-/// Turn rocprofv3's CSV or JSON output into a trace
+/// Turn rocprofv3's database, JSON or CSV into a trace
 #[derive(clap::Args)]
 pub struct Args {
     /// Files, or folders to search
@@ -42,7 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let target = |file: &PathBuf| folder.join(file.file_name().unwrap_or_default());
         let written: Vec<_> = files(staging.path()).collect();
         ensure!(
-            !written.iter().any(|file| target(file).exists()),
+            !written.iter().any(|file| target(file).exists()) && !repeats(staging.path(), folder)?,
             "{} holds this import already",
             folder.display()
         );
@@ -53,4 +54,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     say_notes(&imported.notes);
     say(format_args!("imported {} into {}", counted(imported.events, "event"), folder.display()));
     Ok(ExitCode::SUCCESS)
+}
+
+/// Whether a newly imported process is in the folder already, from the same run in another format.
+fn repeats(imported: &Path, folder: &Path) -> Result<bool> {
+    if !holds_trace(folder) {
+        return Ok(false);
+    }
+    let (new, old) = (Trace::open(&[imported])?, Trace::open(&[folder])?);
+    Ok(new.processes.iter().any(|new| {
+        old.processes.iter().any(|old| {
+            let may_be_one_host = old.host == new.host || old.host.is_empty() || new.host.is_empty();
+            let is_same_time = (old.first_ns, old.last_ns) == (new.first_ns, new.last_ns);
+            old.imported && old.pid == new.pid && may_be_one_host && is_same_time
+        })
+    }))
 }

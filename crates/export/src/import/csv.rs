@@ -1,14 +1,18 @@
 //! Reading one of rocprofv3's CSV tables, which is known by its header.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rangemark_trace::Kind;
 use rangemark_trace::text::printable;
 
-use super::rows::{Call, Number, Rows, Work};
+use super::identify::{self, Content};
+use super::name_cut;
+use super::repeats::Origin;
+use super::rows::{self, Call, Number, Rows, Work};
+use super::runs::TableRuns;
 use super::sheet::{Cells, Fault, Lines, MOST_ROW_BYTES, NotWhole, whole};
 use crate::rocprof::agents;
 
@@ -19,18 +23,6 @@ const ROUNDED_FROM: u64 = 10u64.pow(15);
 /// So many long times that all end in 0 are taken to be rounded.
 const ROUNDED_EVIDENCE: usize = 4;
 
-/// In the order of reading: agents and calls say whom device work belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Content {
-    Agents,
-    Calls,
-    Kernels,
-    Copies,
-    Statistics,
-    /// Hardware counters, allocations and the like.
-    Other,
-}
-
 pub struct Table {
     path: PathBuf,
     pub content: Content,
@@ -39,6 +31,9 @@ pub struct Table {
     quote: u8,
     /// In small letters, without spaces or underscores.
     columns: Vec<String>,
+    guid: Option<Column>,
+    /// Those that its rows have been of.
+    runs: BTreeSet<usize>,
     row: Vec<u8>,
     cells: Cells,
     /// Where the row starts.
@@ -53,25 +48,6 @@ fn plain(title: &[u8]) -> String {
         .filter(|byte| byte.is_ascii_alphanumeric())
         .map(|byte| char::from(byte.to_ascii_lowercase()))
         .collect()
-}
-
-fn content(columns: &[String]) -> Option<Content> {
-    let has = |title: &str| columns.iter().any(|column| column == title);
-    let is_timed = has("starttimestamp") || has("endtimestamp") || has("correlationid");
-    Some(match () {
-        () if has("countername") => Content::Other,
-        () if is_timed && has("function") => Content::Calls,
-        () if is_timed && has("kernelname") => Content::Kernels,
-        () if is_timed && has("direction") => Content::Copies,
-        () if has("logicalnodeid") && has("agenttype") => Content::Agents,
-        () if has("calls") && has("totaldurationns") => Content::Statistics,
-        () if is_timed && (has("operation") || has("instruction")) => Content::Other,
-        // These lack the column of names, and reading them says so.
-        () if is_timed && has("domain") && has("processid") => Content::Calls,
-        () if is_timed && has("dispatchid") => Content::Kernels,
-        () if is_timed && has("sourceagentid") => Content::Copies,
-        () => return None,
-    })
 }
 
 /// A column's title, and where it is.
@@ -90,7 +66,7 @@ impl Table {
                 }
                 let columns: Vec<_> =
                     (0..cells.len()).filter_map(|index| cells.get(index)).map(plain).collect();
-                if let Some(content) = content(&columns) {
+                if let Some(content) = identify::content(&columns) {
                     let (path, line, round_times) = (path.into(), lines.number, Some(Default::default()));
                     return Ok(Some(Self {
                         path,
@@ -99,6 +75,8 @@ impl Table {
                         separator,
                         quote,
                         columns,
+                        guid: None,
+                        runs: BTreeSet::new(),
                         row,
                         cells,
                         line,
@@ -111,27 +89,43 @@ impl Table {
         Ok(None)
     }
 
-    /// Adds its rows to those of a run.
-    pub fn read(mut self, rows: &mut Rows, run: usize, accept_rounded: bool) -> Result<()> {
-        let mut result = match self.content {
-            Content::Calls => self.calls(rows, run),
-            Content::Kernels | Content::Copies => self.work(rows, run),
-            Content::Agents => self.agents(rows, run),
-            Content::Statistics | Content::Other => Ok(()),
+    /// Adds its rows to those of their runs.
+    pub fn read(mut self, rows: &mut Rows, runs: &mut TableRuns, accept_rounded: bool) -> Result<()> {
+        self.guid = self.optional("Guid");
+        let origin = if self.guid.is_some() { Origin::ConvertedTable } else { Origin::Table };
+        rows.repeats.start_file(&self.path, origin);
+        let result = match self.content {
+            Content::Calls => self.calls(rows, runs),
+            Content::Kernels | Content::Copies => self.work(rows, runs),
+            Content::Agents => self.agents(rows, runs),
+            Content::Other(_) => Ok(()),
         };
-        if let Some((_, line)) =
-            self.round_times.filter(|(times, _)| result.is_ok() && times.len() >= ROUNDED_EVIDENCE)
-        {
+        result.map_err(name_cut).with_context(|| format!("{}, line {}", self.path.display(), self.line))?;
+        let Some((times, line)) = &self.round_times else { return Ok(()) };
+        if times.len() >= ROUNDED_EVIDENCE {
             let finding = "every time ends in 0, so a spreadsheet has rounded them to 15 digits";
-            self.line = line;
-            match accept_rounded {
-                true => rows.runs[run].notes.push(format!("{}: {finding}", self.path.display())),
-                false => {
-                    result = Err(anyhow!("{finding}; import the original file, or pass --accept-rounded"))
-                }
-            }
+            let path = self.path.display();
+            ensure!(
+                accept_rounded,
+                "{path}, line {line}: {finding}; import the original file, or pass --accept-rounded"
+            );
+            self.note(rows, finding);
         }
-        result.with_context(|| format!("{}, line {}", self.path.display(), self.line))
+        Ok(())
+    }
+
+    /// The run of the current row.
+    fn run(&mut self, rows: &mut Rows, runs: &mut TableRuns) -> Result<usize> {
+        let guid = self.guid.map(|column| self.symbol(column)).transpose()?;
+        let run = runs.get(guid.as_deref(), &mut rows.runs);
+        self.runs.insert(run);
+        Ok(run)
+    }
+
+    fn note(&self, rows: &mut Rows, finding: &str) {
+        for &run in &self.runs {
+            rows.runs[run].notes.push(format!("{}: {finding}", self.path.display()));
+        }
     }
 
     fn optional(&self, title: &'static str) -> Option<Column> {
@@ -182,9 +176,14 @@ impl Table {
             let fits =
                 (found >= needed || self.content == Content::Agents) && self.cells.is_blank_from(count);
             let fits = fits || self.cells.split_around(&self.row, self.separator, text.1, count).is_some();
+            ensure!(fits || found >= needed || self.has_line_ending(), "the file is cut off");
             ensure!(fits, "the row has {found} cells, and the header {needed}");
             return Ok(true);
         }
+    }
+
+    fn has_line_ending(&self) -> bool {
+        self.row.ends_with(b"\n") || self.row.ends_with(b"\r")
     }
 
     fn text(&self, column: Column) -> &[u8] {
@@ -248,7 +247,7 @@ impl Table {
 
     fn times(&mut self, columns: [Column; 2]) -> Result<[u64; 2]> {
         let times = [self.number(columns[0])?, self.number(columns[1])?];
-        let is_cut = !self.row.ends_with(b"\n") && !self.row.ends_with(b"\r") && times[1] <= times[0] / 10;
+        let is_cut = !self.has_line_ending() && times[1] <= times[0] / 10;
         ensure!(!is_cut, "the file is cut off in {}", columns[1].0);
         for time in times {
             ensure!(i64::try_from(time).is_ok(), "{time} ns is no possible time");
@@ -269,24 +268,29 @@ impl Table {
         Ok([self.required("Start_Timestamp")?, self.required("End_Timestamp")?])
     }
 
-    fn calls(&mut self, rows: &mut Rows, run: usize) -> Result<()> {
+    fn calls(&mut self, rows: &mut Rows, runs: &mut TableRuns) -> Result<()> {
         let (domain, function, times) =
             (self.required("Domain")?, self.required("Function")?, self.time_columns()?);
         let (pid, tid) = (self.required("Process_Id")?, self.required("Thread_Id")?);
         let correlation = self.optional("Correlation_Id");
+        let mut lacks_texts = false;
         while self.advance(function)? {
-            let times = self.times(times)?;
+            let (times, run) = (self.times(times)?, self.run(rows, runs)?);
             let domain = &*self.symbol(domain)?;
-            let is_marker = domain.get(..6).is_some_and(|start| start.eq_ignore_ascii_case(b"MARKER"));
+            let is_marker = rows::is_marker(domain);
             let name = &*if is_marker { self.text(function).into() } else { self.symbol(function)? };
             let (pid, tid, correlation) =
                 (self.id(pid)?, self.id(tid)?, self.maybe(correlation)?.unwrap_or(0));
+            lacks_texts |= is_marker && rows::marker_kind(name).is_some();
             rows.call(run, Call { domain, name, kind: None, pid, tid, correlation, times })?;
+        }
+        if lacks_texts && self.guid.is_some() {
+            self.note(rows, "`rocpd convert` has left out the markers' texts, which the database has");
         }
         Ok(())
     }
 
-    fn work(&mut self, rows: &mut Rows, run: usize) -> Result<()> {
+    fn work(&mut self, rows: &mut Rows, runs: &mut TableRuns) -> Result<()> {
         let (kind, name) = match self.content {
             Content::Kernels => (Kind::Kernel, self.required("Kernel_Name")?),
             _ => (Kind::Copy, self.required("Direction")?),
@@ -297,7 +301,7 @@ impl Table {
         let agents: Vec<_> = Number::AGENT_COLUMNS.into_iter().filter_map(known).collect();
         let numbers: Vec<_> = Number::COLUMNS.into_iter().filter_map(known).collect();
         while self.advance(name)? {
-            let times = self.times(times)?;
+            let (times, run) = (self.times(times)?, self.run(rows, runs)?);
             let tid = self.present(tid).map(|column| self.id(column)).transpose()?.unwrap_or(0);
             let correlation = self.maybe(correlation)?.unwrap_or(0);
             let symbol = self.symbol(name)?;
@@ -313,14 +317,14 @@ impl Table {
         Ok(())
     }
 
-    fn agents(&mut self, rows: &mut Rows, run: usize) -> Result<()> {
+    fn agents(&mut self, rows: &mut Rows, runs: &mut TableRuns) -> Result<()> {
         let of_type = self.required("Agent_Type")?;
         let columns: Vec<_> = agents::columns().filter_map(|title| self.optional(title)).collect();
-        let mut found = Vec::new();
+        let mut found = HashMap::<usize, Vec<_>>::new();
         while self.advance(of_type)? {
             self.number(self.required("Logical_Node_Id")?)?;
             // The other numbers only describe the hardware: one that a spreadsheet has rounded becomes 0.
-            found.push(agents::from_cells(|title| {
+            found.entry(self.run(rows, runs)?).or_default().push(agents::from_cells(|title| {
                 let cell = self.text(*columns.iter().find(|column| column.0 == title)?);
                 match agents::is_text(title) {
                     true => Some(String::from_utf8_lossy(cell).trim().into()),
@@ -328,7 +332,9 @@ impl Table {
                 }
             }));
         }
-        rows.runs[run].agents = found;
+        for (run, agents) in found {
+            rows.runs[run].agents = agents;
+        }
         Ok(())
     }
 }

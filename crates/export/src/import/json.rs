@@ -2,88 +2,48 @@
 //! so it is streamed twice: once for the names, and once for the records.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::fmt;
 use std::path::Path;
-use std::{fmt, io};
 
 use anyhow::{Context, Result, ensure};
-use rangemark_recorder::limits::TOO_MANY_NAMES;
 use rangemark_trace::Kind;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::records::{Bytes, Head, Message, Record};
-use super::rows::{Call, Number, Rows, Run, Texts, Work};
-use super::sheet::UTF8_MARK;
+use super::decode;
+use super::identify::{Other, Relation};
+use super::records::{Head, Record, Strings};
+use super::repeats::Origin;
+use super::rows::{self, Call, Number, Rows, Work};
+use super::runs::Run;
 use crate::rocprof::agents;
 
-const ROOT: &str = "rocprofiler-sdk-tool";
+pub const ROOT: &str = "rocprofiler-sdk-tool";
 
-/// Adds each process in the file as a run. False if the file is some other JSON.
-pub fn read(path: &Path, rows: &mut Rows) -> Result<bool> {
+/// Adds each process in the file as a run. If it has no records at all, says what it is.
+pub fn read(path: &Path, rows: &mut Rows) -> Result<Option<Other>> {
     #[derive(Deserialize)]
     struct Heads {
         #[serde(rename = "rocprofiler-sdk-tool")]
-        processes: Option<Vec<Head<Messages>>>,
+        processes: Option<Vec<Head>>,
     }
-    let mut file = open(path)?;
-    let Some(heads) = Heads::deserialize(&mut file)?.processes else { return Ok(false) };
-    file.end()?;
+    let Some(heads) = serde_json::from_reader::<_, Heads>(decode::text(path)?)?.processes else {
+        return Ok(Some(Relation::Unknown.that("is not rocprofv3's JSON")));
+    };
+    if heads.iter().all(|head| head.strings.is_none()) {
+        return Ok(Some(Relation::Redundant.that("has rocprofv3's configuration, not events")));
+    }
+    rows.repeats.start_file(path, Origin::Json);
     let first_run = rows.runs.len();
     let processes: Vec<_> = heads.into_iter().map(|head| Process::new(head, rows)).collect();
-    Walk { level: Level::File, rows, processes: &processes, run: first_run }.deserialize(&mut open(path)?)?;
-    Ok(true)
-}
-
-fn open(path: &Path) -> io::Result<serde_json::Deserializer<serde_json::de::IoRead<BufReader<File>>>> {
-    let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
-    if file.fill_buf()?.starts_with(UTF8_MARK) {
-        file.consume(UTF8_MARK.len());
-    }
-    Ok(serde_json::Deserializer::from_reader(file))
-}
-
-/// The markers' texts, which the file repeats for every record.
-#[derive(Default)]
-struct Messages {
-    texts: Vec<Box<[u8]>>,
-    /// By correlation id.
-    sorted: Vec<(u64, Option<u32>)>,
-}
-
-impl<'de> Deserialize<'de> for Messages {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_seq(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Messages {
-    type Value = Self;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("an array of markers' texts")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut array: A) -> Result<Self, A::Error> {
-        let mut texts = Texts::default();
-        while let Some(Message { key, value: Bytes(text) }) = array.next_element()? {
-            self.sorted.push((key, texts.id(&text)));
-        }
-        self.sorted.sort_unstable();
-        Ok(Self { texts: texts.into_list(), ..self })
-    }
-}
-
-impl Messages {
-    fn get(&self, correlation: u64) -> Option<&[u8]> {
-        let index = self.sorted.binary_search_by_key(&correlation, |message| message.0).ok()?;
-        Some(self.sorted[index].1.map_or(TOO_MANY_NAMES.as_bytes(), |text| &self.texts[text as usize]))
-    }
+    let mut file = serde_json::Deserializer::from_reader(decode::text(path)?);
+    Walk { level: Level::File, rows, processes: &processes, run: first_run }.deserialize(&mut file)?;
+    Ok(None)
 }
 
 struct Process {
-    head: Head<Messages>,
+    head: Head,
+    strings: Strings,
     /// Logical ids by handle.
     agents: HashMap<u64, u64>,
     /// Indices of symbols by kernel id.
@@ -91,22 +51,23 @@ struct Process {
 }
 
 impl Process {
-    fn new(mut head: Head<Messages>, rows: &mut Rows) -> Self {
+    fn new(mut head: Head, rows: &mut Rows) -> Self {
         let with_handle =
             |agent: &agents::Agent| Some((agent.get("id")?["handle"].as_u64()?, agents::logical_id(agent)));
         let agents = head.agents.iter().filter_map(with_handle).collect();
-        let program = head.metadata.command.first().map(|word| String::from_utf8_lossy(&word.0));
         let mut run = Run::default();
-        run.program = program.and_then(|path| path.rsplit('/').next().map(String::from)).unwrap_or_default();
+        if let Some(program) = head.metadata.command.first() {
+            run.set_program(&String::from_utf8_lossy(&program.0));
+        }
         (run.host, run.pid) = (head.metadata.node.hostname.clone(), Some(head.metadata.pid));
         run.agents = std::mem::take(&mut head.agents);
         rows.runs.push(run);
         let kernels = head.kernel_symbols.iter().enumerate().map(|(index, symbol)| (symbol.kernel_id, index));
-        Self { kernels: kernels.collect(), head, agents }
+        Self { kernels: kernels.collect(), strings: head.strings.take().unwrap_or_default(), head, agents }
     }
 
     fn add(&self, record: &Record, rows: &mut Rows, run: usize) -> Result<()> {
-        let strings = &self.head.strings;
+        let strings = &self.strings;
         let kind = strings
             .buffer_records
             .get(record.kind)
@@ -158,13 +119,9 @@ impl Process {
             return Ok(rows.work(run, Work { name: operation()?, ..work })?);
         }
         let operation = operation()?;
-        let what = match operation {
-            b"roctxMarkA" => Some(Kind::Mark),
-            b"roctxThreadRangeA" | b"roctxRangePushA" | b"roctxRangePop" => Some(Kind::Range),
-            b"roctxProcessRangeA" | b"roctxRangeStartA" | b"roctxRangeStop" => Some(Kind::Task),
-            _ => None,
-        };
-        let name = what.and_then(|_| strings.marker_api.get(correlation)).unwrap_or(operation);
+        let what = rows::marker_kind(operation);
+        let message = if what.is_some() { strings.marker_api.get(correlation)? } else { None };
+        let name = message.as_deref().unwrap_or(operation);
         let (domain, pid) = (kind.kind.as_bytes(), self.head.metadata.pid);
         Ok(rows.call(run, Call { domain, name, kind: what, pid, tid, correlation, times })?)
     }

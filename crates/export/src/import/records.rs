@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{Deserializer, Visitor};
 
+use super::messages::Messages;
 use crate::rocprof::agents::Agent;
 
 /// A string that need not be UTF-8, since rocprofv3 writes names as they come.
@@ -29,13 +30,14 @@ impl Visitor<'_> for Bytes {
     }
 }
 
-/// A process without its records. `M` takes the array of [`Message`]s.
+/// A process without its records.
 #[derive(Deserialize)]
-pub struct Head<M: Default> {
+pub struct Head {
     pub metadata: Metadata,
     #[serde(default)]
     pub agents: Vec<Agent>,
-    pub strings: Strings<M>,
+    /// Missing from the file that `--output-config` writes.
+    pub strings: Option<Strings>,
     #[serde(default)]
     pub kernel_symbols: Vec<Symbol>,
 }
@@ -55,11 +57,11 @@ pub struct Node {
     pub hostname: String,
 }
 
-#[derive(Deserialize)]
-pub struct Strings<M: Default> {
+#[derive(Default, Deserialize)]
+pub struct Strings {
     pub buffer_records: Vec<RecordKind>,
     #[serde(default)]
-    pub marker_api: M,
+    pub marker_api: Messages,
 }
 
 #[derive(Deserialize)]

@@ -7,8 +7,9 @@ use std::path::Path;
 use rangemark_recorder::limits::TOO_MANY_NAMES;
 use rangemark_trace::{Kind, Source};
 
+use super::repeats::{Fingerprint, Repeats};
+use super::runs::Run;
 use super::sorter::{Sorted, Sorter};
-use crate::rocprof::agents::Agent;
 
 /// Names are the one thing that stays in memory. Each counts for its text and this much more.
 const NAME_OVERHEAD: usize = 64;
@@ -16,14 +17,14 @@ const MOST_NAME_BYTES: usize = 96 << 20;
 
 /// Texts, numbered in order of arrival.
 #[derive(Default)]
-pub struct Texts {
+struct Texts {
     ids: HashMap<Box<[u8]>, u32>,
     bytes: usize,
 }
 
 impl Texts {
     /// `None` once there are too many.
-    pub fn id(&mut self, text: &[u8]) -> Option<u32> {
+    fn id(&mut self, text: &[u8]) -> Option<u32> {
         self.ids.get(text).copied().or_else(|| (self.bytes < MOST_NAME_BYTES).then(|| self.add(text)))
     }
 
@@ -34,27 +35,11 @@ impl Texts {
         *self.ids.entry(text.into()).or_insert(next)
     }
 
-    pub fn into_list(self) -> Vec<Box<[u8]>> {
+    fn into_list(self) -> Vec<Box<[u8]>> {
         let mut list = vec![Box::default(); self.ids.len()];
         self.ids.into_iter().for_each(|(text, id)| list[id as usize] = text);
         list
     }
-}
-
-/// One set of files, in which a correlation id means one call.
-#[derive(Default)]
-pub struct Run {
-    pub host: String,
-    pub program: String,
-    /// The process of device work that nothing else accounts for.
-    pub pid: Option<u32>,
-    pub agents: Vec<Agent>,
-    pub notes: Vec<String>,
-    /// By tid, the process of each thread that made a call.
-    pids: HashMap<u32, u32>,
-    /// The earliest time of any call, and the least thread of any work.
-    first_call_ns: Option<u64>,
-    least_tid: Option<u32>,
 }
 
 /// A marker or an API call.
@@ -68,6 +53,21 @@ pub struct Call<'a> {
     pub tid: u32,
     pub correlation: u64,
     pub times: [u64; 2],
+}
+
+/// Whether rows of this domain are roctx's.
+pub fn is_marker(domain: &[u8]) -> bool {
+    domain.get(..6).is_some_and(|start| start.eq_ignore_ascii_case(b"MARKER"))
+}
+
+/// What a roctx function makes, if it takes a text.
+pub fn marker_kind(function: &[u8]) -> Option<Kind> {
+    match function {
+        b"roctxMarkA" => Some(Kind::Mark),
+        b"roctxThreadRangeA" | b"roctxRangePushA" | b"roctxRangePop" => Some(Kind::Range),
+        b"roctxProcessRangeA" | b"roctxRangeStartA" | b"roctxRangeStop" => Some(Kind::Task),
+        _ => None,
+    }
 }
 
 /// What a file may say of device work.
@@ -121,11 +121,12 @@ pub struct Work<'a> {
 /// correlation id. So an outer row sorts before those within it.
 pub type Place = [u64; 4];
 
-/// A call's place, its [`Label`], and its true end if that is before its start.
-pub type CallRow = [u64; 6];
+/// A call's place, its [`Label`], its true end if that is before its start, and its part (see `repeats`).
+pub type CallRow = [u64; 7];
 
 /// The place of the call that launched it, its [`Label`], its times, a bit for each number that it has, and
-/// those. Until the call is found, its place is its run, its correlation id, its start and its tid.
+/// those. Until the call is found, its place is its run, its correlation id, its start, and its
+/// part above its tid.
 pub type WorkRow = [u64; WORK_WORDS];
 const WORK_WORDS: usize = 8 + NUMBERS;
 
@@ -155,19 +156,19 @@ pub struct Ordered {
     pub processes: Vec<(usize, u32)>,
     pub domains: Vec<(Source, String)>,
     pub texts: Vec<Box<[u8]>>,
-    pub calls: Sorted<6>,
+    pub calls: Sorted<7>,
     pub work: Sorted<WORK_WORDS>,
 }
 
 pub struct Rows {
     pub runs: Vec<Run>,
-    pub count: u64,
+    pub repeats: Repeats,
     pub nameless: u64,
     processes: BTreeMap<(usize, u32), u64>,
     /// rocprofv3's name for each, then the trace's.
     domains: Vec<(Vec<u8>, Source, String)>,
     texts: Texts,
-    calls: Sorter<6>,
+    calls: Sorter<7>,
     /// The run and correlation id of each call, then the rest of its place.
     launchers: Sorter<5>,
     work: Sorter<WORK_WORDS>,
@@ -175,9 +176,10 @@ pub struct Rows {
 
 impl Rows {
     pub fn new(scratch: &Path) -> io::Result<Self> {
-        let (runs, count, nameless, processes, domains, texts) = Default::default();
+        let (runs, nameless, processes, domains, texts) = Default::default();
+        let repeats = Repeats::new(scratch)?;
         let (calls, launchers, work) = (Sorter::new(scratch)?, Sorter::new(scratch)?, Sorter::new(scratch)?);
-        Ok(Self { runs, count, nameless, processes, domains, texts, calls, launchers, work })
+        Ok(Self { runs, repeats, nameless, processes, domains, texts, calls, launchers, work })
     }
 
     fn label(&mut self, kind: Kind, domain: &[u8], text: &[u8]) -> io::Result<Label> {
@@ -196,7 +198,6 @@ impl Rows {
             };
             self.domains.push((domain.into(), source, name.into()));
         }
-        self.count += 1;
         let text = self.texts.id(text).unwrap_or_else(|| {
             self.nameless += 1;
             self.texts.add(TOO_MANY_NAMES.as_bytes())
@@ -221,24 +222,27 @@ impl Rows {
                 _ => Kind::Range,
             };
         }
-        let (thread, about) = (Self::thread(&mut self.processes, run, pid, tid), &mut self.runs[run]);
-        about.pids.insert(thread as u32, pid);
-        about.first_call_ns = Some(about.first_call_ns.map_or(start, |first| first.min(start)));
+        let thread = Self::thread(&mut self.processes, run, pid, tid);
+        self.runs[run].add_call(pid, thread as u32, start);
+        let fingerprint = Fingerprint { times: call.times, owner: pid, tid, text: label.text };
+        let part = self.repeats.add(run, fingerprint)?;
         if correlation != 0 {
             self.launchers.push([run as u64, correlation, thread, start, !end.max(start)])?;
         }
-        self.calls.push([thread, start, !end.max(start), correlation, label.pack(), end])
+        self.calls.push([thread, start, !end.max(start), correlation, label.pack(), end, part])
     }
 
     pub fn work(&mut self, run: usize, work: Work<'_>) -> io::Result<()> {
         let Work { tid, correlation, times: [start, end], numbers, .. } = work;
-        let label = self.label(work.kind, b"HIP", work.name)?.pack();
+        let label = self.label(work.kind, b"HIP", work.name)?;
+        let owner = u32::MAX - work.kind as u32;
+        let part = self.repeats.add(run, Fingerprint { times: work.times, owner, tid, text: label.text })?;
+        let (label, part_and_tid) = (label.pack(), part << 32 | u64::from(tid));
         let present = numbers.iter().rev().fold(0, |bits, number| bits << 1 | u64::from(number.is_some()));
         let mut row = [0; WORK_WORDS];
-        row[..8].copy_from_slice(&[run as u64, correlation, start, tid.into(), label, start, end, present]);
+        row[..8].copy_from_slice(&[run as u64, correlation, start, part_and_tid, label, start, end, present]);
         row[8..].copy_from_slice(&numbers.map(|number| number.unwrap_or(0)));
-        let least = &mut self.runs[run].least_tid;
-        *least = least.iter().copied().chain(Some(tid).filter(|&tid| tid != 0)).min();
+        self.runs[run].add_work(tid);
         self.work.push(row)
     }
 
@@ -250,27 +254,40 @@ impl Rows {
         let (mut key, mut candidates) = (None, Vec::new());
         let fallback_pids: Vec<_> = self.runs.iter().map(Run::fallback_pid).collect();
         while let Some(mut row) = unplaced.next_if(|_| true)? {
-            let [run, correlation, _, tid, _, start, end, ..] = row;
+            let [run, correlation, _, part_and_tid, _, start, end, ..] = row;
+            let (part, tid) = (part_and_tid >> 32, part_and_tid as u32);
+            if self.repeats.is_dropped(part) {
+                continue;
+            }
             if key.replace([run, correlation]) != Some([run, correlation]) {
                 candidates.clear();
                 while let Some(call) = launchers.next_if(|call| call[..2] <= [run, correlation][..])? {
                     candidates.extend(Some(call).filter(|call| call[..2] == [run, correlation]));
                 }
             }
-            let fits =
-                |call: &&[u64; 5]| (tid == 0 || call[2] as u32 == tid as u32) && call[3] <= start.max(end);
+            let fits = |call: &&[u64; 5]| (tid == 0 || call[2] as u32 == tid) && call[3] <= start.max(end);
             let place = match candidates.iter().filter(fits).max_by_key(|call| call[3]) {
                 Some(&[_, _, thread, start, not_end]) => [thread, start, not_end, correlation],
                 None => {
                     // It goes before every call, so as not to seem the work of whichever was open when it ran.
                     let (run, about, own_ns) = (run as usize, &self.runs[run as usize], start.min(end));
-                    let pid = about.pids.get(&(tid as u32)).copied().unwrap_or(fallback_pids[run]);
-                    let thread = Self::thread(&mut self.processes, run, pid, tid as u32);
+                    let pid = about.pids.get(&tid).copied().unwrap_or(fallback_pids[run]);
+                    let thread = Self::thread(&mut self.processes, run, pid, tid);
                     [thread, about.first_call_ns.map_or(own_ns, |first| first.min(own_ns)), 0, 0]
                 }
             };
             row[..4].copy_from_slice(&place);
             placed.push(row)?;
+        }
+        let mut calls = self.calls.finish()?;
+        if self.repeats.has_dropped() {
+            let mut kept = Sorter::new(scratch)?;
+            while let Some(call @ [.., part]) = calls.next_if(|_| true)? {
+                if !self.repeats.is_dropped(part) {
+                    kept.push(call)?;
+                }
+            }
+            calls = kept.finish()?;
         }
         let mut processes = vec![(0, 0); self.processes.len()];
         self.processes.into_iter().for_each(|(process, index)| processes[index as usize] = process);
@@ -279,17 +296,8 @@ impl Rows {
             processes,
             domains: self.domains.into_iter().map(|(_, source, name)| (source, name)).collect(),
             texts: self.texts.into_list(),
-            calls: self.calls.finish()?,
+            calls,
             work: placed.finish()?,
         })
-    }
-}
-
-impl Run {
-    /// The CSV tables of device work have no pid. The main thread, which has the least tid, stands in.
-    fn fallback_pid(&self) -> u32 {
-        let of_calls = self.pids.values().copied().min();
-        let named = self.pid.filter(|pid| of_calls.is_none() || self.pids.values().any(|known| known == pid));
-        named.or(of_calls).or(self.least_tid).unwrap_or(1)
     }
 }

@@ -3,18 +3,17 @@
 //! A CSV library will not do: rocprofv3 leaves the quotes in a name as they are, and those read such a
 //! row as something else without a word.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 use std::path::Path;
+
+use super::decode::{self, Text};
 
 /// Far beyond any real row, so that a stray quote or a file of another kind fails quickly.
 pub const MOST_ROW_BYTES: usize = 16 << 20;
-pub const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
 
-/// The lines of a file, as UTF-8 if the file is UTF-16.
+/// The lines of a file.
 pub struct Lines {
-    file: BufReader<File>,
-    utf16: Option<fn([u8; 2]) -> u16>,
+    file: Text,
     ending: u8,
     /// Of the last line read, from 1.
     pub number: u64,
@@ -22,35 +21,16 @@ pub struct Lines {
 
 impl Lines {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
+        let mut file = decode::text(path)?;
         let start = file.fill_buf()?;
         let ending = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
-        let (mark, utf16): (usize, Option<fn(_) -> _>) = match start {
-            [0xFF, 0xFE, ..] => (2, Some(u16::from_le_bytes)),
-            [0xFE, 0xFF, ..] => (2, Some(u16::from_be_bytes)),
-            _ if start.starts_with(UTF8_MARK) => (UTF8_MARK.len(), None),
-            _ => (0, None),
-        };
-        file.consume(mark);
-        Ok(Self { file, utf16, ending, number: 0 })
+        Ok(Self { file, ending, number: 0 })
     }
 
     /// Appends a line with its ending. False at the end of the file.
     pub fn append(&mut self, row: &mut Vec<u8>) -> io::Result<bool> {
         let before = row.len();
-        if let Some(decode) = self.utf16 {
-            let (mut units, mut pair) = (Vec::new(), [0; 2]);
-            while units.last() != Some(&self.ending.into()) && units.len() < MOST_ROW_BYTES {
-                if self.file.fill_buf()?.is_empty() {
-                    break;
-                }
-                self.file.read_exact(&mut pair)?;
-                units.push(decode(pair));
-            }
-            row.extend(String::from_utf16_lossy(&units).bytes());
-        } else {
-            self.file.by_ref().take(MOST_ROW_BYTES as u64).read_until(self.ending, row)?;
-        }
+        self.file.by_ref().take(MOST_ROW_BYTES as u64).read_until(self.ending, row)?;
         self.number += 1;
         Ok(row.len() > before)
     }

@@ -45,14 +45,16 @@ impl<const N: usize> Sorter<N> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> io::Result<Sorted<N>> {
+    /// Takes all the rows out. None may be pushed afterwards.
+    pub fn finish(&mut self) -> io::Result<Sorted<N>> {
         self.spill()?;
-        let mut runs: Vec<_> = self.runs.into_iter().map(|unread| Run { unread, read: Vec::new() }).collect();
+        self.rows = Vec::new();
+        let mut runs: Vec<_> = self.runs.drain(..).map(|unread| Run { unread, read: Vec::new() }).collect();
         let mut heads = BinaryHeap::new();
         for (index, run) in runs.iter_mut().enumerate() {
             heads.extend(run.next(&self.file)?.map(|row| Reverse((row, index))));
         }
-        Ok(Sorted { file: self.file, runs, heads })
+        Ok(Sorted { file: self.file.try_clone()?, runs, heads })
     }
 }
 

@@ -142,7 +142,7 @@ impl Process {
     }
 
     fn call(&mut self, thread: &mut Thread, row: CallRow, rows: &Ordered) -> io::Result<()> {
-        let [_, start, _, _, label, end] = row;
+        let [_, start, _, _, label, end, _] = row;
         let label = Label::unpack(label);
         let (name, times) = (self.name(label, rows)?, [Field::Start(start), Field::End(end)]);
         thread.last_ns = thread.last_ns.max(end);
