@@ -3,6 +3,7 @@
 import collections
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -114,6 +115,41 @@ def test_the_calls_of_newer_loaders():
     replayed = [ancestors(table, event) for event in work(table)[1:4]]
     assert replayed == [["zeCommandListImmediateAppendCommandListsExp", "replay"]] * 3
     assert table[0]["name"] == "zeInitDrivers"
+
+
+@both
+@pytest.mark.parametrize(
+    "signalled", ["none", "plain", "timestamps", "counter", "counter-timestamps", "reused"]
+)
+def test_nothing_is_asked_that_a_current_driver_would_spin_on(loader, signalled):
+    done = scenario(loader, "held_back", signalled, env={"TEST_DRIVER_SPINS": "spins"}, status=None)
+    assert done.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL), done.stderr
+    assert Path("spins").read_text() == ""
+    assert_as_the_driver_ran(events())
+    assert len(ran()) == 5
+
+
+@pytest.mark.parametrize("lacks", [None, "EventGetCounterBasedFlags"])
+@pytest.mark.parametrize("name", ["counter_events", "extension_events"])
+def test_the_program_reads_its_kernels_times_from_counter_based_events(name, lacks):
+    stderr = scenario("1.33", name, env={"TEST_DRIVER_OMIT": lacks}).stderr
+    assert_as_the_driver_ran(events())
+    assert "did not see" not in stderr
+
+
+def test_an_event_of_unknown_origin_keeps_its_times_or_gets_a_warning():
+    done = scenario("1.33", "unseen_event")
+    assert done.stdout == "5000\n" and "did not see" not in done.stderr
+    env = {"TEST_DRIVER_OMIT": "EventGetCounterBasedFlags"}
+    assert (
+        "they are not those of its command" in scenario("1.33", "unseen_event", env=env, output="old").stderr
+    )
+    assert [ticks(event) for event in work(events()) + work(events("old"))] == [5000, 5000]
+
+
+def test_a_signal_with_parameters_does_not_take_a_kernels_times():
+    scenario("1.33", "signal_with_parameters")
+    assert_as_the_driver_ran(events())
 
 
 def test_a_graph_is_timed_as_a_whole():

@@ -45,6 +45,8 @@ constants! {
     ZE_EVENT_SCOPE_FLAG_HOST = 4;
     /// The counter-based event holds device times.
     ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP = 16;
+    /// The counter-based event holds those times on the host's clock as well.
+    ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP = 32;
 
     /// Memory from `zeMemAllocHost`.
     ZE_MEMORY_TYPE_HOST = 1;

@@ -86,6 +86,8 @@ functions! {
     );
     /// Appends the signalling of an event.
     fn zeCommandListAppendSignalEvent(list: ze_command_list_handle_t, event: ze_event_handle_t);
+    /// Appends the reset of an event.
+    fn zeCommandListAppendEventReset(list: ze_command_list_handle_t, event: ze_event_handle_t);
     /// Appends a write of the device's clock to memory.
     fn zeCommandListAppendWriteGlobalTimestamp(
         list: ze_command_list_handle_t, to: *mut u64, signal: ze_event_handle_t, wait_count: u32,

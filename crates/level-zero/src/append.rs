@@ -9,6 +9,7 @@ use std::sync::MutexGuard;
 
 use level_zero_sys::*;
 
+use crate::events::Timestamps;
 use crate::ledger::{self, Source};
 use crate::output::{self, Label};
 use crate::params::Params;
@@ -28,6 +29,7 @@ struct Target {
     ze: &'static Loader,
     handle: ListHandle,
     context: Context,
+    device: ze_device_handle_t,
     in_order: bool,
     immediate: bool,
     untouchable: bool,
@@ -55,8 +57,8 @@ impl Target {
         {
             return None;
         }
-        let &mut tracer::List { context, in_order, untouchable, filling, queue, .. } = list;
-        Some(Self { ze, handle, context, in_order, untouchable, filling, immediate: queue.is_some() })
+        let &mut tracer::List { context, device, in_order, untouchable, filling, queue, .. } = list;
+        Some(Self { ze, handle, context, device, in_order, untouchable, filling, immediate: queue.is_some() })
     }
 
     /// Adds a step to a regular list, or submits it on an immediate one.
@@ -118,14 +120,15 @@ impl Target {
             return Some(tracer);
         }
         let known = tracer.events.get(self.ze, event);
-        let (timed, listed, queue) = (known.timed, known.listed_in == self.filling, self.queue(&tracer));
+        let (timed, listed, queue) =
+            (known.timestamps != Timestamps::Absent, known.listed_in == self.filling, self.queue(&tracer));
         if !timed || !(resets || listed || self.immediate && tracer.ledger.signals_on(event, queue)) {
             return Some(tracer);
         }
         let &tracer::List { device, ordinal, .. } = tracer.lists.get(&self.handle)?;
         // Drivers copy timestamps with a kernel, which a copy engine cannot run.
         let able = tracer.devices.get(self.ze, device).computes(ordinal);
-        let Some(probe) = able.then(|| tracer.ledger.stocks.probe(self.context)).flatten() else {
+        let Some(probe) = able.then(|| tracer.ledger.stocks.probe(self.context, device)).flatten() else {
             return Some(tracer);
         };
         drop(tracer);
@@ -161,6 +164,28 @@ impl Target {
             tracer.ledger.stocks.put_back(self.context, probe.filled, Some(probe.cell));
         }
         Some(tracer)
+    }
+
+    /// Chooses the event that times a command, to which the program has given `theirs`.
+    fn choose_source(self, tracer: &mut Tracer, theirs: Event) -> Option<Source> {
+        if !theirs.0.is_null() {
+            // On such a list the driver may make an ordinary event counter-based.
+            let may_convert = self.immediate && self.in_order;
+            let known = tracer.events.get(self.ze, theirs);
+            match known.timestamps {
+                Timestamps::Absent => {}
+                // With a kernel's timestamps to wait for, the program's own polling of it would then spin.
+                Timestamps::Added if may_convert => tracer.ledger.release(theirs),
+                Timestamps::Added | Timestamps::Requested => {
+                    known.listed_in = if self.immediate { 0 } else { self.filling };
+                    return Some(Source::Theirs {
+                        event: theirs,
+                        may_spin: known.counter_based || may_convert,
+                    });
+                }
+            }
+        }
+        tracer.ledger.stocks.event(self.context, self.device).map(Source::Ours)
     }
 
     fn queue(self, tracer: &Tracer) -> u64 {
@@ -222,14 +247,7 @@ pub(crate) unsafe fn before(
     }
 
     let mut displaced = None;
-    let source = if !list.has_room() {
-        None
-    } else if !theirs.0.is_null() && tracer.events.get(ze, theirs).timed {
-        tracer.events.get(ze, theirs).listed_in = if list.immediate { 0 } else { list.filling };
-        Some(Source::Theirs(theirs))
-    } else {
-        tracer.ledger.stocks.event(list.context).map(Source::Ours)
-    };
+    let source = if list.has_room() { list.choose_source(&mut tracer, theirs) } else { None };
     let staged = list.add(&mut tracer, Step { work: Some(work), source });
     if let Some(Source::Ours(ours)) = source {
         // SAFETY: the caller says that the signal event is there.
@@ -263,7 +281,7 @@ pub(crate) unsafe fn after(
         let mut tracer = tracer::lock(list.ze)?;
         match tracer.lists.get_mut(&list.handle)?.steps.pop()?.source? {
             Source::Ours(event) => tracer.ledger.stocks.put_back(list.context, event, None),
-            Source::Theirs(event) => tracer.events.get(list.ze, event).listed_in = 0,
+            Source::Theirs { event, .. } => tracer.events.get(list.ze, event).listed_in = 0,
             Source::Snapshot { .. } | Source::Stamps(_) => {}
         }
     }
@@ -275,7 +293,7 @@ pub(crate) unsafe fn begin_range(ze: &'static Loader, handle: ListHandle, name: 
     let mut tracer = tracer::lock(ze)?;
     let list = Target::find(&mut tracer, handle)?;
     let work = Some(Work { name, shape: Shape::Range });
-    let probe = list.has_room().then(|| tracer.ledger.stocks.probe(list.context)).flatten();
+    let probe = list.has_room().then(|| tracer.ledger.stocks.probe(list.context, list.device)).flatten();
     let staged = list.add(&mut tracer, Step { work, source: probe.map(Source::Stamps) });
     let Some(probe) = probe else {
         tracer.commit(staged?, true, None);

@@ -1,26 +1,60 @@
 //! Which of the program's events hold timestamps.
+//!
+//! The program reads the times of the command that signals such an event, so the event must stay on that command.
+//! The answer comes from the call that made the event, since only the newest drivers can be asked afterwards.
 
 use level_zero_sys::*;
 
-use crate::Event;
 use crate::map::Map;
+use crate::{Event, output};
 
 const HAS_TIMES: u32 = ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP;
+const COUNTER_HAS_TIMES: u32 =
+    ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP | ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP;
+/// The flags for immediate and for regular lists: all that a counter-based event from a pool reports.
+const COUNTER_LIST_KINDS: u32 = 3;
+
+/// The start of `ze_event_counter_based_desc_t`, and of Intel's `zex_counter_based_event_desc_t`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) struct CounterBasedDesc {
+    base: ze_base_desc_t,
+    flags: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Timestamps {
+    Absent,
+    /// By the tracer, so the program does not read them.
+    Added,
+    /// By the program.
+    Requested,
+}
 
 pub(crate) struct Pool {
     /// The flags that the program asked for.
     pub asked: u32,
     /// The flags that the driver was given.
-    pub given: u32,
+    given: u32,
+    counter_based: bool,
     /// How many of its events are alive.
     events: usize,
 }
 
 pub(crate) struct Known {
-    pub timed: bool,
+    pub timestamps: Timestamps,
+    /// The program has made it counter-based, or may have.
+    pub counter_based: bool,
     /// The filling of a regular list in which a command signals it, with no snapshot after.
     pub listed_in: u64,
     pool: ze_event_pool_handle_t,
+}
+
+impl Known {
+    fn new(has_times: bool, counter_based: bool) -> Self {
+        let timestamps = if has_times { Timestamps::Requested } else { Timestamps::Absent };
+        Self { timestamps, counter_based, listed_in: 0, pool: Default::default() }
+    }
 }
 
 #[derive(Default)]
@@ -41,28 +75,46 @@ pub(crate) fn with_timestamps(flags: u32, counter_based: bool) -> Option<u32> {
 }
 
 impl Events {
-    pub fn add_pool(&mut self, pool: ze_event_pool_handle_t, asked: u32, given: u32) {
-        self.pools.insert(pool, Pool { asked, given, events: 0 });
+    pub fn add_pool(&mut self, pool: ze_event_pool_handle_t, asked: u32, given: u32, counter_based: bool) {
+        self.pools.insert(pool, Pool { asked, given, counter_based, events: 0 });
     }
 
-    pub fn add(&mut self, event: Event, pool: ze_event_pool_handle_t) {
+    /// The program has just made an event in a pool.
+    pub fn add(&mut self, ze: &Loader, event: Event, pool: ze_event_pool_handle_t) {
         self.remove(event);
-        if let Some(owner) = self.pools.get_mut(&pool) {
-            owner.events += 1;
-            self.events.insert(event, Known { timed: readable_times(owner.given), listed_in: 0, pool });
+        let Some(owner) = self.pools.get_mut(&pool) else {
+            // The pool is older than the tracer, or another process's.
+            if let Some(has_times) = pool_has_times(ze, pool) {
+                self.events.insert(event, Known::new(has_times, true));
+            }
+            return;
+        };
+        owner.events += 1;
+        let mut known = Known { pool, ..Known::new(owner.asked & HAS_TIMES != 0, owner.counter_based) };
+        if (owner.given ^ owner.asked) & HAS_TIMES != 0 {
+            known.timestamps = Timestamps::Added;
         }
+        self.events.insert(event, known);
     }
 
-    pub fn add_counter_based(&mut self, event: Event, flags: u32) {
+    /// The program has just made an event with no pool. Without a descriptor, it has no timestamps.
+    pub fn add_counter_based(&mut self, event: Event, desc: Option<CounterBasedDesc>) {
         self.remove(event);
-        let timed = flags & ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP != 0;
-        self.events.insert(event, Known { timed, listed_in: 0, pool: Default::default() });
+        let has_times = desc.is_some_and(|desc| desc.flags & COUNTER_HAS_TIMES != 0);
+        self.events.insert(event, Known::new(has_times, true));
     }
 
     /// What is known of an event that the program is using. If its creation was not seen, the driver is asked.
     pub fn get(&mut self, ze: &Loader, event: Event) -> &mut Known {
-        let ask = || Known { timed: ask_driver(ze, event), listed_in: 0, pool: Default::default() };
-        self.events.entry(event).or_insert_with(ask)
+        self.events.entry(event).or_insert_with(|| {
+            ask_driver(ze, event).unwrap_or_else(|| {
+                output::warn(
+                    "the tracer did not see a Level Zero event being made, and the driver cannot describe it: if \
+                     the program reads timestamps from that event, they are not those of its command",
+                );
+                Known::new(false, true)
+            })
+        })
     }
 
     pub fn remove(&mut self, event: Event) {
@@ -82,18 +134,26 @@ impl Events {
     }
 }
 
-fn ask_driver(ze: &Loader, event: Event) -> bool {
+fn pool_has_times(ze: &Loader, pool: ze_event_pool_handle_t) -> Option<bool> {
+    let mut flags = 0;
+    // SAFETY: the program is using the pool, or an event of it, and the pointer is to a live value.
+    let result = unsafe { ze.zeEventPoolGetFlags(pool, &mut flags) };
+    if result == ZE_RESULT_SUCCESS { Some(flags & HAS_TIMES != 0) } else { None }
+}
+
+fn ask_driver(ze: &Loader, event: Event) -> Option<Known> {
     let (mut flags, mut pool) = (0, Default::default());
-    // SAFETY: the program is using the event. Its pool is asked for only if it is not counter-based, and so has one.
-    unsafe {
-        if ze.zeEventGetCounterBasedFlags(event, &mut flags) != ZE_RESULT_SUCCESS {
-            return false;
-        }
-        if flags != 0 {
-            return flags & ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP != 0;
-        }
-        ze.zeEventGetEventPool(event, &mut pool) == ZE_RESULT_SUCCESS
-            && ze.zeEventPoolGetFlags(pool, &mut flags) == ZE_RESULT_SUCCESS
-            && readable_times(flags)
+    // SAFETY: the program is using the event, and the pointer is to a live value.
+    if unsafe { ze.zeEventGetCounterBasedFlags(event, &mut flags) } != ZE_RESULT_SUCCESS {
+        return None;
     }
+    if flags & !COUNTER_LIST_KINDS != 0 {
+        return Some(Known::new(flags & COUNTER_HAS_TIMES != 0, true));
+    }
+    // A counter-based event may have no pool, and the loader would hand on a null one as if it were real.
+    // SAFETY: the program is using the event, which is not counter-based and so has a pool.
+    if flags != 0 || unsafe { ze.zeEventGetEventPool(event, &mut pool) } != ZE_RESULT_SUCCESS {
+        return None;
+    }
+    Some(Known::new(pool_has_times(ze, pool)?, false))
 }

@@ -5,15 +5,9 @@ use std::sync::OnceLock;
 
 use level_zero_sys::*;
 
+use crate::events::CounterBasedDesc;
 use crate::tracer::{self, Tracer};
 use crate::{Context, Event, attach, calls};
-
-/// The start of `zex_counter_based_event_desc_t`. Its flags are those of `zeEventCounterBasedCreate`.
-#[repr(C)]
-struct CounterBasedDesc {
-    base: ze_base_desc_t,
-    flags: u32,
-}
 
 type CreateEvent =
     unsafe extern "C" fn(Context, ze_device_handle_t, *const CounterBasedDesc, *mut Event) -> ze_result_t;
@@ -49,8 +43,8 @@ unsafe extern "C" fn create_event(
         let result = create(context, device, desc, event);
         calls::as_tracer(|| {
             let ze = attach::attached().filter(|_| result == ZE_RESULT_SUCCESS)?;
-            let flags = desc.as_ref().map_or(0, |desc| desc.flags);
-            tracer::lock(ze).map(|mut tracer| tracer.events.add_counter_based(event.read(), flags))
+            let desc = desc.as_ref().copied();
+            tracer::lock(ze).map(|mut tracer| tracer.events.add_counter_based(event.read(), desc))
         });
         result
     }

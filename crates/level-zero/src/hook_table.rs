@@ -30,6 +30,7 @@ pub(crate) enum Hook {
     GetPoolFlags,
     DestroyPool,
     CreateEvent,
+    CreateCounterBasedEvent,
     ResetEvent,
     DestroyEvent,
     CreateKernel,
@@ -83,6 +84,7 @@ impl Hook {
             "zeEventPoolGetFlags" => Self::GetPoolFlags,
             "zeEventPoolDestroy" => Self::DestroyPool,
             "zeEventCreate" => Self::CreateEvent,
+            "zeEventCounterBasedCreate" => Self::CreateCounterBasedEvent,
             "zeEventHostReset" => Self::ResetEvent,
             "zeEventDestroy" | "zeEventCounterBasedCloseIpcHandle" => Self::DestroyEvent,
             "zeKernelCreate" => Self::CreateKernel,
@@ -120,7 +122,9 @@ impl Hook {
             "ImageCopyFromMemory" => (memory_to_image, 4),
             "ImageCopyFromMemoryExt" => (memory_to_image, 6),
             "SignalEvent" => return Some(Self::AppendUntimed { signal: 1 }),
-            "WriteGlobalTimestamp" => return Some(Self::AppendUntimed { signal: 2 }),
+            "SignalEventWithParameters" | "WriteGlobalTimestamp" => {
+                return Some(Self::AppendUntimed { signal: 2 });
+            }
             "QueryKernelTimestamps" => return Some(Self::AppendUntimed { signal: 5 }),
             "HostFunction" | "SignalExternalSemaphoreExt" | "WaitExternalSemaphoreExt" => {
                 return Some(Self::AppendUntimed { signal: 4 });
@@ -146,6 +150,14 @@ mod tests {
             let is = |call: &str| call == word || call.strip_prefix("zeCommandListAppend") == Some(word);
             assert!(NAMES.lines().any(is), "{word}");
         }
+    }
+
+    #[test]
+    fn every_append_that_can_signal_an_event_has_a_hook() {
+        let signal_nothing = ["MemAdvise", "MemoryPrefetch", "WaitOnEvents", "WaitOnEventsWithParameters"];
+        let unhooked = NAMES.lines().filter(|call| Hook::of(call).is_none());
+        let commands: Vec<_> = unhooked.filter_map(|call| call.strip_prefix("zeCommandListAppend")).collect();
+        assert_eq!(commands, signal_nothing);
     }
 
     /// `CPATH` can name newer headers than the installed ones; then the newer calls are checked too.

@@ -32,6 +32,7 @@ impl Hook {
         match self {
             Self::WaitedForEvent | Self::SetGroupSize | Self::GetDevices | Self::GetTiles => false,
             Self::GetPoolFlags | Self::CreateEvent | Self::CreateKernel | Self::CreateImage => false,
+            Self::CreateCounterBasedEvent => false,
             Self::Waited(_) | Self::ResetEvent => ledger::open_runs() != 0,
             _ => true,
         }
@@ -152,7 +153,14 @@ impl Hook {
                     let given = Box::from_raw(given);
                     params.set(1, asked);
                     if succeeded {
-                        tracer::lock(ze)?.events.add_pool(params.pointee(4)?, (*asked).flags, given.flags);
+                        let counter_based =
+                            chain_has(given.pNext, ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC);
+                        tracer::lock(ze)?.events.add_pool(
+                            params.pointee(4)?,
+                            (*asked).flags,
+                            given.flags,
+                            counter_based,
+                        );
                     }
                 }
             }
@@ -244,7 +252,10 @@ impl Hook {
                 Self::GetPoolFlags => {
                     params.get::<*mut u32>(1).write(tracer.events.pools.get(&params.get(0))?.asked)
                 }
-                Self::CreateEvent => tracer.events.add(params.pointee(2)?, params.get(0)),
+                Self::CreateEvent => tracer.events.add(ze, params.pointee(2)?, params.get(0)),
+                Self::CreateCounterBasedEvent => {
+                    tracer.events.add_counter_based(params.pointee(3)?, params.pointee(2))
+                }
                 Self::GetExtension => {
                     let name = CStr::from_ptr(params.get::<*const c_char>(1).as_ref()?);
                     extensions::handed_out(tracer, name, params.get::<*mut *mut c_void>(2).as_mut()?);
@@ -288,9 +299,7 @@ unsafe fn give_pool_timestamps(ze: &'static Loader, params: Params) -> Option<Ca
             events::with_timestamps(given.flags, counter_based).filter(|_| !context.0.is_null())
         {
             // The program's call must not fail for the tracer's sake, so first see that such a pool can be made.
-            let stocks = &mut tracer::lock(ze)?.ledger.stocks;
-            if let Some(event) = stocks.event(context) {
-                stocks.put_back(context, event, None);
+            if tracer::lock(ze)?.ledger.stocks.can_time(context) {
                 given.flags = flags;
             }
         }

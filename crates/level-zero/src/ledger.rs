@@ -1,7 +1,13 @@
-//! Work that was submitted and whose times have not been read. Nothing here waits.
+//! Work that was submitted and whose times have not been read.
 //!
 //! Each run of a command is tied to one event, and an event to at most one run. The care below goes into never
 //! giving a run the times of another that used the same event.
+//!
+//! Most runs are polled, at each launch and after each wait of the program's. But Intel's drivers spin for up to
+//! 5 s when asked about a counter-based event whose timestamps are still to come: in `zeEventQueryKernelTimestamp`,
+//! and after a kernel even in `zeEventQueryStatus` (25.27 and later, before Xe3P). So a run with such an event is
+//! *deferred*. It is read when it is known to have ended: the program has waited for its event, queue or fence, or
+//! a later run on its in-order list has ended. Failing that, it is read just before its times would be gone.
 
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
@@ -36,8 +42,8 @@ pub(crate) fn accepted_so_far() -> u64 {
 /// Where a command's times will be.
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
-    /// In the event that the program gave it.
-    Theirs(Event),
+    /// In the event that the program gave it. `may_spin` says that the event may be counter-based.
+    Theirs { event: Event, may_spin: bool },
     /// In the event that the tracer gave it.
     Ours(Event),
     /// In a cell, to which the device copies an event of the program's before it overwrites that event.
@@ -49,7 +55,7 @@ pub(crate) enum Source {
 impl Source {
     fn event(self) -> Event {
         match self {
-            Self::Theirs(event) | Self::Ours(event) => event,
+            Self::Theirs { event, .. } | Self::Ours(event) => event,
             Self::Snapshot { probe, .. } | Self::Stamps(probe) => probe.filled,
         }
     }
@@ -57,7 +63,7 @@ impl Source {
     /// What was taken from the stock.
     pub fn borrowed(self) -> Option<(Event, Option<Cell>)> {
         match self {
-            Self::Theirs(_) => None,
+            Self::Theirs { .. } => None,
             Self::Ours(event) => Some((event, None)),
             Self::Snapshot { probe, .. } | Self::Stamps(probe) => Some((probe.filled, Some(probe.cell))),
         }
@@ -72,8 +78,20 @@ pub(crate) struct Debt {
     pub submitted: Submitted,
 }
 
-/// A queue's id, and a serial number.
-type RunId = (u64, u64);
+/// In this order, so that polling a queue never has to step over its deferred runs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct RunId {
+    queue: u64,
+    deferred: bool,
+    serial: u64,
+}
+
+const ALL_SERIALS: Range<u64> = 0..u64::MAX;
+
+/// The ids of a queue's polled or deferred runs that have these serial numbers.
+fn ids(queue: u64, deferred: bool, serials: Range<u64>) -> Range<RunId> {
+    RunId { queue, deferred, serial: serials.start }..RunId { queue, deferred, serial: serials.end }
+}
 
 /// The runs of one submission.
 #[derive(Clone)]
@@ -109,6 +127,14 @@ enum Reading {
     Times(u64, u64),
 }
 
+/// What a query's result means, unless it is success.
+fn unless_ready(call: &'static str, result: ze_result_t) -> Option<Reading> {
+    if result == ZE_RESULT_NOT_READY {
+        return Some(Reading::NotYet);
+    }
+    if output::check(call, result).is_none() { Some(Reading::Failed) } else { None }
+}
+
 pub(crate) struct Ledger {
     ze: &'static Loader,
     pub stocks: Stocks,
@@ -125,7 +151,8 @@ impl Ledger {
 
     /// Opens a run, before the driver is given the command.
     pub fn open(&mut self, queue: u64, context: Context, source: Source, once: bool, mut debt: Option<Debt>) {
-        let id = (queue, self.next_serial);
+        let deferred = matches!(source, Source::Theirs { may_spin: true, .. });
+        let id = RunId { queue, deferred, serial: self.next_serial };
         self.next_serial += 1;
         let doubtful = self.is_busy(source.event());
         if doubtful {
@@ -155,15 +182,18 @@ impl Ledger {
         // The tracer's lock orders the writers.
         let number = ACCEPTED.load(Relaxed) + 1;
         ACCEPTED.store(number, Relaxed);
-        let ids = (ticket.queue, ticket.serials.start)..(ticket.queue, ticket.serials.end);
-        self.runs.range_mut(ids).for_each(|(_, run)| run.accepted = number);
+        for deferred in [false, true] {
+            let submitted = self.runs.range_mut(ids(ticket.queue, deferred, ticket.serials.clone()));
+            submitted.for_each(|(_, run)| run.accepted = number);
+        }
         number
     }
 
     /// The driver has refused a submission, so nothing of it is recorded.
     pub fn retract(&mut self, ticket: &Ticket) {
-        for serial in ticket.serials.clone() {
-            let id = (ticket.queue, serial);
+        let queue = ticket.queue;
+        let both = |serial| [false, true].map(|deferred| RunId { queue, deferred, serial });
+        for id in ticket.serials.clone().flat_map(both) {
             let Some(run) = self.runs.get_mut(&id) else { continue };
             if let Some(debt) = run.debt.take_if(|_| !matches!(run.source, Source::Snapshot { .. })) {
                 output::cancel(debt.key);
@@ -178,10 +208,10 @@ impl Ledger {
         self.watches.get(&event).and_then(|watch| watch.run).is_some_and(|id| !self.settle(id, false))
     }
 
-    /// As `is_busy`, but only if that run is on this queue.
+    /// Whether a run on this queue may still signal the event.
     pub fn signals_on(&mut self, event: Event, queue: u64) -> bool {
-        self.is_busy(event)
-            && self.watches.get(&event).and_then(|watch| watch.run).is_some_and(|id| id.0 == queue)
+        let Some(id) = self.watches.get(&event).and_then(|watch| watch.run) else { return false };
+        id.queue == queue && (id.deferred || !self.settle(id, false))
     }
 
     /// The program is about to reset an event, so this is the last chance to read it.
@@ -213,9 +243,12 @@ impl Ledger {
     /// Reads a queue's runs, oldest first, until `patience` of them have turned out not to have ended.
     /// Those whose submission's number is in `ended` are known to have ended.
     pub fn poll(&mut self, queue: u64, mut patience: usize, ended: Option<RangeInclusive<u64>>) {
-        let mut from = (queue, 0);
-        while let Some((&id, run)) = self.runs.range(from..(queue + 1, 0)).next() {
-            from = (queue, id.1 + 1);
+        if let Some(ended) = &ended {
+            self.settle_deferred(queue, ALL_SERIALS, true, |run| ended.contains(&run.accepted));
+        }
+        let mut left = ids(queue, false, ALL_SERIALS);
+        while let Some((&id, run)) = self.runs.range(left.clone()).next() {
+            left.start.serial = id.serial + 1;
             let accepted = run.accepted;
             let known = ended.as_ref().is_some_and(|ended| ended.contains(&accepted));
             let more_are_known = ended.as_ref().is_some_and(|ended| accepted <= *ended.end());
@@ -230,7 +263,9 @@ impl Ledger {
 
     pub fn poll_all(&mut self, patience: usize) {
         let mut from = 0;
-        while let Some((&(queue, _), _)) = self.runs.range((from, 0)..).next() {
+        while let Some((&RunId { queue, .. }, _)) =
+            self.runs.range(ids(from, false, ALL_SERIALS).start..).next()
+        {
             self.poll(queue, patience, None);
             from = queue + 1;
         }
@@ -250,6 +285,21 @@ impl Ledger {
         }
     }
 
+    /// Settles those of a queue's deferred runs that `is_wanted` picks.
+    fn settle_deferred(
+        &mut self,
+        queue: u64,
+        serials: Range<u64>,
+        ended: bool,
+        is_wanted: impl Fn(&Run) -> bool,
+    ) {
+        let mut left = ids(queue, true, serials);
+        while let Some((&id, _)) = self.runs.range(left.clone()).find(|(_, run)| is_wanted(run)) {
+            left.start.serial = id.serial + 1;
+            self.settle(id, ended);
+        }
+    }
+
     fn abandon_run_of(&mut self, event: Event) {
         if let Some(id) = self.watches.get(&event).and_then(|watch| watch.run) {
             self.close(id, None, false);
@@ -260,7 +310,11 @@ impl Ledger {
     fn settle(&mut self, id: RunId, ended: bool) -> bool {
         let Some(&Run { source, context, doubtful, .. }) = self.runs.get(&id) else { return true };
         match if doubtful && !ended { Reading::NotYet } else { self.read(source, id) } {
-            Reading::Times(start, end) => self.close(id, Some((start, end)), true),
+            Reading::Times(start, end) => {
+                self.close(id, Some((start, end)), true);
+                // An immediate list with counter-based events is in-order, so its earlier runs have ended too.
+                self.settle_deferred(id.queue, 0..id.serial, false, |run| run.once);
+            }
             Reading::NotYet if ended => {
                 output::warn(
                     "the Level Zero driver gave no times for work that had ended, which is counted as lost",
@@ -277,23 +331,9 @@ impl Ledger {
     }
 
     fn read(&mut self, source: Source, id: RunId) -> Reading {
-        let judge = |call, result| match result {
-            ZE_RESULT_NOT_READY => Some(Reading::NotYet),
-            result => output::check(call, result).is_none().then_some(Reading::Failed),
-        };
         let event = source.event();
-        if let Source::Snapshot { probe, .. } | Source::Stamps(probe) = source {
-            // SAFETY: the event is the tracer's own, and its context's runs are closed before it is destroyed.
-            return judge("zeEventQueryStatus", unsafe { self.ze.zeEventQueryStatus(event) }).unwrap_or_else(
-                || {
-                    // SAFETY: the cell lives as long as the event, which says that the device has written it.
-                    let [start, end, ..] = unsafe { probe.cell.0.read_volatile() };
-                    Reading::Times(start, end)
-                },
-            );
-        }
         let mut last_end = None;
-        if let Source::Theirs(_) = source {
+        if let Source::Theirs { .. } = source {
             if let Some(snapshot) = self.watches.get(&event).and_then(|watch| watch.snapshot) {
                 if !self.settle(snapshot, false) || self.runs.get(&id).is_none_or(|run| run.doubtful) {
                     return Reading::NotYet;
@@ -301,10 +341,22 @@ impl Ledger {
             }
             last_end = self.watches.get(&event).and_then(|watch| watch.last_end);
         }
+        // The status comes first, since more drivers spin in the query of timestamps.
+        // SAFETY: a run is closed before its event or its context is destroyed.
+        if let Some(reading) =
+            unless_ready("zeEventQueryStatus", unsafe { self.ze.zeEventQueryStatus(event) })
+        {
+            return reading;
+        }
+        if let Source::Snapshot { probe, .. } | Source::Stamps(probe) = source {
+            // SAFETY: the cell lives as long as the event, which says that the device has written it.
+            let [start, end, ..] = unsafe { probe.cell.0.read_volatile() };
+            return Reading::Times(start, end);
+        }
         let mut times = ze_kernel_timestamp_result_t::default();
-        // SAFETY: the event holds timestamps, and its run is closed before it or its context is destroyed.
+        // SAFETY: the event is alive, as for its status, and it holds timestamps.
         let result = unsafe { self.ze.zeEventQueryKernelTimestamp(event, &mut times) };
-        judge("zeEventQueryKernelTimestamp", result).unwrap_or(match times.global {
+        unless_ready("zeEventQueryKernelTimestamp", result).unwrap_or(match times.global {
             times if last_end == Some(times.kernelEnd) => Reading::NotYet,
             times => Reading::Times(times.kernelStart, times.kernelEnd),
         })

@@ -1,11 +1,15 @@
 //! The events and memory that the tracer makes in each of the program's contexts, and reuses.
+//!
+//! The tracer polls these events, so they must not become counter-based, which some Intel drivers make of an
+//! ordinary event on an in-order immediate list (see `ledger`). They never do that to an event whose reset has been
+//! appended to a list. So each new event gets such a reset, on a list that is never run.
 
 use std::ptr::null_mut;
 
 use level_zero_sys::*;
 
 use crate::map::Map;
-use crate::{Context, Event, output};
+use crate::{Context, Event, ListHandle, output};
 
 const BATCH: usize = 256;
 
@@ -28,6 +32,8 @@ struct Stock {
     pools: Vec<ze_event_pool_handle_t>,
     events: Vec<Event>,
     spare_events: Vec<Event>,
+    /// The list that is never run. Null until the first event is made.
+    resets: ListHandle,
     blocks: Vec<Cell>,
     spare_cells: Vec<Cell>,
     /// The driver cannot time commands in this context.
@@ -44,23 +50,32 @@ impl Stocks {
         Self { ze, contexts: Map::default() }
     }
 
-    /// An unsignalled event that holds timestamps.
-    pub fn event(&mut self, context: Context) -> Option<Event> {
+    /// Whether the driver can make a pool with timestamps in this context.
+    pub fn can_time(&mut self, context: Context) -> bool {
+        let stock = self.contexts.entry(context).or_default();
+        if !stock.failed && stock.pools.is_empty() {
+            stock.failed = stock.make_pool(self.ze, context).is_none();
+        }
+        !stock.failed
+    }
+
+    /// An unsignalled event that holds timestamps. `device` is any in the context.
+    pub fn event(&mut self, context: Context, device: ze_device_handle_t) -> Option<Event> {
         let stock = self.contexts.entry(context).or_default();
         if stock.failed {
             return None;
         }
-        let event = stock.spare_events.pop().or_else(|| stock.make_event(self.ze, context));
+        let event = stock.spare_events.pop().or_else(|| stock.make_event(self.ze, context, device));
         stock.failed = event.is_none();
         event
     }
 
-    pub fn probe(&mut self, context: Context) -> Option<Probe> {
+    pub fn probe(&mut self, context: Context, device: ze_device_handle_t) -> Option<Probe> {
         let stock = self.contexts.entry(context).or_default();
         if stock.spare_cells.is_empty() && !stock.failed {
             stock.make_cells(self.ze, context)?;
         }
-        let filled = self.event(context)?;
+        let filled = self.event(context, device)?;
         Some(Probe { cell: self.contexts.get_mut(&context)?.spare_cells.pop()?, filled })
     }
 
@@ -82,6 +97,9 @@ impl Stocks {
         // SAFETY: these are the tracer's own. The program is about to destroy the context, so the device is
         // done with them.
         unsafe {
+            if !stock.resets.0.is_null() {
+                self.ze.zeCommandListDestroy(stock.resets);
+            }
             stock.events.iter().for_each(|&event| _ = self.ze.zeEventDestroy(event));
             stock.pools.iter().for_each(|&pool| _ = self.ze.zeEventPoolDestroy(pool));
             stock.blocks.iter().for_each(|block| _ = self.ze.zeMemFree(context, block.0.cast()));
@@ -91,24 +109,46 @@ impl Stocks {
 }
 
 impl Stock {
-    fn make_event(&mut self, ze: &Loader, context: Context) -> Option<Event> {
-        let index = self.events.len() % BATCH;
-        if index == 0 {
-            let flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
-            let desc = ze_event_pool_desc_t { flags, count: BATCH as u32, ..Default::default() };
-            let mut pool = Default::default();
-            // SAFETY: the program is using the context, and the pointers are to live values.
-            let result = unsafe { ze.zeEventPoolCreate(context, &desc, 0, null_mut(), &mut pool) };
-            output::check("zeEventPoolCreate", result)?;
-            self.pools.push(pool);
+    fn make_pool(&mut self, ze: &Loader, context: Context) -> Option<()> {
+        let flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+        let desc = ze_event_pool_desc_t { flags, count: BATCH as u32, ..Default::default() };
+        let mut pool = Default::default();
+        // SAFETY: the program is using the context, and the pointers are to live values.
+        let result = unsafe { ze.zeEventPoolCreate(context, &desc, 0, null_mut(), &mut pool) };
+        output::check("zeEventPoolCreate", result)?;
+        self.pools.push(pool);
+        Some(())
+    }
+
+    fn make_event(&mut self, ze: &Loader, context: Context, device: ze_device_handle_t) -> Option<Event> {
+        if self.events.len() == self.pools.len() * BATCH {
+            self.make_pool(ze, context)?;
         }
+        let index = self.events.len() % BATCH;
         let scope = ZE_EVENT_SCOPE_FLAG_HOST;
         let desc = ze_event_desc_t { index: index as u32, signal: scope, wait: scope, ..Default::default() };
         let mut event = Event::default();
         // SAFETY: the pool is the tracer's own, and this place in it is unused.
         output::check("zeEventCreate", unsafe { ze.zeEventCreate(*self.pools.last()?, &desc, &mut event) })?;
         self.events.push(event);
+        self.keep_ordinary(ze, context, device, event);
         Some(event)
+    }
+
+    /// If this fails, the event still gives true times.
+    fn keep_ordinary(&mut self, ze: &Loader, context: Context, device: ze_device_handle_t, event: Event) {
+        if self.resets.0.is_null() {
+            let mut list = ListHandle::default();
+            // SAFETY: the program is using the context and the device, and the pointers are to live values.
+            let result = unsafe { ze.zeCommandListCreate(context, device, &Default::default(), &mut list) };
+            if output::check("zeCommandListCreate", result).is_none() {
+                return;
+            }
+            self.resets = list;
+        }
+        // SAFETY: both are the tracer's own, the list is open, and the tracer's lock keeps other threads from it.
+        let result = unsafe { ze.zeCommandListAppendEventReset(self.resets, event) };
+        output::check("zeCommandListAppendEventReset", result);
     }
 
     fn make_cells(&mut self, ze: &Loader, context: Context) -> Option<()> {

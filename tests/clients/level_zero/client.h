@@ -125,6 +125,14 @@ struct Gpu {
         return undo.push_back([=] { ZE(zeEventDestroy, event); ZE(zeEventPoolDestroy, pool); }), event;
     }
 
+    // `flags` are those of zeEventCounterBasedCreate, whose descriptor also has them after `pNext`.
+    Event counter_event(uint32_t flags) {
+        ze_event_pool_desc_t desc[2] = {{ze_structure_type_t(0x2003a), nullptr, flags}};
+        Event event;
+        newer("zeEventCounterBasedCreate", context, device, +desc, &event);
+        return undo.push_back([=] { ZE(zeEventDestroy, event); }), event;
+    }
+
     ze_fence_handle_t fence(Queue queue) {
         ze_fence_desc_t desc{ZE_STRUCTURE_TYPE_FENCE_DESC};
         ze_fence_handle_t fence;

@@ -49,10 +49,16 @@ struct Pool : Object {
 
 struct Event : Object {
     bool timestamps = false, counter_based = false, signalled = false;
+    uint32_t counter_flags = 0;
+    // An ordinary event is made counter-based on an in-order immediate list, until the host resets it. One that
+    // has been on any other list, or reset on a list, never is.
+    bool converted = false, stays_ordinary = false;
+    bool follows_kernel = false;
     int signals_to_come = 0, resets_to_come = 0;
     ze_kernel_timestamp_result_t times{};
 
     bool ready() const { return signalled && !(counter_based && signals_to_come); }
+    bool awaits_times() const { return (counter_based || converted) && timestamps && signals_to_come; }
 };
 
 // Wrong answers that real devices have given, chosen by a kernel's second argument.
@@ -62,7 +68,7 @@ struct Command {
     std::string name;  // Named commands go to the log.
     uint64_t ticks = 1;
     Quirk quirk = HONEST;
-    bool barrier = false, in_order = false;
+    bool kernel = false, barrier = false, in_order = false;
     Event *signal = nullptr, *reset = nullptr;
     std::vector<Event *> waits, reads;
     std::function<void(uint64_t tick)> effect;

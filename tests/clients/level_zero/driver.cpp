@@ -4,6 +4,10 @@
 // Each later run of a list adds a tick. Queue group 0 computes, and group 1 only copies.
 // TEST_DRIVER_FAIL, TEST_DRIVER_OMIT and TEST_DRIVER_CRASH are comma lists of the functions below.
 // With TEST_DRIVER_INTERRUPT, a query of timestamps raises SIGINT.
+//
+// Intel's drivers spin for up to 5 s when asked about a counter-based event whose times are still to come. Here
+// such a query of timestamps aborts. One of status, which spins only after a kernel, adds a line to the file
+// that TEST_DRIVER_SPINS names, since programs may make it themselves.
 #include "device.h"
 
 #include <csignal>
@@ -98,6 +102,11 @@ ze_result_t append(std::unique_lock<std::mutex> &held, List *list, Command comma
     if (live(signal) && signal->counter_based && !list->in_order) misuse("counter-based event out of order");
     if (signal && list->engine && !signal->counter_based && !signal->resets_to_come)
         if (signal->signalled || signal->signals_to_come) misuse("event reused without a reset");
+    if (signal && !signal->counter_based) {
+        signal->stays_ordinary |= !list->in_order || !list->engine;
+        signal->converted = !signal->stays_ordinary;
+    }
+    if (signal) signal->follows_kernel = command.kernel;
     command.signal = signal, command.list = list, command.in_order = list->in_order;
     for (uint32_t i = 0; i < wait_count; i++) command.waits.push_back(live(waits[i]));
     if (list->graph) return list->graph->commands.push_back(command), OK;
@@ -268,12 +277,14 @@ ze_result_t AppendQueryKernelTimestamps(List *list, uint32_t count, Event **even
 
 ze_result_t AppendBarrier(List *list, EVENTS) { ENTER; return APPEND(barrier()); }
 ze_result_t AppendSignalEvent(List *list, Event *event) { ENTER; return append(held, list, {}, event, 0, nullptr); }
+ze_result_t AppendSignalEventWithParameters(List *list, void *, Event *event) { return AppendSignalEvent(list, event); }
 ze_result_t AppendWaitOnEvents(List *list, uint32_t count, Event **events) { ENTER; return append(held, list, {}, nullptr, count, events); }
 
 ze_result_t AppendEventReset(List *list, Event *event) {
     ENTER;
     Command command;
     command.reset = live(event);
+    event->stays_ordinary = true, event->converted = false;
     return append(held, list, command, nullptr, 0, nullptr);
 }
 
@@ -291,7 +302,7 @@ ze_result_t AppendLaunchKernel(List *list, Kernel *kernel, const ze_group_count_
     ENTER;
     if (!groups->groupCountX) return ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION;
     Command command = work(live(kernel)->name, kernel->arguments[0]);
-    command.quirk = Quirk(kernel->arguments[1]);
+    command.kernel = true, command.quirk = Quirk(kernel->arguments[1]);
     return APPEND(command);
 }
 
@@ -337,38 +348,49 @@ ze_result_t EventPoolGetFlags(Pool *pool, uint32_t *out) { ENTER; return *out = 
 ze_result_t EventCreate(Pool *pool, const ze_event_desc_t *desc, Event **out) {
     ENTER;
     if (desc->index >= live(pool)->count) misuse("event index out of range");
-    return new_event(pool, pool->flags & 12, pool->counter_based, out), OK;
+    new_event(pool, pool->flags & 12, pool->counter_based, out)->stays_ordinary = pool->flags & 2;
+    return (*out)->counter_flags = pool->counter_based ? 3 : 0, OK;
 }
 
 ze_result_t EventCounterBasedCreate(Object *context, Object *, const ze_event_pool_desc_t *desc, Event **out) {
     ENTER;  // The real descriptor also has its flags after `pNext`.
-    return new_event(context, desc->flags & 16, true, out), OK;
+    uint32_t flags = desc ? desc->flags : 7;
+    return new_event(context, flags & (16 | 32), true, out)->counter_flags = flags, OK;
 }
 
 ze_result_t DriverGetExtensionFunctionAddress(Object *, const char *name, void **out) {
     ENTER;
-    return strcmp(name, "zexCounterBasedEventCreate2") ? INVALID : (*out = (void *)EventCounterBasedCreate, OK);
+    // The second name is this driver's own, for events that a tracer does not see being made.
+    if (strcmp(name, "zexCounterBasedEventCreate2") && strcmp(name, "testUnseenEventCreate")) return INVALID;
+    return *out = (void *)EventCounterBasedCreate, OK;
 }
 
 ze_result_t EventGetCounterBasedFlags(Event *event, uint32_t *out) {
     ENTER;
-    return *out = live(event)->counter_based ? 5 | 16 * event->timestamps : 0, OK;
+    return *out = live(event)->converted ? 1 : event->counter_flags, OK;
 }
 
 ze_result_t EventHostSignal(Event *event) { ENTER; return live(event)->signalled = true, OK; }
 ze_result_t EventHostSynchronize(Event *event, uint64_t timeout) { ENTER; return wait(held, timeout, [=] { return live(event)->ready(); }); }
-ze_result_t EventQueryStatus(Event *event) { ENTER; return live(event)->ready() ? OK : NOT_READY; }
+
+ze_result_t EventQueryStatus(Event *event) {
+    ENTER;
+    static FILE *spins = getenv("TEST_DRIVER_SPINS") ? fopen(getenv("TEST_DRIVER_SPINS"), "a") : nullptr;
+    if (spins && live(event)->awaits_times() && event->follows_kernel) fputs("zeEventQueryStatus\n", spins), fflush(spins);
+    return live(event)->ready() ? OK : NOT_READY;
+}
 
 ze_result_t EventHostReset(Event *event) {
     ENTER;
     if (live(event)->counter_based) misuse("a counter-based event was reset");
     if (event->signals_to_come) misuse("an event was reset before its command ended");
-    return event->signalled = false, event->times = {}, OK;
+    return event->signalled = event->converted = false, event->times = {}, OK;
 }
 
 ze_result_t EventQueryKernelTimestamp(Event *event, ze_kernel_timestamp_result_t *out) {
     ENTER;
     if (!live(event)->timestamps) misuse("that event has no timestamps");
+    if (event->awaits_times()) misuse("a query of timestamps would spin");
     if (getenv("TEST_DRIVER_INTERRUPT")) raise(SIGINT);
     if (getpid() != started_in) misuse("a forked child used its parent's event");
     return event->ready() ? *out = event->times, OK : NOT_READY;
@@ -432,7 +454,8 @@ TABLE(zeGetCommandList, SLOT(0, CommandListCreate) SLOT(1, CommandListCreateImme
       SLOT(18, AppendSignalEvent) SLOT(19, AppendWaitOnEvents) SLOT(20, AppendEventReset) SLOT(21, AppendQueryKernelTimestamps)
       SLOT(22, AppendLaunchKernel) SLOT(23, AppendLaunchKernel) NEW(28, Synchronize) NEW(29, CommandListGetDeviceHandle)
       NEW(30, GetOwner) NEW(31, GetOrdinal) NEW(32, GetIndex) NEW(33, CommandListIsImmediate) NEW(37, AppendLaunchKernelWithArguments)
-      NEW(45, BeginGraphCaptureExt) NEW(47, IsGraphCaptureEnabledExt) NEW(48, EndGraphCaptureExt) NEW(50, AppendGraphExt))
+      NEW(45, BeginGraphCaptureExt) NEW(47, IsGraphCaptureEnabledExt) NEW(48, EndGraphCaptureExt) NEW(50, AppendGraphExt)
+      NEW(52, AppendSignalEventWithParameters))
 TABLE(zeGetCommandListExp, NEW(0, CommandListCreateCloneExp) NEW(1, ImmediateAppendCommandListsExp))
 TABLE(zeGetFence, SLOT(0, FenceCreate) SLOT(1, Destroy) SLOT(2, EventHostSynchronize) SLOT(3, EventQueryStatus) SLOT(4, EventHostReset))
 TABLE(zeGetEventPool, SLOT(0, EventPoolCreate) SLOT(1, Destroy) NEW(7, EventPoolGetFlags))

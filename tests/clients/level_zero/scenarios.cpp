@@ -138,11 +138,11 @@ void counter_based() {
     List list = gpu.immediate(IN_ORDER);
     Kernel kernel = gpu.kernel("work");
     uint64_t ticks = 1000;
-    for (uint32_t flags : {PLAIN, TIMESTAMPS}) {
+    for (uint32_t flags : {PLAIN, TIMESTAMPS, MAPPED_TIMESTAMPS, TIMESTAMPS & ~PLAIN}) {
         Event event = gpu.event(flags, true);
         for (int i = 0; i < 20; i++) launch(list, kernel, ticks += 100, event);
         wait(event);
-        if (flags == TIMESTAMPS) EXPECT(ticks_of(event) == ticks);
+        if (flags != PLAIN) EXPECT(ticks_of(event) == ticks);
     }
 }
 
@@ -153,7 +153,7 @@ void extension_events() {
     Kernel kernel = gpu.kernel("work");
     ze_result_t (*create)(ze_context_handle_t, ze_device_handle_t, const ze_event_pool_desc_t *, Event *);
     ZE(zeDriverGetExtensionFunctionAddress, gpu.driver, "zexCounterBasedEventCreate2", (void **)&create);
-    for (uint32_t timestamps : {0, 16}) {
+    for (uint32_t timestamps : {0, 16, 32}) {
         ze_event_pool_desc_t desc{ze_structure_type_t(0x3001c), nullptr, 5 | timestamps};
         Event event;
         EXPECT(create(gpu.context, gpu.device, &desc, &event) == ZE_RESULT_SUCCESS);
@@ -161,9 +161,76 @@ void extension_events() {
         ZE(zeCommandListAppendSignalEvent, list, event);
         launch(list, kernel, 6000 + timestamps, event);
         wait(event);
-        if (timestamps) EXPECT(ticks_of(event) == 6016);
+        if (timestamps) EXPECT(ticks_of(event) == 6000 + timestamps);
         ZE(zeEventDestroy, event);
     }
+}
+
+void counter_events() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    Kernel kernel = gpu.kernel("work");
+    for (uint32_t timestamps : {0, 16, 32}) {
+        Event event = gpu.counter_event(5 | timestamps);
+        launch(list, kernel, 12000 + timestamps, event);
+        wait(event);
+        if (timestamps) EXPECT(ticks_of(event) == 12000 + timestamps);
+    }
+    Event by_default;
+    newer("zeEventCounterBasedCreate", gpu.context, gpu.device, nullptr, &by_default);
+    launch(list, kernel, 500, by_default);
+    wait(by_default);
+    ZE(zeEventDestroy, by_default);
+}
+
+// Prints the ticks that it reads.
+void unseen_event() {
+    Gpu gpu;
+    ze_result_t (*create)(ze_context_handle_t, ze_device_handle_t, const ze_event_pool_desc_t *, Event *);
+    ZE(zeDriverGetExtensionFunctionAddress, gpu.driver, "testUnseenEventCreate", (void **)&create);
+    ze_event_pool_desc_t desc{ze_structure_type_t(0x3001c), nullptr, 5 | 32};
+    Event event;
+    EXPECT(create(gpu.context, gpu.device, &desc, &event) == ZE_RESULT_SUCCESS);
+    launch(gpu.immediate(IN_ORDER), gpu.kernel("work"), 5000, event);
+    wait(event);
+    printf("%lu\n", ticks_of(event));
+    ZE(zeEventDestroy, event);
+}
+
+// The signal overwrites the times of a kernel that is still held back.
+void signal_with_parameters() {
+    Gpu gpu;
+    List list = gpu.immediate(IN_ORDER);
+    Event go = gpu.event(), event = gpu.event(TIMESTAMPS, true);
+    launch(list, gpu.kernel("work"), 5000, event, go);
+    newer("zeCommandListAppendSignalEventWithParameters", list, nullptr, event);
+    ZE(zeEventHostSignal, go);
+    usleep(20000);
+    wait(event);
+}
+
+// No kernel can end until all are launched, so any question about one meanwhile is one that a real driver spins on.
+// The option says what the kernels signal. It ends in a kill, so only what has been read by then is kept.
+void held_back() {
+    Gpu gpu;
+    std::string kind = option;
+    List list = gpu.immediate(IN_ORDER);
+    Kernel kernel = gpu.kernel("work");
+    Event go = gpu.event(), poke = gpu.event(), event = nullptr;
+    ZE(zeEventHostSignal, poke);
+    for (int i = 0; i < 5; i++) {
+        if (kind == "plain") event = gpu.event();
+        if (kind == "timestamps") event = gpu.event(TIMESTAMPS);
+        if (kind == "counter") event = gpu.event(PLAIN, true);
+        if (kind == "counter-timestamps" || (kind == "reused" && !i)) event = gpu.event(TIMESTAMPS, true);
+        launch(list, kernel, 1000 + i, event, i ? nullptr : go);
+        wait(poke);
+        // Untraced, these have no timestamps, so the program can poll them.
+        if (kind == "plain" || kind == "counter") EXPECT(TRY(zeEventQueryStatus, event) == ZE_RESULT_NOT_READY);
+    }
+    ZE(zeEventHostSignal, go);
+    event ? wait(event) : drain(list, gpu.event());
+    raise(SIGKILL);
 }
 
 void graph() {
@@ -500,7 +567,8 @@ int main(int argc, char **argv) {
         SCENARIO(odd_times), SCENARIO(churn), SCENARIO(threads), SCENARIO(overlap), SCENARIO(failures),
         SCENARIO(paused), SCENARIO(crash), SCENARIO(no_wait), SCENARIO(rank), SCENARIO(many), SCENARIO(graph),
         SCENARIO(extension_events), SCENARIO(many_kernels), SCENARIO(backlog), SCENARIO(exit_from_handler),
-        SCENARIO(mixed),
+        SCENARIO(mixed), SCENARIO(counter_events), SCENARIO(signal_with_parameters), SCENARIO(held_back),
+        SCENARIO(unseen_event),
     };
     if (argc > 2) option = argv[2];
     scenarios.at(argv[1])();
