@@ -3,6 +3,7 @@
 import collections
 import csv
 import json
+import re
 import socket
 import sys
 from pathlib import Path
@@ -141,6 +142,84 @@ def test_rocprofv3_without_hip_calls_gives_a_kernel_its_markers_id(rocm):
 def test_what_we_do_not_do_is_refused_before_the_program_starts(words, named):
     assert named in rangemark(*words.split(), "touch", "ran", status=2).stderr
     assert files() == []
+
+
+# From the tools' own parsers: rocprofv3.py and unitrace.cc, with the flags of their earlier releases.
+ALL_FLAGS = {
+    "rocprofv3": """
+        -v --version -i --input -o --output-file -d --output-directory -f --output-format --output-config
+        --log-level -E --extra-counters -r --runtime-trace -s --sys-trace --hip-trace --marker-trace
+        --kernel-trace --hip-graph-trace --hip-event-trace --memory-copy-trace --memory-allocation-trace
+        --kfd-trace --scratch-memory-trace --hsa-trace --rccl-trace --ompt-trace --kokkos-trace
+        --rocdecode-trace --rocjpeg-trace --rocshmem-trace --hipfile-trace --hip-runtime-trace
+        --hip-compiler-trace --hsa-core-trace --hsa-amd-trace --hsa-image-trace --hsa-finalizer-trace
+        --kfd-page-migration-trace --kfd-page-mapping-trace --kfd-queue-trace --kfd-dropped-events-trace --pmc
+        --replay-mode --kernel-replay-beta-enabled --spm-beta-enabled --spm --spm-sample-interval
+        --spm-sample-interval-unit --pc-sampling-beta-enabled --pc-sampling-unit --pc-sampling-method
+        --pc-sampling-interval --stats -S --summary -D --summary-per-domain --summary-groups
+        --summary-output-file -u --summary-units -M --mangled-kernels -T --truncate-kernels --kernel-rename
+        --profile-mpi-ranks --mpi-world-rank-variable --mpi-world-size-variable --kernel-include-regex
+        --kernel-exclude-regex --kernel-iteration-range -P --collection-period --collection-period-unit
+        --selected-regions --selected-regions-ref-count --perfetto-backend --perfetto-buffer-size
+        --perfetto-buffer-fill-policy --perfetto-shmem-size-hint -L --list-avail --group-by-queue --preload
+        --rocm-root --sdk-soversion --sdk-version --readlink --realpath --benchmark-mode -A --agent-index
+        --suppress-marker-preload --echo --disable-signal-handlers --process-sync --minimum-output-data -p
+        --pid --attach --attach-duration-msec --attach-children --doctor --attach-sync-output
+        --advanced-thread-trace --att --att-no-intercept --att-library-path --att-target-cu --att-simd-select
+        --att-consecutive-kernels --att-buffer-size --att-resource-mode --att-shader-engine-mask
+        --att-gpu-index --att-perfcounters --att-perfcounter-ctrl --att-perfcounter-target-only --att-activity
+        --att-serialize-all --att-no-detail --att-parse --list-metrics --kernel-names
+    """,
+    "unitrace": """
+        --call-logging --ccl-summary-report --chrome-call-logging --chrome-ccl-logging --chrome-device-logging
+        --chrome-device-stages --chrome-device-timeline --chrome-dnn-logging --chrome-event-buffer-size
+        --chrome-itt-logging --chrome-kernel-logging --chrome-kernel-timeline --chrome-kmd-logging
+        --chrome-mpi-logging --chrome-no-engine-on-device --chrome-no-thread-on-device --chrome-sycl-logging
+        --conditional-collection --demangle --device-id --device-list --device-timeline --device-timing
+        --devices-to-sample --exclude-kernels --exclude-kernels-file --filter --filter-file --filter-in
+        --filter-out --follow-child-process --group --host-timing --idle-sampling --include-kernels
+        --include-kernels-file --kernel-submission --kernels-per-tile --metric-list --metric-query
+        --metric-sampling --opencl --output --output-dir-path --pause --pid --ranks-to-sample
+        --reset-event-on-device --result-dir --resume --sampling-interval --separate-tiles --seperate-tiles
+        --session --stall-sampling --start-paused --stop --system-time --teardown-on-signal --tid --verbose
+        --version -c -d -g -h -i -k -o -q -r -s -t -v
+    """,
+}
+
+
+@pytest.mark.parametrize("tool", ALL_FLAGS)
+def test_every_flag_of_the_tool_is_taken_or_refused_by_name(tool):
+    # With no program, a flag that is taken leads to a complaint about what is missing.
+    for flag in ALL_FLAGS[tool].split():
+        error = rangemark(tool, flag, status=2).stderr
+        is_refused = re.match(rf"error: (\S+/)?{flag}(/\S+)? is not supported: rangemark ", error)
+        assert is_refused or re.match("error: (a value is required|the following required)", error), error
+
+
+def test_rocprofv3s_json_has_the_command_line_of_the_program_and_its_forks():
+    other = "import ctypes; ctypes.CDLL('libroctx64.so').roctxMarkA(b'other')"
+    script = FORKS + f"import subprocess, sys; subprocess.run([sys.executable, '-c', {other!r}])"
+    argv = [*PYTHON, script, "--size", "two words", "", "größe"]
+    flags = "--marker-trace --disable-signal-handlers true -f json -o out --"
+    rangemark("rocprofv3", *flags.split(), *argv)
+    commands = {
+        process["strings"]["marker_api"][0]["value"]: process["metadata"]["command"]
+        for process in rocprof.processes("out_results.json")
+    }
+    assert commands["parent"] == commands["child"] == argv
+    assert len(commands["other"]) == 1 and commands["other"][0].startswith("python")
+
+
+@pytest.mark.parametrize(("unit", "ns"), [("sec", 1e9), ("msec", 1e6), ("usec", 1e3), ("nsec", 1)])
+def test_rocprofv3s_summary_in_one_unit(unit, ns):
+    flags = f"--marker-trace --stats -S -u {unit} -o out --"
+    lines = rangemark("rocprofv3", *flags.split(), *PYTHON, MARKERS).stderr.splitlines()
+    assert any(f"total ({unit})" in line for line in lines)
+    (cells,) = (line.split() for line in lines if line.startswith("run/iteration "))
+    (true,) = (row for row in rocprof.table("out_marker_api_stats.csv") if row["Name"] == "run/iteration")
+    assert cells[2] == "1000"
+    shown = [round(float(cells[column]) * ns) for column in (3, 5, 6)]
+    assert shown == [true["TotalDurationNs"], true["MinNs"], true["MaxNs"]]
 
 
 @pytest.mark.parametrize("words", ["unitrace -h", "unitrace --chrome-itt-logging", "rocprofv3 -r --"])

@@ -18,16 +18,21 @@ use crate::{output, say};
 pub fn refused(groups: &[(&'static str, &'static str)], most_values: usize) -> Vec<Arg> {
     let flags = groups.iter().flat_map(|&(flags, why)| flags.split_whitespace().map(move |flag| (flag, why)));
     let refuse = |(flag, why)| {
-        hidden(flag).num_args(0..=most_values).default_missing_value("").value_parser(Refusal { flag, why })
+        let arg = hidden(flag).num_args(0..=most_values).allow_negative_numbers(true);
+        arg.default_missing_value("").value_parser(Refusal { flag, why })
     };
     flags.map(refuse).collect()
 }
 
-/// Flags that change nothing here. One that ends in `=` takes a value.
+/// Flags that change nothing here. One that ends in `=` takes a value, and one that ends in `?` may.
 pub fn ignored(flags: &'static str) -> Vec<Arg> {
-    let ignore = |flag: &'static str| match flag.strip_suffix('=') {
-        Some(flag) => hidden(flag).allow_negative_numbers(true),
-        None => hidden(flag).action(clap::ArgAction::SetTrue),
+    let ignore = |flag: &'static str| {
+        let arg = hidden(flag.trim_end_matches(['=', '?']));
+        match flag.chars().last() {
+            Some('=') => arg.allow_negative_numbers(true),
+            Some('?') => arg.num_args(0..=1),
+            _ => arg.action(clap::ArgAction::SetTrue),
+        }
     };
     flags.split_whitespace().map(ignore).collect()
 }

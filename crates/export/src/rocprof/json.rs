@@ -36,12 +36,31 @@ pub const FILE: &str = "results.json";
 
 /// Writes the events to a new file.
 pub fn write_file(input: Input<'_>, folder: &Path) -> io::Result<Findings> {
+    write_file_with_commands(input, &[], folder)
+}
+
+/// The same, given each process's command line, of which a trace has only the program's name.
+pub fn write_file_with_commands(
+    input: Input<'_>,
+    commands: &[Vec<String>],
+    folder: &Path,
+) -> io::Result<Findings> {
     let mut file = io::BufWriter::new(File::create_new(folder.join(FILE))?);
-    write(input, folder, &mut file).and_then(|findings| file.flush().map(|()| findings))
+    write_with_commands(input, commands, folder, &mut file)
+        .and_then(|findings| file.flush().map(|()| findings))
 }
 
 /// Writes the events. `scratch` is a folder with room for as much again.
 pub fn write(input: Input<'_>, scratch: &Path, out: Out<'_>) -> io::Result<Findings> {
+    write_with_commands(input, &[], scratch, out)
+}
+
+fn write_with_commands(
+    input: Input<'_>,
+    commands: &[Vec<String>],
+    scratch: &Path,
+    out: Out<'_>,
+) -> io::Result<Findings> {
     let survey = &Survey::new(input)?;
     let kinds = &Kinds::new(survey);
     let spool =
@@ -59,8 +78,11 @@ pub fn write(input: Input<'_>, scratch: &Path, out: Out<'_>) -> io::Result<Findi
     let (spool, symbols) = (lock(spool), kernel_symbols(survey));
     out.write_all(b"{\"rocprofiler-sdk-tool\":[")?;
     for process in 0..input.trace.processes.len() {
-        let (metadata, agents, summary) =
-            (metadata(survey, process), agents(survey, process), summary(&stats, process));
+        let (metadata, agents, summary) = (
+            metadata(survey, process, commands.get(process)),
+            agents(survey, process),
+            summary(&stats, process),
+        );
         let comma = if process == 0 { "" } else { "," };
         write!(out, r#"{comma}{{"metadata":{metadata},"agents":{agents},"summary":{summary},"#)?;
         write!(out, r#""kernel_symbols":{symbols},"counters":[],"code_objects":[],"host_functions":[],"#)?;
@@ -99,13 +121,13 @@ fn printed(value: Value) -> String {
         .collect()
 }
 
-fn metadata(survey: &Survey<'_>, process: usize) -> String {
+fn metadata(survey: &Survey<'_>, process: usize, command: Option<&Vec<String>>) -> String {
     let process = &survey.trace.processes[process];
     let [first, last] =
         [process.first_ns, process.last_ns].map(|ns| ns.saturating_add_signed(process.shift_ns));
     printed(json!({
         "node": {"hostname": process.host}, "pid": process.pid, "init_time": first, "fini_time": last,
-        "command": [process.program], "config": {},
+        "command": command.unwrap_or(&vec![process.program.clone()]), "config": {},
     }))
 }
 

@@ -1,6 +1,8 @@
 //! `rangemark rocprofv3`: that tool's command line, as `record` and `export`.
 
 mod placeholders;
+mod summary;
+mod unsupported;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -15,7 +17,8 @@ use clap::builder::BoolishValueParser;
 use placeholders::Facts;
 use rangemark_export::{otf2, perfetto, rocprof};
 use rangemark_trace::timeline::{self, DeviceTracks};
-use rangemark_trace::{Findings, Kind, Name, Source, Trace};
+use rangemark_trace::{Findings, Kind, Name, Process, Source, Trace};
+use unsupported::{IGNORED, REFUSED};
 
 use crate::input::{Opened, say_notes, shorten_kernel_names, with_progress};
 use crate::output::{self, Existing};
@@ -46,35 +49,6 @@ const SWITCHES: [(&str, Option<char>, &str); 19] = [
     ("group-by-queue", None, "Give each queue a track, instead of each stream"),
 ];
 
-const REFUSED: [(&str, &str); 5] = [
-    (
-        "-i/--input --pmc -E/--extra-counters -L/--list-avail --list-metrics",
-        "does not read hardware counters",
-    ),
-    (
-        "--att --advanced-thread-trace --att-library-path --att-target-cu --att-simd-select --att-buffer-size \
-         --att-shader-engine-mask --att-perfcounters --att-perfcounter-ctrl --att-activity --att-serialize-all",
-        "has no thread trace",
-    ),
-    (
-        "--pc-sampling-beta-enabled --pc-sampling-unit --pc-sampling-method --pc-sampling-interval",
-        "does not sample the program counter",
-    ),
-    (
-        "--scratch-memory-trace --memory-allocation-trace --rccl-trace --rocdecode-trace --rocjpeg-trace --kokkos-trace",
-        "traces markers, HIP, HSA, kernels and copies only",
-    ),
-    (
-        "-P/--collection-period --collection-period-unit --kernel-include-regex --kernel-exclude-regex \
-         --kernel-iteration-range --kernel-rename -A/--agent-index -p/--pid --attach --preload \
-         -D/--summary-per-domain --summary-groups --summary-output-file -u/--summary-units",
-        "has no such option; see `rangemark record --help` and `rangemark report --help`",
-    ),
-];
-
-const IGNORED: &str = "--log-level= --perfetto-backend= --perfetto-buffer-size= --perfetto-buffer-fill-policy= \
-    --perfetto-shmem-size-hint= --minimum-output-data= --disable-signal-handlers";
-
 /// Run a program with rocprofv3's flags, and write the files that it would (HIP: not run on hardware)
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -98,6 +72,9 @@ pub struct Args {
     #[arg(short = 'f', long, value_name = "FORMAT", env = "ROCPROF_OUTPUT_FORMAT", default_value = "csv")]
     #[arg(num_args = 1.., value_delimiter = ',', ignore_case = true)]
     output_format: Vec<Format>,
+    /// With -S, give every time in this unit
+    #[arg(short = 'u', long, value_name = "UNIT")]
+    summary_units: Option<summary::Unit>,
     /// The program and its arguments
     #[arg(required = true, last = true, value_name = "PROGRAM")]
     argv: Vec<OsString>,
@@ -205,8 +182,11 @@ impl Args {
         for (prefix, processes) in groups {
             let mut opened = stand_in::part(&processes)?;
             self.select(&mut opened);
-            let fill =
-                |folder: &Path| Ok(self.write(&opened, folder).map(|found| say_notes(&found.notes))?);
+            let commands: Vec<_> =
+                opened.trace.processes.iter().map(|one| self.command_of(one, trace)).collect();
+            let fill = |folder: &Path| {
+                Ok(self.write(&opened, &commands, folder).map(|found| say_notes(&found.notes))?)
+            };
             let files = output::write_set(&prefix, Existing::Keep, &possible, output::prefixed, fill)?;
             files
                 .iter()
@@ -214,10 +194,34 @@ impl Args {
                 .for_each(|file| say(format_args!("wrote {}", file.display())));
         }
         if self.switches.has("summary") {
-            let summary = with_progress(trace, |progress| rangemark_trace::summary_of(trace, progress))?;
+            let summary = match self.summary_units {
+                Some(unit) => {
+                    let all: Vec<_> = trace.processes.iter().collect();
+                    summary::render(stand_in::part(&all)?.report(&Default::default())?, unit)
+                }
+                None => with_progress(trace, |progress| rangemark_trace::summary_of(trace, progress))?,
+            };
             io::stderr().write_all(summary.as_bytes())?;
         }
         Ok(())
+    }
+
+    /// The command line of the program that was launched, which its forks share. Of other programs that it
+    /// starts, a trace has only the name.
+    fn command_of(&self, process: &Process, trace: &Trace) -> Vec<String> {
+        let mut ancestor = process;
+        // Bounded, since pids may be reused.
+        for _ in &trace.processes {
+            let parent = trace.processes.iter().find(|other| other.pid == ancestor.parent_pid);
+            match parent {
+                Some(parent) if ancestor.forked => ancestor = parent,
+                _ => break,
+            }
+        }
+        if ancestor.parent_pid != std::process::id() {
+            return vec![process.program.clone()];
+        }
+        self.argv.iter().map(|word| word.to_string_lossy().into()).collect()
     }
 
     fn select(&self, Opened { trace, selection, .. }: &mut Opened) {
@@ -231,7 +235,7 @@ impl Args {
         }
     }
 
-    fn write(&self, opened: &Opened, folder: &Path) -> io::Result<Findings> {
+    fn write(&self, opened: &Opened, commands: &[Vec<String>], folder: &Path) -> io::Result<Findings> {
         let device_tracks =
             if self.switches.has("group-by-queue") { DeviceTracks::Queue } else { DeviceTracks::Stream };
         let options = timeline::Options { device_tracks, like_rocprof: true };
@@ -245,7 +249,7 @@ impl Args {
                     }
                     Format::Otf2 => otf2::write(input, options, folder),
                     Format::Csv => rocprof::csv::write(input, self.switches.has("stats"), folder),
-                    _ => rocprof::json::write_file(input, folder),
+                    _ => rocprof::json::write_file_with_commands(input, commands, folder),
                 })?;
             }
         }

@@ -17,18 +17,22 @@ use crate::input::{Opened, say_notes};
 use crate::output::{self, Existing};
 use crate::{launch, say, stand_in};
 
-const REFUSED: [(&str, &str); 4] = [
+const REFUSED: [(&str, &str); 7] = [
     (
         "-q/--metric-query -k/--metric-sampling --stall-sampling -g/--group -i/--sampling-interval --metric-list \
-         --ranks-to-sample --devices-to-sample",
+         --ranks-to-sample --devices-to-sample --idle-sampling --device-id",
         "does not read hardware counters",
     ),
     (
-        "--opencl --chrome-sycl-logging --chrome-kmd-logging --separate-tiles",
+        "--opencl --chrome-sycl-logging --chrome-kmd-logging --separate-tiles --seperate-tiles \
+         --kernels-per-tile",
         "traces Level Zero and ITT only, a device as a whole",
     ),
     ("--session --pause --resume --stop", "has no named sessions; see `rangemark pause --help`"),
     ("--device-list", "lists devices with `rangemark doctor`"),
+    ("--filter --filter-file --filter-in --filter-out", "takes --include-kernels and --exclude-kernels"),
+    ("--system-time --reset-event-on-device", "has none of unitrace's internal options"),
+    ("--version", "is not unitrace; see `rangemark --version`"),
 ];
 
 /// Nothing is buffered, names are always demangled, and a device's tracks are never split by thread.
