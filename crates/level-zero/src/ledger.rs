@@ -343,9 +343,8 @@ impl Ledger {
         }
         // The status comes first, since more drivers spin in the query of timestamps.
         // SAFETY: a run is closed before its event or its context is destroyed.
-        if let Some(reading) =
-            unless_ready("zeEventQueryStatus", unsafe { self.ze.zeEventQueryStatus(event) })
-        {
+        let status = unsafe { self.ze.zeEventQueryStatus(event) };
+        if let Some(reading) = unless_ready("zeEventQueryStatus", status) {
             return reading;
         }
         if let Source::Snapshot { probe, .. } | Source::Stamps(probe) = source {

@@ -2,7 +2,7 @@
 //!
 //! `calls` records each API call and hands some to `hooks`. Those keep a model of the program's lists and queues
 //! (`tracer`), see that each command signals an event with timestamps (`append`), and read the times when the
-//! program itself waits (`ledger`). The tracer never starts a driver and never waits for a device.
+//! program itself waits (`ledger`). The tracer never starts a driver and never appends a wait.
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 #![allow(unsafe_code, reason = "nearly every module calls the driver")]
