@@ -276,3 +276,20 @@ def test_json_with_names_last_and_not_utf8():
     text = json.dumps({"rocprofiler-sdk-tool": [process | {"metadata": {"pid": 7}}]})
     assert "not imported: the scratch_memory records (1)" in imported(text.encode().replace(b"@", b"\xff"))
     assert tree(events()) == "a\\xFF [task]\n"
+
+
+def test_fields_in_a_markers_text_become_arguments_and_go_back_on_export():
+    texts = [f"aten::mm, seq = {n}, op_id = {n + 5}, sizes = [[2, 3], []]" for n in range(3)]
+    texts += ["Thunk:#name=f/dot,hlo_op=gemm.1,unique_hlo_op_id=7#", "Wait#id=4#", "layer, n = 3"]
+    lines = [f'"MARKER_CORE_RANGE_API","{text}",41,41,{n},{n}00,{n}50\n' for n, text in enumerate(texts, 1)]
+    imported(HEADER + "".join(lines))
+    assert [(event["name"], event["args"]) for event in events()] == [
+        *(("aten::mm", {"seq": n, "op_id": n + 5, "sizes": "[[2, 3], []]"}) for n in range(3)),
+        ("Thunk:gemm.1", {"name": "f/dot", "hlo_op": "gemm.1", "unique_hlo_op_id": 7}),
+        ("Wait", {"id": 4}),
+        ("layer, n = 3", None),
+    ]
+    export_both()
+    assert [row["Function"] for row in rocprof.table("rocprof-csv/out_marker_api_trace.csv")] == texts
+    [process] = rocprof.processes("rocprof-json/out_results.json")
+    assert [message["value"] for message in process["strings"]["marker_api"]] == texts

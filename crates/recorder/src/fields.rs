@@ -12,7 +12,7 @@
 /// PyTorch's keys, in the order in which it writes them.
 pub const PYTORCH_KEYS: [&str; 4] = ["seq", "op_id", "sizes", "input_op_ids"];
 /// After a colon, XLA leaves it to a field to say what runs. The first of these that is there joins the name.
-const XLA_SUBJECTS: [&[u8]; 4] = [b"hlo_op", b"name", b"hlo_module", b"module"];
+pub const XLA_SUBJECTS: [&str; 4] = ["hlo_op", "name", "hlo_module", "module"];
 
 /// A text that has fields.
 #[derive(Clone, Copy, Debug)]
@@ -133,7 +133,7 @@ fn split_xla(text: &[u8]) -> Option<Split<'_>> {
     for subject in XLA_SUBJECTS {
         let mut rest = list;
         while let Some((key, value)) = take_xla_field(&mut rest) {
-            if key == subject {
+            if key == subject.as_bytes() {
                 return Some(Split { name: [head, value], fields });
             }
         }

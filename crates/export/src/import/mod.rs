@@ -12,6 +12,7 @@ mod decode;
 mod files;
 mod identify;
 mod json;
+mod marker_fields;
 mod messages;
 mod records;
 mod repeats;

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::Path;
 
+use rangemark_recorder::fields;
 use rangemark_recorder::limits::TOO_MANY_NAMES;
 use rangemark_trace::{Kind, Source};
 
+use super::marker_fields::{Spool, Spooled};
 use super::repeats::{Fingerprint, Repeats};
 use super::runs::Run;
 use super::sorter::{Sorted, Sorter};
@@ -121,8 +123,9 @@ pub struct Work<'a> {
 /// correlation id. So an outer row sorts before those within it.
 pub type Place = [u64; 4];
 
-/// A call's place, its [`Label`], its true end if that is before its start, and its part (see `repeats`).
-pub type CallRow = [u64; 7];
+/// A call's place, its [`Label`], its true end if that is before its start, where its text lies if that has
+/// fields, and its part (see `repeats`).
+pub type CallRow = [u64; 8];
 
 /// The place of the call that launched it, its [`Label`], its times, a bit for each number that it has, and
 /// those. Until the call is found, its place is its run, its correlation id, its start, and its
@@ -156,7 +159,8 @@ pub struct Ordered {
     pub processes: Vec<(usize, u32)>,
     pub domains: Vec<(Source, String)>,
     pub texts: Vec<Box<[u8]>>,
-    pub calls: Sorted<7>,
+    pub texts_with_fields: Spooled,
+    pub calls: Sorted<8>,
     pub work: Sorted<WORK_WORDS>,
 }
 
@@ -168,7 +172,8 @@ pub struct Rows {
     /// rocprofv3's name for each, then the trace's.
     domains: Vec<(Vec<u8>, Source, String)>,
     texts: Texts,
-    calls: Sorter<7>,
+    texts_with_fields: Spool,
+    calls: Sorter<8>,
     /// The run and correlation id of each call, then the rest of its place.
     launchers: Sorter<5>,
     work: Sorter<WORK_WORDS>,
@@ -177,9 +182,20 @@ pub struct Rows {
 impl Rows {
     pub fn new(scratch: &Path) -> io::Result<Self> {
         let (runs, nameless, processes, domains, texts) = Default::default();
-        let repeats = Repeats::new(scratch)?;
+        let (repeats, texts_with_fields) = (Repeats::new(scratch)?, Spool::new(scratch)?);
         let (calls, launchers, work) = (Sorter::new(scratch)?, Sorter::new(scratch)?, Sorter::new(scratch)?);
-        Ok(Self { runs, repeats, nameless, processes, domains, texts, calls, launchers, work })
+        Ok(Self {
+            runs,
+            repeats,
+            nameless,
+            processes,
+            domains,
+            texts,
+            texts_with_fields,
+            calls,
+            launchers,
+            work,
+        })
     }
 
     fn label(&mut self, kind: Kind, domain: &[u8], text: &[u8]) -> io::Result<Label> {
@@ -212,7 +228,13 @@ impl Rows {
 
     pub fn call(&mut self, run: usize, call: Call<'_>) -> io::Result<()> {
         let Call { pid, tid, correlation, times: [start, end], .. } = call;
-        let mut label = self.label(Kind::Range, call.domain, call.name)?;
+        let (mut label, whole_text) = match fields::split(call.name) {
+            Some(split) if is_marker(call.domain) && Spool::takes(call.name) => (
+                self.label(Kind::Range, call.domain, &split.name.concat())?,
+                self.texts_with_fields.add(call.name)?,
+            ),
+            _ => (self.label(Kind::Range, call.domain, call.name)?, 0),
+        };
         if self.domains[usize::from(label.domain)].1 == Source::Roctx {
             label.kind = match call.kind {
                 Some(Kind::Mark) | None if start == end => Kind::Mark,
@@ -229,7 +251,7 @@ impl Rows {
         if correlation != 0 {
             self.launchers.push([run as u64, correlation, thread, start, !end.max(start)])?;
         }
-        self.calls.push([thread, start, !end.max(start), correlation, label.pack(), end, part])
+        self.calls.push([thread, start, !end.max(start), correlation, label.pack(), end, whole_text, part])
     }
 
     pub fn work(&mut self, run: usize, work: Work<'_>) -> io::Result<()> {
@@ -296,6 +318,7 @@ impl Rows {
             processes,
             domains: self.domains.into_iter().map(|(_, source, name)| (source, name)).collect(),
             texts: self.texts.into_list(),
+            texts_with_fields: self.texts_with_fields.finish()?,
             calls,
             work: placed.finish()?,
         })

@@ -6,8 +6,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::Path;
 
+use rangemark_recorder::fields::{self, FieldValue};
 use rangemark_recorder::format::{EXTENSION, header};
 use rangemark_recorder::limits;
+use rangemark_recorder::text::Lossy;
 use rangemark_trace::writer::{Field, Header, Id, Step, StreamId, Writer};
 use rangemark_trace::{Kind, Value};
 
@@ -142,23 +144,42 @@ impl Process {
     }
 
     fn call(&mut self, thread: &mut Thread, row: CallRow, rows: &Ordered) -> io::Result<()> {
-        let [_, start, _, _, label, end, _] = row;
+        let [_, start, _, _, label, end, whole_text, _] = row;
+        let mut fields = self.arguments(&rows.texts_with_fields.get(whole_text)?)?;
         let label = Label::unpack(label);
         let (name, times) = (self.name(label, rows)?, [Field::Start(start), Field::End(end)]);
         thread.last_ns = thread.last_ns.max(end);
         self.end_until(thread, start)?;
         if label.kind == Kind::Mark {
-            return self.step(thread, start, Step::Instant(Kind::Mark, name), &[]);
+            return self.step(thread, start, Step::Instant(Kind::Mark, name), &fields);
         }
         // So many that overlap are start/stop ranges, which the CSV does not tell from others.
         if label.kind == Kind::Task || thread.open.len() >= limits::DEPTH {
-            return self.keyed(thread, start, (Kind::Task, name), &times);
+            fields.extend(times);
+            return self.keyed(thread, start, (Kind::Task, name), &fields);
         }
         self.serial += 1;
         thread.open.push(self.serial);
         thread.ends.push((Reverse(end.max(start)), self.serial));
         // Given its times outright, the reader swaps them and says so.
-        self.step(thread, start, Step::Begin(name), if end < start { &times } else { &[] })
+        if end < start {
+            fields.extend(times);
+        }
+        self.step(thread, start, Step::Begin(name), &fields)
+    }
+
+    /// The fields in a marker's text.
+    fn arguments(&mut self, text: &[u8]) -> io::Result<Vec<Field>> {
+        let Some(split) = fields::split(text) else { return Ok(Vec::new()) };
+        let mut arguments = Vec::new();
+        for (key, value) in split.fields {
+            let value = match value {
+                FieldValue::Number(number) => i64::try_from(number).map_or(Value::Uint(number), Value::Int),
+                FieldValue::Text(text) => Value::Text(Lossy(text).to_string().into()),
+            };
+            arguments.push(Field::Arg(self.file.label(&Lossy(key).to_string())?, value));
+        }
+        Ok(arguments)
     }
 
     fn work(&mut self, thread: &mut Thread, row: &WorkRow, rows: &Ordered) -> io::Result<()> {

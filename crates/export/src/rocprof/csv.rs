@@ -168,8 +168,13 @@ impl Sink for Writer<'_> {
                 numbers(out.raw(",\"Agent ").number(from).raw("\",\"Agent ").number(to).raw("\""), &times)
             }
             _ => {
-                let start = self.starts.get(&(table, event.name)).map_or("\"\",\"\"", String::as_str);
-                numbers(numbers(out.raw(start), &[pid.into(), tid]), &times)
+                match super::marker_text::with_fields(trace, event) {
+                    Some(text) => quoted(quoted(out, &domain(table, trace.name(event.name))).raw(","), &text),
+                    None => {
+                        out.raw(self.starts.get(&(table, event.name)).map_or("\"\",\"\"", String::as_str))
+                    }
+                };
+                numbers(numbers(out, &[pid.into(), tid]), &times)
             }
         }
         .raw("\n");

@@ -302,8 +302,9 @@ impl Sink for Writer<'_> {
         };
         let id = survey.correlation(table, event);
         if table == Table::Marker {
+            let text = super::marker_text::with_fields(trace, event);
             fill(&mut self.arrays[MESSAGES], r#",{"key":%,"value":"#, &[id])
-                .string(&trace.name(event.name).text)
+                .string(text.as_ref().unwrap_or(&trace.name(event.name).text))
                 .raw("}");
         }
         let (out, device) = (&mut self.arrays[table as usize], survey.number(event.details.device));

@@ -7,6 +7,7 @@ pub mod json;
 
 pub(crate) mod agents;
 mod kernel_name;
+mod marker_text;
 mod stats;
 mod survey;
 
