@@ -61,7 +61,7 @@ impl<F: Future> Future for Traced<F> {
         // SAFETY: `future` is never moved: it is private, and this type has neither `Drop` nor an
         // `Unpin` of its own.
         let this = unsafe { self.get_unchecked_mut() };
-        // SAFETY: as above.
+        // SAFETY: `self` was pinned, and its field stays where it is until it is dropped.
         let future = unsafe { Pin::new_unchecked(&mut this.future) };
         let poll = {
             let _polling = this.task.enter();
@@ -73,10 +73,4 @@ impl<F: Future> Future for Traced<F> {
         }
         poll
     }
-}
-
-/// [`Task::wrap`], for `#[traced]`.
-#[inline]
-pub fn in_task<F: Future>(task: Task, future: F) -> Traced<F> {
-    task.wrap(future)
 }

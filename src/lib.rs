@@ -48,6 +48,7 @@
 
 mod config;
 mod domain;
+mod expansion;
 mod future;
 #[cfg(feature = "tracing")]
 mod layer;
@@ -169,8 +170,10 @@ pub fn resume() {
 pub mod __private {
     pub use crate::domain::APP;
     pub use crate::engine::{Argument, find_profilers};
-    pub use crate::future::in_task;
+    pub use crate::expansion::{Output, TaskSlot, call_in_task, in_task, then_in_task};
     pub use crate::site::{Key, Label, Site, Target, Visit};
+    #[cfg(feature = "macros")]
+    pub use rangemark_macros::traced_last;
 
     /// One line about one backend, for the log or for `rangemark doctor`.
     pub struct Finding<'a> {
@@ -180,10 +183,5 @@ pub mod __private {
         pub is_problem: bool,
         /// What was found.
         pub text: std::fmt::Arguments<'a>,
-    }
-
-    #[inline(always)]
-    pub fn none<T>() -> Option<T> {
-        None
     }
 }

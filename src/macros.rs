@@ -1,4 +1,7 @@
 //! The declarative macros. No `cfg` stands in an expansion: it would test the user's features.
+//!
+//! Variables begin with `__rangemark`, because hygiene does not stop a constant or a unit struct in the
+//! user's scope from turning `let name` into a pattern.
 
 /// Begins a range, like [`range()`](crate::range()), and returns its guard.
 ///
@@ -30,7 +33,7 @@ macro_rules! range {
 /// ```
 #[macro_export]
 macro_rules! scope {
-    ($($annotation:tt)+) => { let _guard = $crate::__parse!(range, $($annotation)+); };
+    ($($annotation:tt)+) => { let __rangemark_guard = $crate::__parse!(range, $($annotation)+); };
 }
 
 /// Begins a [`Task`](crate::Task). It takes what [`range!`] takes.
@@ -89,7 +92,7 @@ macro_rules! __annotate {
             ::core::file!(),
             ::core::line!(),
         );
-        __RANGEMARK_SITE.visit()
+        $crate::__private::Site::visit(&__RANGEMARK_SITE)
     }};
 
     (@target $visit:ident, computed $name:expr) => {
@@ -103,16 +106,16 @@ macro_rules! __annotate {
     }};
 
     (@general $kind:ident, $domain:expr, $form:ident $name:expr, $($key:ident = $value:expr,)*) => {{
-        let visit = $crate::__annotate!(@site $domain, $form $name);
-        if visit.is_on() {
-            match $crate::__annotate!(@target visit, $form $name) {
-                ::core::option::Option::Some(target) => {
-                    target.$kind(&[$($crate::__annotate!(@key $key).with($value)),*])
+        let __rangemark_visit = $crate::__annotate!(@site $domain, $form $name);
+        if __rangemark_visit.is_on() {
+            match $crate::__annotate!(@target __rangemark_visit, $form $name) {
+                ::core::option::Option::Some(__rangemark_target) => {
+                    __rangemark_target.$kind(&[$($crate::__annotate!(@key $key).with($value)),*])
                 }
-                ::core::option::Option::None => visit.$kind(),
+                ::core::option::Option::None => __rangemark_visit.$kind(),
             }
         } else {
-            visit.$kind()
+            __rangemark_visit.$kind()
         }
     }};
 

@@ -1,97 +1,70 @@
-//! The outline of a function.
+//! A function or method: a parsed signature, and a body of tokens.
 
-use proc_macro::{Delimiter, Group, TokenTree};
+use proc_macro2::{Group, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{Attribute, Result, Signature, Token, Visibility};
 
-use crate::tokens::{contents, find_outside_angles, flatten, group, is_punct, is_word, split_attributes};
+use crate::options::Options;
+use crate::tokens::braces;
 
 pub struct Function {
-    /// Everything before the parameters: attributes, qualifiers, name and generics.
-    pub head: Vec<TokenTree>,
-    pub parameters: Group,
-    /// The return type and the `where` clause.
-    pub tail: Vec<TokenTree>,
-    /// `None` for a declaration.
-    pub body: Option<Group>,
-    pub name: TokenTree,
-    pub const_keyword: Option<TokenTree>,
-    pub is_async: bool,
+    pub attributes: Vec<Attribute>,
+    visibility: Visibility,
+    defaultness: Option<Token![default]>,
+    pub signature: Signature,
+    pub ending: Ending,
+}
+
+pub enum Ending {
+    Body(Group),
+    Semicolon(Token![;]),
 }
 
 impl Function {
-    /// `None` if the item is not a function.
-    pub fn parse(item: &[TokenTree]) -> Option<Self> {
-        let keyword = keyword_index(item).filter(|&index| is_word(&item[index], "fn"))?;
-        let is_list = |token: &TokenTree| group(token, Delimiter::Parenthesis).is_some();
-        let list = keyword + find_outside_angles(&item[keyword..], is_list)?;
-        let (last, tail) = item[list + 1..].split_last()?;
-        let qualifiers = flatten(&item[..keyword]);
-        Some(Self {
-            head: item[..list].to_vec(),
-            parameters: group(&item[list], Delimiter::Parenthesis)?.clone(),
-            tail: tail.to_vec(),
-            body: block(last),
-            name: flatten(&item[keyword + 1..list]).first()?.clone(),
-            const_keyword: qualifiers.iter().find(|token| is_word(token, "const")).cloned(),
-            is_async: qualifiers.iter().any(|token| is_word(token, "async")),
-        })
+    /// Appends the attribute that traces this function after its other macros have run.
+    pub fn push_traced_last(&mut self, options: &Options) {
+        let krate = options.crate_path();
+        let inside = hygienic!(#krate::__private::traced_last(#options));
+        // The attribute's place is what `line!()` reports, so each method gets its own line.
+        let attribute = quote_spanned!(self.signature.ident.span()=> #[#inside]);
+        self.attributes.extend(Attribute::parse_outer.parse2(attribute).expect("it is well formed"));
     }
 
-    /// Empty if there is no `->`.
-    pub fn return_type(&self) -> &[TokenTree] {
-        let end = self.tail.iter().position(|token| is_word(token, "where")).unwrap_or(self.tail.len());
-        self.tail[..end].get(2..).unwrap_or_default()
+    /// Removes the attribute that a traced block has appended, and returns the block's options.
+    pub fn take_traced_last(&mut self) -> Result<Option<Options>> {
+        let is_ours = |attribute: &Attribute| {
+            attribute.path().segments.last().is_some_and(|last| last.ident == "traced_last")
+        };
+        let Some(index) = self.attributes.iter().position(is_ours) else { return Ok(None) };
+        Ok(Some(self.attributes.remove(index).parse_args()?))
     }
 }
 
-/// The group of `{ … }`, also when it came through `macro_rules!` as a `block`.
-pub fn block(token: &TokenTree) -> Option<Group> {
-    match group(token, Delimiter::None).map(contents).as_deref() {
-        Some([only]) => block(only),
-        _ => group(token, Delimiter::Brace).cloned(),
+impl Parse for Function {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let attributes = input.call(Attribute::parse_outer)?;
+        let visibility = input.parse()?;
+        let defaultness = input.parse()?;
+        let signature = input.parse()?;
+        let ending = if input.peek(Token![;]) {
+            Ending::Semicolon(input.parse()?)
+        } else if let Some(body) = braces(&input.parse()?) {
+            Ending::Body(body)
+        } else {
+            return Err(input.error("expected a body"));
+        };
+        Ok(Self { attributes, visibility, defaultness, signature, ending })
     }
 }
 
-/// Where the word that says what kind of item this is stands: after attributes, visibility and qualifiers.
-pub fn keyword_index(item: &[TokenTree]) -> Option<usize> {
-    let start = split_attributes(item).0.len();
-    (start..item.len()).find(|&index| !is_qualifier(item, index))
-}
-
-fn is_qualifier(item: &[TokenTree], index: usize) -> bool {
-    let follows = |word| index > 0 && is_word(&item[index - 1], word);
-    let precedes =
-        |words: &[&str]| item.get(index + 1).is_some_and(|next| words.iter().any(|w| is_word(next, w)));
-    match &item[index] {
-        TokenTree::Ident(word) => match word.to_string().as_str() {
-            "pub" | "extern" => true,
-            "default" | "const" | "async" | "unsafe" | "safe" => {
-                precedes(&["fn", "const", "async", "unsafe", "extern", "impl", "trait", "type"])
-            }
-            _ => false,
-        },
-        TokenTree::Literal(_) => follows("extern"),
-        TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
-            // A `vis` or `literal` fragment.
-            let inside = flatten(&contents(group));
-            follows("extern") || (0..inside.len()).all(|index| is_qualifier(&inside, index))
+impl ToTokens for Function {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { attributes, visibility, defaultness, signature, ending } = self;
+        tokens.extend(quote!(#(#attributes)* #visibility #defaultness #signature));
+        match ending {
+            Ending::Body(body) => body.to_tokens(tokens),
+            Ending::Semicolon(semicolon) => semicolon.to_tokens(tokens),
         }
-        TokenTree::Group(group) => group.delimiter() == Delimiter::Parenthesis && follows("pub"),
-        TokenTree::Punct(_) => false,
     }
-}
-
-/// The number of tokens in the item that `tokens` start with.
-pub fn item_length(tokens: &[TokenTree]) -> usize {
-    let Some(keyword) = keyword_index(tokens) else { return tokens.len() };
-    let rest = &tokens[keyword..];
-    let is_semicolon = |token: &TokenTree| is_punct(token, ';');
-    let last = if group(&rest[0], Delimiter::None).is_some() && !rest.get(1).is_some_and(|t| is_punct(t, '!'))
-    {
-        Some(0)
-    } else if ["const", "static", "type", "use"].iter().any(|word| is_word(&rest[0], word)) {
-        rest.iter().position(is_semicolon)
-    } else {
-        find_outside_angles(rest, |token| is_semicolon(token) || block(token).is_some())
-    };
-    last.map_or(tokens.len(), |last| keyword + last + 1)
 }

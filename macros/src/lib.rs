@@ -1,25 +1,98 @@
 //! The `#[traced]` attribute. Use it through the `rangemark` crate, which documents it.
 //!
-//! It has no dependencies, so that no library waits for a parser to build on its account. That is
-//! possible because it needs only the outline of a function: bodies, types and expressions pass
-//! through as tokens, with their spans, which is also what keeps lints, coverage and editors working.
+//! One use goes through three steps: parse (`options`, `function`, `block`), validate (`valid`) and
+//! expand (`expand`). Signatures are parsed. A body passes through as tokens, with its spans, which is
+//! what keeps lints, coverage and editors working.
+//!
+//! # Going last
+//!
+//! The compiler expands an item's attributes from the top. Where other macros should see a function as
+//! it was written, `#[traced]` only appends `#[traced_last]` to the function's attributes, and that one
+//! does the work after them. This happens to each method of a traced block, and to a function whose
+//! parameters are about to be renamed.
 
+/// `quote!` with hygiene: the user's code cannot see the variables, and lints know that a macro wrote it.
+///
+/// Hygiene does not stop a constant or a unit struct in scope from turning `let name` into a pattern, so
+/// our variables also begin with `__rangemark`.
+macro_rules! hygienic {
+    ($($tokens:tt)*) => { quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*) };
+}
+
+mod async_fn;
+mod async_trait;
+mod block;
+mod body;
 mod expand;
 mod function;
-mod future;
-mod items;
+mod lints;
 mod options;
 mod parameters;
+mod returned;
+mod site;
 mod tokens;
+mod valid;
 
-use proc_macro::TokenStream;
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+
+use block::Block;
+use function::Function;
+use options::Options;
 
 // The documentation is on the re-export, where its examples can run.
 #[allow(missing_docs)]
 #[proc_macro_attribute]
-pub fn traced(options: TokenStream, item: TokenStream) -> TokenStream {
-    let expanded =
-        options::Options::parse(options).and_then(|options| items::annotate(&options, item.clone()));
-    // The item survives an error, so that one mistake gives one message.
-    expanded.unwrap_or_else(|error| error.into_tokens().into_iter().chain(item).collect())
+pub fn traced(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let item = TokenStream::from(item);
+    match annotate(options.into(), item.clone()) {
+        Ok(expanded) => expanded.into(),
+        // The item survives an error, so that one mistake gives one message.
+        Err(error) => TokenStream::from_iter([error.into_compile_error(), item]).into(),
+    }
+}
+
+/// Written by `#[traced]`, with options that it has checked.
+///
+/// The macros in between may have copied it to something that cannot be traced, which is left alone.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn traced_last(
+    options: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    match (syn::parse::<Options>(options), syn::parse::<Function>(item.clone())) {
+        (Ok(options), Ok(function)) if valid::function(&function).is_ok() => {
+            expand::function(&options, function).into()
+        }
+        _ => item,
+    }
+}
+
+fn annotate(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    let options: Options = syn::parse2(options)?;
+    if let Ok(function) = syn::parse2::<Function>(item.clone()) {
+        return annotate_function(options, function);
+    }
+    if options.skip.is_some() {
+        return Ok(item);
+    }
+    let block: Block = syn::parse2(item)?;
+    valid::block_options(&options)?;
+    Ok(block.expand(&options))
+}
+
+fn annotate_function(mut options: Options, mut function: Function) -> syn::Result<TokenStream> {
+    if let Some(block_options) = function.take_traced_last()? {
+        options.inherit(block_options);
+    }
+    if options.skip.is_some() {
+        return Ok(function.into_token_stream());
+    }
+    valid::function(&function)?;
+    if !function.attributes.is_empty() && expand::renames_parameters(&function) {
+        function.push_traced_last(&options);
+        return Ok(function.into_token_stream());
+    }
+    Ok(expand::function(&options, function))
 }

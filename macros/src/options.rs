@@ -1,155 +1,204 @@
 //! What stands between the parentheses of `#[traced(…)]`.
 
-use proc_macro::{Delimiter, Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream};
+use syn::{Error, Expr, Ident, LitStr, Path, Result, Token, parenthesized, token};
 
-use crate::tokens::{
-    Error, contents, find_outside_angles, flatten, group, is_punct, is_word, split_list, template,
-};
+use crate::tokens::rebuild;
 
 /// An option's value, and the keyword that introduced it.
-#[derive(Clone)]
-pub struct Given {
+pub struct Given<T> {
     pub keyword: Span,
-    pub value: Vec<TokenTree>,
+    pub value: T,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Options {
-    /// A string literal.
-    pub name: Option<Given>,
-    /// A string literal, or the path of a `static Domain`.
-    pub domain: Option<Given>,
-    /// `key = &(expression),` for each argument.
-    pub args: Option<Given>,
-    /// The path of the `rangemark` crate.
-    pub krate: Option<Given>,
-    pub skip: Option<Given>,
+    pub name: Option<Given<LitStr>>,
+    pub domain: Option<Given<Domain>>,
+    pub args: Option<Given<Vec<Argument>>>,
+    pub krate: Option<Given<Path>>,
+    pub skip: Option<Given<()>>,
+}
+
+pub enum Domain {
+    Name(LitStr),
+    Static(Path),
+}
+
+/// `key = value`. The short form `key` has itself as the value.
+pub struct Argument {
+    pub key: Ident,
+    pub value: TokenStream,
 }
 
 impl Options {
-    pub fn parse(stream: TokenStream) -> Result<Self, Error> {
-        let tokens = flatten(&stream.into_iter().collect::<Vec<_>>());
+    /// Completes a method's options with those of its block.
+    pub fn inherit(&mut self, block: Self) {
+        if self.domain.is_none() {
+            self.domain = block.domain;
+        }
+        if self.krate.is_none() {
+            self.krate = block.krate;
+        }
+    }
+
+    pub fn arguments(&self) -> &[Argument] {
+        match &self.args {
+            Some(given) => &given.value,
+            None => &[],
+        }
+    }
+
+    /// The path of the `rangemark` crate.
+    pub fn crate_path(&self) -> TokenStream {
+        match &self.krate {
+            Some(given) => given.value.to_token_stream(),
+            None => hygienic!(::rangemark),
+        }
+    }
+}
+
+impl Parse for Options {
+    fn parse(input: ParseStream) -> Result<Self> {
+        const EXPECTED: &str = "expected `name = \"…\"`, `domain = …`, `args(…)`, `crate = …` or `skip`";
         let mut options = Self::default();
-        for option in split_list(&tokens, ',') {
-            let Some((keyword, rest)) = option.split_first() else { continue };
-            let (slot, value) = match keyword.to_string().as_str() {
-                "name" => (&mut options.name, name(keyword, rest)?),
-                "domain" => (&mut options.domain, domain(keyword, rest)?),
-                "args" => (&mut options.args, arguments(keyword, rest)?),
-                "crate" => (&mut options.krate, crate_path(keyword, rest)?),
-                "skip" if rest.is_empty() => (&mut options.skip, Vec::new()),
-                "skip" => {
-                    let message =
-                        "`skip` takes no value: arguments are recorded only if `args(…)` lists them";
-                    return Err(Error::new(rest[0].span(), message));
-                }
-                _ => {
-                    let message = "expected `name = \"…\"`, `domain = …`, `args(…)`, `crate = …` or `skip`";
-                    return Err(Error::new(keyword.span(), message));
-                }
-            };
-            if slot.replace(Given { keyword: keyword.span(), value }).is_some() {
-                return Err(Error::new(keyword.span(), format!("`{keyword}` is given twice")));
+        while skip_commas(input) {
+            let Ok(keyword) = input.call(Ident::parse_any) else { return Err(input.error(EXPECTED)) };
+            match keyword.to_string().as_str() {
+                "name" => set(&mut options.name, &keyword, name(&keyword, input)?)?,
+                "domain" => set(&mut options.domain, &keyword, domain(&keyword, input)?)?,
+                "args" => set(&mut options.args, &keyword, arguments(&keyword, input)?)?,
+                "crate" => set(&mut options.krate, &keyword, crate_path(&keyword, input)?)?,
+                "skip" => set(&mut options.skip, &keyword, skip(input)?)?,
+                _ => return Err(Error::new(keyword.span(), EXPECTED)),
+            }
+            if !at_end_of_entry(input) {
+                return Err(input.error("expected `,`"));
             }
         }
         Ok(options)
     }
+}
 
-    /// These options of a method, completed by those of its block.
-    pub fn inheriting(mut self, block: &Self) -> Self {
-        self.domain = self.domain.or_else(|| block.domain.clone());
-        self.krate = self.krate.or_else(|| block.krate.clone());
-        self
+/// Writes the options as `#[traced_last(…)]` reads them.
+impl ToTokens for Options {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        if let Some(Given { value, .. }) = &self.name {
+            tokens.extend(quote!(name = #value,));
+        }
+        match &self.domain {
+            Some(Given { value: Domain::Name(name), .. }) => tokens.extend(quote!(domain = #name,)),
+            Some(Given { value: Domain::Static(path), .. }) => tokens.extend(quote!(domain = #path,)),
+            None => {}
+        }
+        if let Some(Given { value, .. }) = &self.krate {
+            tokens.extend(quote!(crate = #value,));
+        }
+        let pairs = self.arguments().iter().map(|Argument { key, value }| quote!(#key = #value));
+        tokens.extend(quote!(args(#(#pairs),*)));
     }
 }
 
-/// The value of `keyword = value`, if `accept` likes it.
-fn assigned(
-    keyword: &TokenTree,
-    rest: &[TokenTree],
+/// Returns whether another entry follows.
+fn skip_commas(input: ParseStream) -> bool {
+    while input.parse::<Token![,]>().is_ok() {}
+    !input.is_empty()
+}
+
+fn at_end_of_entry(input: ParseStream) -> bool {
+    input.is_empty() || input.peek(Token![,])
+}
+
+fn set<T>(option: &mut Option<Given<T>>, keyword: &Ident, value: T) -> Result<()> {
+    if option.is_some() {
+        return Err(given_twice(keyword));
+    }
+    *option = Some(Given { keyword: keyword.span(), value });
+    Ok(())
+}
+
+fn given_twice(word: &Ident) -> Error {
+    Error::new(word.span(), format!("`{word}` is given twice"))
+}
+
+/// The value of `keyword = value`.
+fn assigned<T>(
+    keyword: &Ident,
+    input: ParseStream,
     expected: &str,
-    accept: impl Fn(&[TokenTree]) -> bool,
-) -> Result<Vec<TokenTree>, Error> {
-    match rest {
-        [equals, value @ ..] if is_punct(equals, '=') && !value.is_empty() => match accept(value) {
-            true => Ok(value.to_vec()),
-            false => Err(Error::new(value[0].span(), format!("expected {expected}"))),
-        },
-        _ => Err(Error::new(keyword.span(), format!("expected `{keyword} =` and {expected}"))),
+    parse: fn(ParseStream) -> Result<T>,
+) -> Result<T> {
+    if input.parse::<Token![=]>().is_err() || at_end_of_entry(input) {
+        return Err(Error::new(keyword.span(), format!("expected `{keyword} =` and {expected}")));
+    }
+    let start = input.span();
+    match parse(input) {
+        Ok(value) if at_end_of_entry(input) => Ok(value),
+        _ => Err(Error::new(start, format!("expected {expected}"))),
     }
 }
 
-fn name(keyword: &TokenTree, rest: &[TokenTree]) -> Result<Vec<TokenTree>, Error> {
-    assigned(keyword, rest, "a string literal", is_string)
+fn name(keyword: &Ident, input: ParseStream) -> Result<LitStr> {
+    assigned(keyword, input, "a string literal", |input| input.parse())
 }
 
-fn domain(keyword: &TokenTree, rest: &[TokenTree]) -> Result<Vec<TokenTree>, Error> {
-    let expected = "a string literal or the path of a `static Domain`";
-    assigned(keyword, rest, expected, |value| is_string(value) || is_path(value))
-}
-
-fn crate_path(keyword: &TokenTree, rest: &[TokenTree]) -> Result<Vec<TokenTree>, Error> {
-    assigned(keyword, rest, "a path without quotes, such as `my_crate::rangemark`", is_path)
-}
-
-pub fn is_string(value: &[TokenTree]) -> bool {
-    matches!(value, [TokenTree::Literal(text)] if text.to_string().starts_with(['"', 'r']))
-}
-
-fn is_path(value: &[TokenTree]) -> bool {
-    value.iter().all(|token| matches!(token, TokenTree::Ident(_)) || is_punct(token, ':'))
-        && matches!(value.last(), Some(TokenTree::Ident(_)))
-}
-
-/// Turns `(n, len = v.len())` into `n = &(n), len = &(v.len()),`.
-fn arguments(keyword: &TokenTree, rest: &[TokenTree]) -> Result<Vec<TokenTree>, Error> {
-    let list = match rest {
-        [list] => group(list, Delimiter::Parenthesis),
-        _ => None,
-    };
-    let tokens =
-        contents(list.ok_or_else(|| Error::new(keyword.span(), "expected `args(a, b = expression)`"))?);
-    let mut pairs = Vec::new();
-    let mut keys = Vec::new();
-    for argument in split_expressions(&tokens) {
-        let key = flatten(&argument[..1]);
-        let value = match (&key[..], &argument[1..]) {
-            ([key @ TokenTree::Ident(_)], []) if !is_word(key, "self") => &argument[..1],
-            ([TokenTree::Ident(_)], [equals, value @ ..]) if is_punct(equals, '=') && !value.is_empty() => {
-                value
-            }
-            _ => return Err(Error::new(argument[0].span(), "expected a parameter, or `key = expression`")),
-        };
-        let text = key[0].to_string();
-        if keys.contains(&text) {
-            return Err(Error::new(key[0].span(), format!("`{text}` is given twice")));
+fn domain(keyword: &Ident, input: ParseStream) -> Result<Domain> {
+    assigned(keyword, input, "a string literal or the path of a `static Domain`", |input| {
+        if input.peek(LitStr) {
+            Ok(Domain::Name(input.parse()?))
+        } else {
+            Ok(Domain::Static(input.call(Path::parse_mod_style)?))
         }
-        keys.push(text);
-        let mut borrowed = template("&($)", &[value]);
-        for token in &mut borrowed {
-            // A value of the wrong type is blamed on the value.
-            token.set_span(token.span().located_at(value[0].span()));
-        }
-        pairs.extend(template("$ = $,", &[&key, &borrowed]));
+    })
+}
+
+fn crate_path(keyword: &Ident, input: ParseStream) -> Result<Path> {
+    assigned(keyword, input, "a path without quotes, such as `my_crate::rangemark`", Path::parse_mod_style)
+}
+
+fn skip(input: ParseStream) -> Result<()> {
+    if at_end_of_entry(input) {
+        return Ok(());
     }
-    Ok(pairs)
+    let value: TokenTree = input.parse()?;
+    Err(Error::new(
+        value.span(),
+        "`skip` takes no value: arguments are recorded only if `args(…)` lists them",
+    ))
 }
 
-/// Splits at commas. In an expression `<` is a comparison, except after `::`.
-fn split_expressions(tokens: &[TokenTree]) -> Vec<&[TokenTree]> {
-    let mut parts = Vec::new();
-    let (mut start, mut index) = (0, 0);
-    while index < tokens.len() {
-        if index > 0 && is_punct(&tokens[index - 1], ':') && is_punct(&tokens[index], '<') {
-            let inside = &tokens[index + 1..];
-            index += find_outside_angles(inside, |token| is_punct(token, '>')).unwrap_or(0);
-        } else if is_punct(&tokens[index], ',') {
-            parts.push(&tokens[start..index]);
-            start = index + 1;
-        }
-        index += 1;
+fn arguments(keyword: &Ident, input: ParseStream) -> Result<Vec<Argument>> {
+    if !input.peek(token::Paren) {
+        return Err(Error::new(keyword.span(), "expected `args(a, b = expression)`"));
     }
-    parts.push(&tokens[start..]);
-    parts.retain(|part| !part.is_empty());
-    parts
+    let list;
+    parenthesized!(list in input);
+    let mut arguments: Vec<Argument> = Vec::new();
+    while skip_commas(&list) {
+        let argument = argument(&list)?;
+        if arguments.iter().any(|earlier| earlier.key == argument.key) {
+            return Err(given_twice(&argument.key));
+        }
+        arguments.push(argument);
+    }
+    Ok(arguments)
+}
+
+fn argument(input: ParseStream) -> Result<Argument> {
+    let malformed = Error::new(input.span(), "expected a parameter, or `key = expression`");
+    let Ok(key) = input.call(Ident::parse_any) else { return Err(malformed) };
+    if at_end_of_entry(input) && key != "self" {
+        return Ok(Argument { value: key.to_token_stream(), key });
+    }
+    if input.parse::<Token![=]>().is_err() || at_end_of_entry(input) {
+        return Err(malformed);
+    }
+    let value: Expr = input.parse()?;
+    if !at_end_of_entry(input) {
+        return Err(input.error("expected `,`"));
+    }
+    Ok(Argument { key, value: rebuild(value.into_token_stream()) })
 }

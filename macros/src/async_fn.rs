@@ -1,0 +1,112 @@
+//! Traces an `async fn`.
+//!
+//! Polls can only be seen from outside a future, so the body moves into an inner `async` block, which the
+//! function awaits through a wrapper. The block is built as the compiler builds the function itself:
+//!
+//! ```text
+//! async fn f(arg0: Pair) -> T {                   // was `(a, _): Pair`
+//!     let output = Output::new();
+//!     if let Some(value) = output.none() { return value; }                  // 1
+//!     in_task(task, async move {
+//!         if let Some(value) = output.none() { return value; }              // 1
+//!         {                                                                 // 2
+//!             let mut arg0 = arg0; let (a, _) = arg0;                       // 3
+//!             'body: { …the user's block… }                                 // 4
+//!         }
+//!     }).await
+//! }
+//! ```
+//!
+//! 1. Never taken. The first `return` ties `output` to the function's return type, and the second ties the
+//!    block's to `output`, so `?` and coercions in the body know their target. The type is not written out:
+//!    it may be an `impl Trait`, even behind a macro.
+//! 2. These braces are of edition 2024, whatever the user's. So the temporaries of the last expression are
+//!    dropped before the parameters, which they may borrow.
+//! 3. The block owns the parameters: see `parameters`.
+//! 4. These braces are of the user's edition, which decides whether those temporaries are dropped before or
+//!    after the body's variables. The label keeps `unused_braces` quiet.
+//!
+//! A future that is dropped before its first poll runs none of this, and drops its parameters as before.
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::{ReturnType, Signature};
+
+use crate::body::Body;
+use crate::parameters;
+use crate::site::Site;
+use crate::tokens::{ends_statement, has_macro_call, has_word, is_punct, is_word, list};
+
+pub fn expand(site: &Site, signature: &mut Signature, body: &Body) -> TokenStream {
+    let krate = &site.krate;
+    let (declare_output, tie_output) = if never_returns(signature) {
+        // A `return` of that type would be reported as unreachable.
+        (TokenStream::new(), TokenStream::new())
+    } else {
+        let tie = hygienic! {
+            if let ::core::option::Option::Some(__rangemark_value) = #krate::__private::Output::none(&__rangemark_output) {
+                return __rangemark_value;
+            }
+        };
+        (hygienic!(let __rangemark_output = #krate::__private::Output::new();), tie)
+    };
+
+    let user_block = body.block(body.code.clone());
+    let mut future = |begin: TokenStream| {
+        let rebound = parameters::rebind(signature, hygienic!(#begin '_rangemark_body: #user_block));
+        let block = body.block(hygienic!(#tie_output #rebound));
+        hygienic!(async move #block)
+    };
+
+    let awaited = if site.arguments.is_empty() {
+        let (task, future) = (site.task(), future(TokenStream::new()));
+        hygienic!(#krate::__private::in_task(#task, #future).await)
+    } else {
+        await_with_slot(site, future(begin_in_slot(site)))
+    };
+    hygienic!(#declare_output #tie_output #awaited)
+}
+
+/// Awaits a future that begins its own task, with [`begin_in_slot`].
+///
+/// That is how `args(…)` get to see the variables that the body sees, with the same types.
+pub fn await_with_slot(site: &Site, future: TokenStream) -> TokenStream {
+    let krate = &site.krate;
+    hygienic! {
+        let __rangemark_slot = &#krate::__private::TaskSlot::new();
+        __rangemark_slot.wrap(#future).await
+    }
+}
+
+pub fn begin_in_slot(site: &Site) -> TokenStream {
+    let task = site.task();
+    hygienic!(__rangemark_slot.begin(#task);)
+}
+
+fn never_returns(signature: &Signature) -> bool {
+    let ReturnType::Type(_, output) = &signature.output else { return false };
+    syn::parse2::<syn::Token![!]>(output.to_token_stream()).is_ok()
+}
+
+/// Whether the body may hold a closure that learns its signature from an `impl Fn(…)` in the return type.
+/// The compiler passes that knowledge to a function's own body only, never into an `async` block.
+pub fn may_return_closure(signature: &Signature, code: &TokenStream) -> bool {
+    let output = signature.output.to_token_stream();
+    if !has_word(output.clone(), &["impl"]) && !has_macro_call(output.clone()) {
+        return false;
+    }
+    if has_word(output, &["Fn", "FnMut", "FnOnce", "AsyncFn", "AsyncFnMut", "AsyncFnOnce"]) {
+        return true;
+    }
+    // The bound may also hide in a macro or a supertrait. Then look for a closure at the end.
+    let tokens = list(code.clone());
+    (0..tokens.len()).any(|index| ends_statement(&tokens[..index]) && starts_closure(&tokens[index..]))
+}
+
+fn starts_closure(tokens: &[TokenTree]) -> bool {
+    match tokens {
+        [first, rest @ ..] if is_word(first, "async") || is_word(first, "move") => starts_closure(rest),
+        [first, ..] => is_punct(first, '|'),
+        [] => false,
+    }
+}

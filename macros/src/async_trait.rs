@@ -1,0 +1,75 @@
+//! Lets `args(…)` see the variables of a pattern in an `#[async_trait]` method.
+//!
+//! By the time we see such a method, the pattern has left the signature:
+//!
+//! ```text
+//! fn area(&self, __arg1: (u32, u32)) -> Pin<Box<…>> {
+//!     Box::pin(async move {
+//!         let __self = self;
+//!         let (width, height) = { let __arg1 = __arg1; __arg1 };
+//!         let __ret: u32 = { …the user's block… };
+//!         __ret
+//!     })
+//! }
+//! ```
+//!
+//! So the arguments are evaluated in that block, before its last `let`.
+
+use proc_macro2::{Ident, TokenStream, TokenTree};
+
+use crate::options::Argument;
+use crate::returned::AsyncBlock;
+use crate::site::Site;
+use crate::tokens::{anywhere, braces, is_punct, is_word, list, rebuild, regroup};
+
+/// The async block with one more statement; `None` if no argument needs a pattern that is bound in it.
+pub fn insert_after_patterns(
+    site: &Site,
+    block: &AsyncBlock,
+    statement: impl Fn(&Site) -> TokenStream,
+) -> Option<TokenStream> {
+    let tokens = list(block.braces.stream());
+    let last_let = tokens.iter().rposition(|token| is_word(token, "let"))?;
+    let (bindings, rest) = tokens.split_at(last_let);
+    if !bindings.split(|token| is_punct(token, ';')).any(|binding| is_needed(binding, site.arguments)) {
+        return None;
+    }
+
+    let mut arguments = Vec::new();
+    for Argument { key, value } in site.arguments {
+        arguments.push(Argument { key: key.clone(), value: rename_self(value.clone()) });
+    }
+    let inserted = statement(&site.with_arguments(&arguments));
+    let code = [rebuild(bindings.to_vec()), inserted, rebuild(rest.to_vec())];
+    let (keywords, braces) = (&block.keywords, regroup(&block.braces, TokenStream::from_iter(code)));
+    Some(hygienic!(#keywords #braces))
+}
+
+/// Whether this is `let PATTERN = { … __arg1 }`, with a word of the pattern in one of the arguments.
+fn is_needed(binding: &[TokenTree], arguments: &[Argument]) -> bool {
+    let [pattern @ .., _equals, value] = binding else { return false };
+    let Some(value) = braces(value) else { return false };
+    if !list(value.stream()).last().is_some_and(|last| last.to_string().starts_with("__arg")) {
+        return false;
+    }
+    anywhere(pattern.iter().cloned().collect(), &|tokens| {
+        let TokenTree::Ident(name) = &tokens[0] else { return false };
+        // As text, because a format string may name it too.
+        arguments.iter().any(|argument| argument.value.to_string().contains(&name.to_string()))
+    })
+}
+
+fn rename_self(expression: TokenStream) -> TokenStream {
+    let mut tokens = list(expression);
+    for index in 0..tokens.len() {
+        let starts_path = tokens.get(index + 1).is_some_and(|next| is_punct(next, ':'));
+        tokens[index] = match &tokens[index] {
+            TokenTree::Ident(word) if word == "self" && !starts_path => {
+                Ident::new("__self", word.span()).into()
+            }
+            TokenTree::Group(group) => regroup(group, rename_self(group.stream())).into(),
+            other => other.clone(),
+        };
+    }
+    rebuild(tokens)
+}

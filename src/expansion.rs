@@ -1,0 +1,111 @@
+//! What the expansion of `#[traced]` calls in async code. The macro crate explains each expansion.
+
+#![allow(missing_docs, reason = "public only for the macro")]
+
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::sync::OnceLock;
+use std::task::{Context, Poll};
+
+use crate::engine::Flag;
+use crate::{Range, Task, Traced};
+
+#[inline]
+pub fn in_task<F: Future>(task: Task, future: F) -> Traced<F> {
+    task.wrap(future)
+}
+
+/// [`in_task`], for a task that begins while the future is being made.
+#[inline]
+pub fn then_in_task<F: Future>(future: F, task: Task) -> Traced<F> {
+    task.wrap(future)
+}
+
+/// Calls a function's body, which begins a task and returns a future.
+#[inline]
+pub fn call_in_task<F: Future>(body: impl FnOnce(&mut Task) -> F) -> Traced<F> {
+    let mut task = Task(None);
+    let future = body(&mut task);
+    task.wrap(future)
+}
+
+/// Carries a function's return type into an `async` block, for type inference. It holds nothing.
+pub struct Output<T>(PhantomData<fn(T) -> T>);
+
+impl<T> Output<T> {
+    #[inline(always)]
+    #[allow(clippy::new_without_default)]
+    pub fn new() -> Self {
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn none(&self) -> Option<T> {
+        None
+    }
+}
+
+/// Where a future puts the task that it begins during its first poll. The task ends with the slot.
+///
+/// The flag is the open range of that first poll. A [`Range`] here would make the future not `Send`.
+pub struct TaskSlot(OnceLock<(Task, Flag)>);
+
+impl TaskSlot {
+    #[inline]
+    #[allow(clippy::new_without_default)]
+    pub fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    /// Called once, by the future that was given to [`wrap`](Self::wrap).
+    #[inline]
+    pub fn begin(&self, task: Task) {
+        if let Some(collected) = &task.0 {
+            let first_poll = collected.enter();
+            self.0.get_or_init(|| (task, first_poll));
+        }
+    }
+
+    #[inline]
+    pub fn wrap<F: Future>(&self, future: F) -> InSlot<'_, F> {
+        InSlot { future, slot: self }
+    }
+}
+
+/// A future with a range for each poll, once its task is in the slot.
+pub struct InSlot<'a, F> {
+    future: F,
+    slot: &'a TaskSlot,
+}
+
+impl<F: Future> Future for InSlot<'_, F> {
+    type Output = F::Output;
+
+    #[inline]
+    #[allow(unsafe_code)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        let slot = self.slot;
+        // SAFETY: `future` is never moved: it is private, and this type has neither `Drop` nor an
+        // `Unpin` of its own.
+        let future = unsafe { self.map_unchecked_mut(|this| &mut this.future) };
+        if let Some((task, _)) = slot.0.get() {
+            let _polling = task.enter();
+            future.poll(context)
+        } else {
+            let _polling = EndFirstPoll(slot);
+            future.poll(context)
+        }
+    }
+}
+
+/// Ends the range that [`TaskSlot::begin`] opened, also during a panic.
+struct EndFirstPoll<'a>(&'a TaskSlot);
+
+impl Drop for EndFirstPoll<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some((_, first_poll)) = self.0.0.get() {
+            drop(Range::new(*first_poll));
+        }
+    }
+}
