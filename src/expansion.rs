@@ -15,12 +15,6 @@ pub fn in_task<F: Future>(task: Task, future: F) -> Traced<F> {
     task.wrap(future)
 }
 
-/// [`in_task`], for a task that begins while the future is being made.
-#[inline]
-pub fn then_in_task<F: Future>(future: F, task: Task) -> Traced<F> {
-    task.wrap(future)
-}
-
 /// Calls a function's body, which begins a task and returns a future.
 #[inline]
 pub fn call_in_task<F: Future>(body: impl FnOnce(&mut Task) -> F) -> Traced<F> {

@@ -7,28 +7,28 @@
 //! async fn f(arg0: Pair) -> T {                   // was `(a, _): Pair`
 //!     let output = Output::new();
 //!     if let Some(value) = output.none() { return value; }                  // 1
-//!     in_task(task, async move {
+//!     return in_task(task, async move {
 //!         if let Some(value) = output.none() { return value; }              // 1
-//!         {                                                                 // 2
+//!         return if let Some(value) = output.none() { value } else {        // 2
 //!             let mut arg0 = arg0; let (a, _) = arg0;                       // 3
 //!             'body: { …the user's block… }                                 // 4
-//!         }
-//!     }).await
+//!         };
+//!     }).await;
 //! }
 //! ```
 //!
 //! 1. Never taken. The first `return` ties `output` to the function's return type, and the second ties the
 //!    block's to `output`, so `?` and coercions in the body know their target. The type is not written out:
 //!    it may be an `impl Trait`, even behind a macro.
-//! 2. These braces are of edition 2024, whatever the user's. So the temporaries of the last expression are
-//!    dropped before the parameters, which they may borrow.
-//! 3. The block owns the parameters: see `parameters`.
-//! 4. These braces are of the user's edition, which decides whether those temporaries are dropped before or
-//!    after the body's variables. The label keeps `unused_braces` quiet.
+//! 2. Clippy rejects an `async` block whose last expression is a future, hence the `return`. The branch
+//!    that is never taken keeps that `return` reachable when the body is an endless loop.
+//! 3. The block owns the parameters, and drops them after the body's temporaries: see `parameters`.
+//! 4. These braces are of the user's edition, which decides whether the last expression's temporaries are
+//!    dropped before or after the body's variables.
 //!
 //! A future that is dropped before its first poll runs none of this, and drops its parameters as before.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{ReturnType, Signature};
 
@@ -39,43 +39,48 @@ use crate::tokens::{ends_statement, has_macro_call, has_word, is_punct, is_word,
 
 pub fn expand(site: &Site, signature: &mut Signature, body: &Body) -> TokenStream {
     let krate = &site.krate;
-    let (declare_output, tie_output) = if never_returns(signature) {
-        // A `return` of that type would be reported as unreachable.
-        (TokenStream::new(), TokenStream::new())
-    } else {
-        let tie = hygienic! {
-            if let ::core::option::Option::Some(__rangemark_value) = #krate::__private::Output::none(&__rangemark_output) {
-                return __rangemark_value;
-            }
-        };
-        (hygienic!(let __rangemark_output = #krate::__private::Output::new();), tie)
-    };
+    let begin = if site.arguments.is_empty() { TokenStream::new() } else { begin_in_slot(site) };
+    let user_block = body.nested_block(body.code.clone());
+    let rebound = parameters::rebind(signature, hygienic!(#begin #user_block));
+    if never_returns(signature) {
+        // Each `return` would be reported as unreachable.
+        let (set_up, awaited) = await_block(site, body.block(rebound));
+        return hygienic!(#set_up #awaited);
+    }
 
-    let user_block = body.block(body.code.clone());
-    let mut future = |begin: TokenStream| {
-        let rebound = parameters::rebind(signature, hygienic!(#begin '_rangemark_body: #user_block));
-        let block = body.block(hygienic!(#tie_output #rebound));
-        hygienic!(async move #block)
+    let if_never = hygienic! {
+        if let ::core::option::Option::Some(__rangemark_value) =
+            #krate::__private::Output::none(&__rangemark_output)
     };
-
-    let awaited = if site.arguments.is_empty() {
-        let (task, future) = (site.task(), future(TokenStream::new()));
-        hygienic!(#krate::__private::in_task(#task, #future).await)
+    let tie_output = hygienic!(#if_never { return __rangemark_value; });
+    let result = if list(body.code.clone()).iter().any(|token| is_word(token, "return")) {
+        // Behind a `return` of ours, Clippy would miss that the user's own is needless.
+        rebound
     } else {
-        await_with_slot(site, future(begin_in_slot(site)))
+        hygienic!(return #if_never { __rangemark_value } else { #rebound };)
     };
-    hygienic!(#declare_output #tie_output #awaited)
+    let (set_up, awaited) = await_block(site, body.block(hygienic!(#tie_output #result)));
+    hygienic! {
+        let __rangemark_output = #krate::__private::Output::new();
+        #tie_output
+        #set_up
+        return #awaited;
+    }
 }
 
-/// Awaits a future that begins its own task, with [`begin_in_slot`].
+/// The statements that come first, and the expression that awaits `async move BLOCK` as a task.
 ///
-/// That is how `args(…)` get to see the variables that the body sees, with the same types.
-pub fn await_with_slot(site: &Site, future: TokenStream) -> TokenStream {
-    let krate = &site.krate;
-    hygienic! {
-        let __rangemark_slot = &#krate::__private::TaskSlot::new();
-        __rangemark_slot.wrap(#future).await
+/// With `args(…)`, the block begins the task itself, by [`begin_in_slot`]. That is how the arguments see
+/// the variables that the body sees, with the same types.
+pub fn await_block(site: &Site, block: Group) -> (TokenStream, TokenStream) {
+    let (krate, task) = (&site.krate, site.task());
+    if site.arguments.is_empty() {
+        return (TokenStream::new(), hygienic!(#krate::__private::in_task(#task, async move #block).await));
     }
+    (
+        hygienic!(let __rangemark_slot = &#krate::__private::TaskSlot::new();),
+        hygienic!(__rangemark_slot.wrap(async move #block).await),
+    )
 }
 
 pub fn begin_in_slot(site: &Site) -> TokenStream {

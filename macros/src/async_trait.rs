@@ -15,19 +15,19 @@
 //!
 //! So the arguments are evaluated in that block, before its last `let`.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 
 use crate::options::Argument;
 use crate::returned::AsyncBlock;
 use crate::site::Site;
 use crate::tokens::{anywhere, braces, is_punct, is_word, list, rebuild, regroup};
 
-/// The async block with one more statement; `None` if no argument needs a pattern that is bound in it.
+/// The braces of the async block, with one more statement; `None` if no argument needs a pattern that is bound in it.
 pub fn insert_after_patterns(
     site: &Site,
     block: &AsyncBlock,
     statement: impl Fn(&Site) -> TokenStream,
-) -> Option<TokenStream> {
+) -> Option<Group> {
     let tokens = list(block.braces.stream());
     let last_let = tokens.iter().rposition(|token| is_word(token, "let"))?;
     let (bindings, rest) = tokens.split_at(last_let);
@@ -41,8 +41,7 @@ pub fn insert_after_patterns(
     }
     let inserted = statement(&site.with_arguments(&arguments));
     let code = [rebuild(bindings.to_vec()), inserted, rebuild(rest.to_vec())];
-    let (keywords, braces) = (&block.keywords, regroup(&block.braces, TokenStream::from_iter(code)));
-    Some(hygienic!(#keywords #braces))
+    Some(regroup(&block.braces, TokenStream::from_iter(code)))
 }
 
 /// Whether this is `let PATTERN = { … __arg1 }`, with a word of the pattern in one of the arguments.

@@ -41,7 +41,7 @@ impl Block {
                 Member::Other(token) => members.extend(rebuild([token])),
             }
         }
-        lints::relax_hidden(&mut self.attributes);
+        lints::relax_clippy(&mut self.attributes);
         let (attributes, header, members) = (self.attributes, self.header, regroup(&self.braces, members));
         quote!(#(#attributes)* #header #members)
     }

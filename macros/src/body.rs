@@ -1,6 +1,7 @@
 //! The few places at which a function's body is cut. Its statements are never parsed.
 
 use proc_macro2::{Group, TokenStream, TokenTree};
+use quote::quote_spanned;
 use syn::Item;
 use syn::parse::{ParseStream, Parser};
 
@@ -27,6 +28,12 @@ impl Body {
     /// `code` in the user's braces.
     pub fn block(&self, code: TokenStream) -> Group {
         regroup(&self.braces, code)
+    }
+
+    /// [`block`](Self::block) as an expression inside other braces. The label keeps `unused_braces` quiet.
+    pub fn nested_block(&self, code: TokenStream) -> TokenStream {
+        let block = self.block(code);
+        quote_spanned!(self.braces.span_open()=> '_rangemark_body: #block)
     }
 
     /// `code` with one more statement at the start. It goes after the leading items, or Clippy would

@@ -1,8 +1,17 @@
 //! Chooses how a function is traced, and writes it.
 //!
-//! A plain function gains one statement and nothing else: no closure and no inner function, so `return`,
-//! `?`, `#[track_caller]` and the order of drops are what they were. `async_fn` and `returned` explain
-//! the other kinds.
+//! A plain function gains a guard, and no closure or inner function, so `return`, `?` and
+//! `#[track_caller]` are what they were:
+//!
+//! ```text
+//! fn f() -> T {
+//!     { let guard; 'body: { guard = begin(); …the user's code… } }
+//! }
+//! ```
+//!
+//! The guard is set inside the user's block, where the options can name its items. It is declared in a
+//! block of this crate's edition, so it outlives the last expression's temporaries in every edition.
+//! `async_fn` and `returned` explain the other kinds of function.
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
@@ -64,13 +73,14 @@ pub fn function(options: &Options, mut function: Function) -> TokenStream {
         }
     };
 
-    lints::relax_hidden(&mut function.attributes);
+    lints::relax_clippy(&mut function.attributes);
     function.ending = Ending::Body(body.block(TokenStream::from_iter([body.attributes.clone(), code])));
     function.into_token_stream()
 }
 
 fn guard(begin: TokenStream, body: &Body) -> TokenStream {
-    Body::prepend(hygienic!(let __rangemark_guard = #begin;), body.code.clone())
+    let block = body.nested_block(Body::prepend(hygienic!(__rangemark_guard = #begin;), body.code.clone()));
+    hygienic!({ let __rangemark_guard; #block })
 }
 
 /// What the options name stays used and type-checked, though it is never evaluated.
@@ -78,7 +88,7 @@ fn check_only(site: &Site, body: &Body) -> TokenStream {
     let check = |range: TokenStream| hygienic!(if false { let __rangemark_guard = #range; });
     if let Some(block) = returned::AsyncBlock::find(&body.code) {
         if let Some(checked) = async_trait::insert_after_patterns(site, &block, |site| check(site.range())) {
-            return block.replace(checked);
+            return block.replace(hygienic!(async move #checked));
         }
     }
     Body::prepend(check(site.range()), body.code.clone())

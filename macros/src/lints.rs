@@ -11,16 +11,14 @@ use syn::{Attribute, Signature};
 
 use crate::tokens::{anywhere, has_word, is_word, regroup};
 
-/// Clippy's lints that judge a function by the whole of its body, to which we add.
-const HIDDEN: &[&str] = &["manual_async_fn", "missing_const_for_fn", "unused_async"];
-
 /// Lints about a parameter's variables, as opposed to its type.
 const ON_BINDING: &[&str] = &["unused", "unused_assignments", "unused_mut", "unused_variables"];
 
-/// For the attributes of a function or block.
-pub fn relax_hidden(attributes: &mut [Attribute]) {
+/// For the attributes of a function or block. Many of Clippy's lints judge the shape of a whole body, or
+/// skip what a macro has handled: `unused_async` and `missing_const_for_fn`, for example.
+pub fn relax_clippy(attributes: &mut [Attribute]) {
     for attribute in attributes {
-        if is_level(attribute) && has_word(attribute.to_token_stream(), HIDDEN) {
+        if is_level(attribute) && has_word(attribute.to_token_stream(), &["clippy"]) {
             relax(attribute);
         }
     }

@@ -49,9 +49,9 @@ pub fn expand(returned: Returned, site: &Site, signature: &mut Signature, body: 
     let (krate, task) = (&site.krate, site.task());
     match returned {
         Returned::Block(block) => {
-            if let Some(future) = async_trait::insert_after_patterns(site, &block, async_fn::begin_in_slot) {
-                let awaited = async_fn::await_with_slot(site, future);
-                return block.replace(hygienic!(async move { #awaited }));
+            if let Some(braces) = async_trait::insert_after_patterns(site, &block, async_fn::begin_in_slot) {
+                let (set_up, awaited) = async_fn::await_block(site, braces);
+                return block.replace(hygienic!(async move { #set_up return #awaited; }));
             }
             let AsyncBlock { keywords, braces, .. } = &block;
             let code =
@@ -62,7 +62,8 @@ pub fn expand(returned: Returned, site: &Site, signature: &mut Signature, body: 
             let block = body.block(Body::prepend(hygienic!(__rangemark_task = #task;), body.code.clone()));
             hygienic! {
                 let __rangemark_task;
-                #krate::__private::then_in_task(#block, __rangemark_task)
+                let __rangemark_future = #block;
+                return #krate::__private::in_task(__rangemark_task, __rangemark_future);
             }
         }
         Returned::AnyExit => {
