@@ -53,12 +53,7 @@ pub fn expand(site: &Site, signature: &mut Signature, body: &Body) -> TokenStrea
             #krate::__private::Output::none(&__rangemark_output)
     };
     let tie_output = hygienic!(#if_never { return __rangemark_value; });
-    let result = if list(body.code.clone()).iter().any(|token| is_word(token, "return")) {
-        // Behind a `return` of ours, Clippy would miss that the user's own is needless.
-        rebound
-    } else {
-        hygienic!(return #if_never { __rangemark_value } else { #rebound };)
-    };
+    let result = hygienic!(return #if_never { __rangemark_value } else { #rebound };);
     let (set_up, awaited) = await_block(site, body.block(hygienic!(#tie_output #result)));
     hygienic! {
         let __rangemark_output = #krate::__private::Output::new();

@@ -13,7 +13,7 @@
 //! block of this crate's edition, so it outlives the last expression's temporaries in every edition.
 //! `async_fn` and `returned` explain the other kinds of function.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 
 use crate::body::Body;
@@ -74,7 +74,11 @@ pub fn function(options: &Options, mut function: Function) -> TokenStream {
     };
 
     lints::relax_clippy(&mut function.attributes);
-    function.ending = Ending::Body(body.block(TokenStream::from_iter([body.attributes.clone(), code])));
+    let mut braces = body.block(TokenStream::from_iter([body.attributes.clone(), code]));
+    if lints::is_prescribed(&function.signature.ident, &body.code) {
+        braces.set_span(Span::mixed_site());
+    }
+    function.ending = Ending::Body(braces);
     function.into_token_stream()
 }
 

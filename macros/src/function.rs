@@ -6,7 +6,7 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Attribute, Result, Signature, Token, Visibility};
 
 use crate::options::Options;
-use crate::tokens::braces;
+use crate::tokens::{braces, reprint};
 
 pub struct Function {
     pub attributes: Vec<Attribute>,
@@ -61,6 +61,7 @@ impl Parse for Function {
 impl ToTokens for Function {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let Self { attributes, visibility, defaultness, signature, ending } = self;
+        let signature = reprint(signature);
         tokens.extend(quote!(#(#attributes)* #visibility #defaultness #signature));
         match ending {
             Ending::Body(body) => body.to_tokens(tokens),

@@ -9,7 +9,7 @@ use quote::ToTokens;
 use syn::parse::Parser;
 use syn::{Attribute, Signature};
 
-use crate::tokens::{anywhere, has_word, is_word, regroup};
+use crate::tokens::{anywhere, has_word, is_punct, is_word, list, regroup};
 
 /// Lints about a parameter's variables, as opposed to its type.
 const ON_BINDING: &[&str] = &["unused", "unused_assignments", "unused_mut", "unused_variables"];
@@ -67,6 +67,15 @@ fn is_assigned(after: &[TokenTree]) -> bool {
         }
     }
     operator.contains('=') && !["==", "!=", "<=", ">=", "=>"].contains(&operator.as_str())
+}
+
+/// Whether this is one of the bodies that Clippy prescribes word for word, unless a macro wrote it.
+pub fn is_prescribed(name: &Ident, code: &TokenStream) -> bool {
+    match &list(code.clone())[..] {
+        [star, _] if name == "clone" => is_punct(star, '*'),
+        [some, _] if name == "partial_cmp" => is_word(some, "Some"),
+        _ => false,
+    }
 }
 
 /// Whether the attribute sets the level of a lint, or may do so.

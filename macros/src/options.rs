@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Expr, Ident, LitStr, Path, Result, Token, parenthesized, token};
 
-use crate::tokens::rebuild;
+use crate::tokens::reprint;
 
 /// An option's value, and the keyword that introduced it.
 pub struct Given<T> {
@@ -200,5 +200,5 @@ fn argument(input: ParseStream) -> Result<Argument> {
     if !at_end_of_entry(input) {
         return Err(input.error("expected `,`"));
     }
-    Ok(Argument { key, value: rebuild(value.into_token_stream()) })
+    Ok(Argument { key, value: reprint(&value) })
 }

@@ -34,7 +34,7 @@ pub fn rebind(signature: &mut Signature, rest: TokenStream) -> TokenStream {
         }
     }
     let excuse = lints::excuse_assignments_to_self(signature, &rest);
-    hygienic!(#excuse { #statements #rest })
+    hygienic!({ #statements #excuse { #rest } })
 }
 
 fn is_rebound(parameter: &PatType) -> bool {
@@ -69,9 +69,9 @@ fn bind(index: usize, parameter: &mut PatType) -> TokenStream {
     let mut holder = name.clone();
     holder.set_span(Span::mixed_site().located_at(name.span()));
     let pattern = replace_pattern(parameter, &holder);
-    // The compiler takes any assignment within the initializer's span for the initializer. Without the
-    // user's span, that would be the whole call of a `macro_rules!` that wrote the attribute.
-    let initializer = quote_spanned!(name.span()=> { #holder });
+    // The compiler's warnings about unused values go by the initializer's span, so it needs an expression
+    // with the user's. Parentheses or braces would not do.
+    let initializer = quote_spanned!(name.span()=> (#holder,).0);
     hygienic!(#attributes let #pattern = #initializer;)
 }
 

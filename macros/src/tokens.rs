@@ -4,7 +4,8 @@
 //! look through those groups, and keep their effect.
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
-use syn::Expr;
+use quote::ToTokens;
+use syn::{Expr, Type};
 
 pub fn is_punct(token: &TokenTree, character: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == character)
@@ -82,7 +83,23 @@ pub fn rebuild(tokens: impl IntoIterator<Item = TokenTree>) -> TokenStream {
     stream
 }
 
+/// [`rebuild`] at every depth, for what `syn` has parsed and printed.
+pub fn reprint(parsed: &impl ToTokens) -> TokenStream {
+    let descend = |token| match token {
+        TokenTree::Group(group) => regroup(&group, reprint(&group.stream())).into(),
+        other => other,
+    };
+    rebuild(parsed.to_token_stream().into_iter().map(descend))
+}
+
 fn binds_loosely(fragment: &Group) -> bool {
+    // The `+` of a type, as in `&$object`.
+    if let [first, rest @ ..] = &list(fragment.stream())[..] {
+        if is_word(first, "dyn") || is_word(first, "impl") {
+            return rest.iter().any(|token| is_punct(token, '+'))
+                && syn::parse2::<Type>(fragment.stream()).is_ok();
+        }
+    }
     matches!(
         syn::parse2(fragment.stream()),
         Ok(Expr::Binary(_)

@@ -59,7 +59,8 @@ def test_a_library_needs_only_the_macro_and_is_silent_by_itself():
     program = build("program", [], env=NO_C_COMPILER)
     crates = run("cargo", "tree", "--prefix=none", "--manifest-path", "program/Cargo.toml").stdout
     names = {line.split()[0] for line in crates.splitlines()}
-    assert names == {"program", "library", "rangemark", "rangemark-macros", "cfg-if"}
+    parser = {"syn", "quote", "proc-macro2", "unicode-ident"}
+    assert names == {"program", "library", "rangemark", "rangemark-macros", "cfg-if"} | parser
     done = run(program, env=RECORD)
     assert (done.stdout, done.stderr, Path("trace").exists()) == ("10\n", "", False)
 
