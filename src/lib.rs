@@ -120,8 +120,9 @@ pub use value::{Number, Value};
 /// range for each poll. So are an `async_trait` method and a function that returns `impl Future` or ends
 /// in an `async` block, counted from the call. In a block, `const fn`s are left out.
 ///
-/// Nothing else changes: `?`, `return`, `#[track_caller]`, the order of drops, lints and `Send` are what
-/// they were. A future grows by a few words, and by at most one copy of the function's parameters.
+/// Borrows, the order of drops, type inference, `Send`, `#[track_caller]` and the compiler's warnings are
+/// what they were. A future grows by a few words, and by at most one copy of the function's parameters.
+/// An `async fn` that returns `impl Fn(…)` is a task with no ranges for its polls.
 #[cfg(feature = "macros")]
 pub use rangemark_macros::traced;
 

@@ -310,6 +310,26 @@ fn blocks_keep_their_other_members() {
 }
 
 #[test]
+fn a_method_of_a_traced_block_needs_no_import() {
+    mod unimported {
+        pub struct Pump;
+
+        #[rangemark::traced]
+        impl Pump {
+            #[traced(name = "first")]
+            pub fn one() -> u8 {
+                1
+            }
+            #[traced(skip)]
+            pub const fn two() -> u8 {
+                2
+            }
+        }
+    }
+    assert_eq!(unimported::Pump::one() + unimported::Pump::two(), 3);
+}
+
+#[test]
 fn async_trait_works_in_either_order() {
     #[async_trait::async_trait]
     trait Source {

@@ -130,6 +130,9 @@ class Generator:
             receiver, owner, receiver_uses = choose(receivers)
             declared.insert(0, (receiver, receiver.removeprefix("mut ")))
             uses.append(choose(receiver_uses))
+            if receiver == "mut self" and uses[0]:
+                # A documented limit: an assignment to `self` silences the warnings about other assignments.
+                variables = {name: kind.replace("mutable", "owned") for name, kind in variables.items()}
             callee = owner.replace("@", 'Owner(Noisy("self0"), Noisy("self1"))') + f".{callee}"
             name = f"Owner::{name}"
 

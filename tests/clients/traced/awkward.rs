@@ -33,7 +33,7 @@ mod temporaries {
 
     use std::sync::{Arc, Mutex};
 
-    use crate::{Extract, finish};
+    use crate::{finish, Extract};
 
     #[cfg_attr(traced, rangemark::traced)]
     async fn handler(Extract(state): Extract<Arc<Mutex<u8>>>) -> u8 {
@@ -92,7 +92,7 @@ mod names {
 }
 
 mod arguments {
-    use crate::{Extract, executor::pause, finish};
+    use crate::{executor::pause, finish, Extract};
 
     #[cfg_attr(traced, rangemark::traced(args(even = id % 2 == 0 && id > 1, boxed = *size + 1)))]
     async fn steps(Extract((id, size)): Extract<(u8, Box<u8>)>) -> u8 {
@@ -120,7 +120,7 @@ mod arguments {
 
     pub fn run() {
         assert_eq!(finish(steps(Extract((4, Box::new(2))))), 6); // => task app/steps even=True boxed=3
-        // => task grid/Sheet::cells rows=2 wide=True layers=1 name=a
+                                                                 // => task grid/Sheet::cells rows=2 wide=True layers=1 name=a
         assert_eq!(finish(Sheet(1).cells((2, 3), "a".into())), 7);
     }
 }
@@ -177,7 +177,7 @@ mod blocks {
 mod macros {
     #![forbid(unused, clippy::correctness, clippy::suspicious, clippy::complexity)]
 
-    use std::future::{Future, ready};
+    use std::future::{ready, Future};
 
     use crate::finish;
 
@@ -228,7 +228,7 @@ mod macros {
 mod results {
     #![forbid(unused, clippy::correctness, clippy::suspicious, clippy::complexity)]
 
-    use std::future::{Future, Ready, ready};
+    use std::future::{ready, Future, Ready};
     use std::pin::Pin;
 
     use crate::finish;
@@ -259,7 +259,11 @@ mod results {
 
     #[cfg_attr(traced, rangemark::traced)]
     async fn depth(levels: u8) -> u8 {
-        if levels == 0 { 0 } else { Box::pin(depth(levels - 1)).await + 1 }
+        if levels == 0 {
+            0
+        } else {
+            Box::pin(depth(levels - 1)).await + 1
+        }
     }
 
     #[cfg_attr(traced, rangemark::traced)]
@@ -286,7 +290,7 @@ mod results {
         assert_eq!(finish(route(1))("/"), 2); // => task app/route
         assert_eq!(finish(finish(awaitable())), 1); // => task app/awaitable
         assert_eq!(finish(factory()()), 2); // => range app/factory
-        // => task app/depth
+                                            // => task app/depth
         assert_eq!(finish(send(depth(1))), 1); // => task app/depth
         drop(endless());
         assert_eq!(finish(located(false)), line!()); // => range app/located

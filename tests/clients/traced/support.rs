@@ -4,7 +4,7 @@
 
 use std::fmt::Debug;
 use std::future::Future;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 
@@ -38,7 +38,7 @@ impl Loan<'_> {
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        print!(" loan-of-{}", self.0.0);
+        print!(" loan-of-{}", self.0 .0);
     }
 }
 
@@ -78,13 +78,19 @@ pub fn may_panic() {
 }
 
 pub fn may_fail() -> Result<(), std::fmt::Error> {
-    if detour() { Err(std::fmt::Error) } else { Ok(()) }
+    if detour() {
+        Err(std::fmt::Error)
+    } else {
+        Ok(())
+    }
 }
 
 pub async fn pause() {
     let mut paused = false;
-    std::future::poll_fn(|_| if std::mem::replace(&mut paused, true) { Poll::Ready(()) } else { Poll::Pending })
-        .await;
+    std::future::poll_fn(
+        |_| if std::mem::replace(&mut paused, true) { Poll::Ready(()) } else { Poll::Pending },
+    )
+    .await;
 }
 
 pub fn show(value: impl Debug) {
