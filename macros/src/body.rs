@@ -1,11 +1,11 @@
 //! The few places at which a function's body is cut. Its statements are never parsed.
 
 use proc_macro2::{Group, TokenStream, TokenTree};
-use quote::quote_spanned;
+use quote::{ToTokens, quote_spanned};
 use syn::Item;
 use syn::parse::{ParseStream, Parser};
 
-use crate::tokens::{is_punct, list, rebuild, regroup};
+use crate::tokens::{has_word, is_punct, list, rebuild, regroup};
 
 pub struct Body {
     /// With the user's span, which gives a block its edition and its place in coverage.
@@ -60,7 +60,7 @@ fn leading_items_length(input: ParseStream) -> syn::Result<usize> {
     while let Ok(item) = ahead.parse::<Item>() {
         if let Item::Macro(call) = item {
             // Any other macro may be a statement, which is to be timed.
-            if !call.mac.path.is_ident("macro_rules") && !call.mac.path.is_ident("thread_local") {
+            if !has_word(call.mac.path.to_token_stream(), &["macro_rules", "thread_local", "lazy_static"]) {
                 break;
             }
         }
