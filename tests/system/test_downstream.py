@@ -175,3 +175,15 @@ def test_off_cost_with_every_backend_compiled_in():
 def test_a_filtered_out_function_costs_what_it_does_when_off():
     program = build("cost", ["default"], "--release")
     assert added(program, "caller", RECORD | {"RANGEMARK_FILTER": "-traced_*"}) == added(program, "caller")
+
+
+def test_an_nvtx_tool_that_is_linked_in_is_found_unless_the_variable_says_none():
+    Path("hook.c").write_text(
+        "int InitializeInjectionNvtx2(void *);\nvoid *InitializeInjectionNvtx2_fnptr = InitializeInjectionNvtx2;"
+    )
+    run(need("cc"), "-c", "-fPIC", f"-I{need('nvtx-include')}", CLIENTS / "dispatch/nvtx.c", "hook.c")
+    objects = [f"-Clink-arg={Path(name).absolute()}" for name in ("nvtx.o", "hook.o")]
+    program = build("program", ["nvtx"], "--", *objects, "-Clink-arg=-lc")
+    assert run(program, env={"NVTX_INJECTION64_PATH": "./."}).stderr == "" and not Path("nvtx.log").exists()
+    assert run(program).stderr == ""
+    assert "push app/triangle" in Path("nvtx.log").read_text()

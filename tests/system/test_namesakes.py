@@ -51,6 +51,8 @@ def test_rows_say_where_they_stand_as_far_as_that_is_one_place():
     for row in csv.DictReader(io.StringIO(rangemark("report", "trace", "--format", "csv").stdout)):
         if row["name"] == "load":
             assert row["file"] == SOURCE and "traced" in lines[int(row["line"]) - 1]
+        if row["name"] == "Id::from":
+            assert "fn from" in lines[int(row["line"]) - 1]
         if row["name"] == "read":
             assert (row["file"], row["line"]) == (SOURCE, "")
     text = rangemark("report", "trace").stdout
