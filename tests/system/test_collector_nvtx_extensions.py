@@ -68,7 +68,7 @@ def test_schemas_become_named_arguments():
 
 
 def test_what_cannot_be_decoded_is_passed_over_and_said():
-    expected = {"union": {"before": 1, "after": 3}, "short": {"before": 0}, "unknown": None}
+    expected = {"union": {"before": 1, "after": 3}, "short": {"before": 0}, "unsized": None, "unknown": None}
     assert arguments(traced("undecodable")) == expected
     deferred, payloads = report()["notes"]
     assert "nvtxEventSubmit" in deferred and "parts of NVTX payloads were left out" in payloads

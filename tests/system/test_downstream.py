@@ -179,7 +179,8 @@ def test_a_filtered_out_function_costs_what_it_does_when_off():
 
 def test_an_nvtx_tool_that_is_linked_in_is_found_unless_the_variable_says_none():
     Path("hook.c").write_text(
-        "int InitializeInjectionNvtx2(void *);\nvoid *InitializeInjectionNvtx2_fnptr = InitializeInjectionNvtx2;"
+        "int InitializeInjectionNvtx2(void *);\n"
+        "void *InitializeInjectionNvtx2_fnptr = InitializeInjectionNvtx2;"
     )
     run(need("cc"), "-c", "-fPIC", f"-I{need('nvtx-include')}", CLIENTS / "dispatch/nvtx.c", "hook.c")
     objects = [f"-Clink-arg={Path(name).absolute()}" for name in ("nvtx.o", "hook.o")]

@@ -16,7 +16,10 @@ PLACES = {
 }
 GETTER = """
 int InitializeInjectionNvtx2(void *);
-int cuNvtxGetInjectionInitializer(int kind, void **entry) { return *entry = InitializeInjectionNvtx2, kind != 1; }
+int cuNvtxGetInjectionInitializer(int kind, void **entry) {
+    *entry = InitializeInjectionNvtx2;
+    return kind != 1;
+}
 """
 
 
@@ -39,7 +42,8 @@ def test_a_tool_in_the_cuda_driver(place, user, variable):
         '#include <nvtx3/nvToolsExt.h>\nint main() { nvtxRangePushA("a"), nvtxRangePop(); }'
     )
     judge = cc(Path("judge.c").absolute(), *nvtx_flags())
-    script = f"""mount -t tmpfs none /run && mkdir -p {PLACES[place]} && touch {PLACES[place]}/nvtx-cuda.yaml &&
+    script = f"""mount -t tmpfs none /run && mkdir -p {PLACES[place]} &&
+        touch {PLACES[place]}/nvtx-cuda.yaml &&
         exec unshare --user --map-user={user} "$@" """
     within = [need("unshare"), "--mount", "sh", "-c", script, "sh"]
     env = {

@@ -1,4 +1,4 @@
-"""Programs of each release keep working: their binaries under today's command, and their source on today's crate."""
+"""Released programs keep working: their binaries under today's command, their source on today's crate."""
 
 import collections
 import fcntl

@@ -109,6 +109,10 @@ SCENARIO(undecodable) {
     mark("union", DATA(id, value));
     /* On the heap, so that valgrind sees a read past its end. */
     mark("short", &(nvtxPayloadData_t){id, sizeof(int), calloc(1, sizeof(int))});
+    /* With no size for the union, nothing after it can be found. */
+    nvtxPayloadSchemaEntry_t again[] = {{0, TYPE(INT), "number"}, {0, TYPE(FLOAT), "real"}};
+    nvtxPayloadSchemaEntry_t unsized[] = {{0, SCHEMA(UNION, again), "either"}, {0, TYPE(INT), "after"}};
+    mark("unsized", DATA(SCHEMA(STATIC, unsized), value));
     mark("unknown", DATA(id + 100, value));
     CHECK(nvtxPayloadSchemaRegister(NULL, &(nvtxPayloadSchemaAttr_t){0}) == 0);
     nvtxEventSubmit(NULL, DATA(id, value), 1);

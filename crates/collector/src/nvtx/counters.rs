@@ -127,7 +127,8 @@ pub extern "C" fn sample_no_value(domain: Domain, id: u64, reason: u8) {
 pub unsafe extern "C" fn submit_batch(domain: Domain, batch: Option<&Batch>) {
     let Some(batch) = batch else { return };
     let Some(counter) = find(domain, batch.counter) else { return };
-    let Some(size) = counter.kind.size() else { return note_undecoded() };
+    let size = counter.kind.size().filter(|_| !matches!(counter.kind, Type::Opaque { .. }));
+    let Some(size) = size else { return note_undecoded() };
     // SAFETY: the batch says how large its samples are.
     let samples = unsafe { bytes(batch.samples, batch.samples_size) }.chunks_exact(size);
     // SAFETY: and how large its times are.

@@ -213,11 +213,16 @@ impl SchemaAttributes {
         };
         let entries = arena::keep_all(given.iter().enumerate().map(convert))?;
         let mut schema = Schema::new(entries);
+        let is_struct = matches!(self.kind, STATIC | DYNAMIC);
         schema.is_cut = self.entry_count > MAX_ENTRIES;
+        // Only all the members of a struct add up to its size.
+        if schema.is_cut || !is_struct {
+            schema.size = None;
+        }
         if self.kind != DYNAMIC && self.mask & HAS_STATIC_SIZE != 0 && self.static_size > 0 {
             schema.size = Some(self.static_size);
         }
-        if !matches!(self.kind, STATIC | DYNAMIC) || schema.nesting > MAX_NESTING {
+        if !is_struct || schema.nesting > MAX_NESTING {
             return Some(Type::Opaque { size: schema.size.unwrap_or(usize::MAX), align: schema.align });
         }
         Some(Type::Struct(arena::keep(schema)?))
