@@ -77,6 +77,7 @@ fn name_of_log_record(metadata: &Metadata<'_>, fields: &mut Fields) -> Option<en
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
+    #[allow(unreachable_code, unused_variables, reason = "a build with no backend has no tasks")]
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let Some(name) = name(attributes.metadata()) else { return };
         let Some(span) = context.span(id) else { return };
