@@ -3,6 +3,7 @@
 #![allow(missing_docs, reason = "public only for the macro")]
 
 use std::marker::PhantomData;
+use std::ops::Deref;
 use std::pin::Pin;
 use std::sync::OnceLock;
 use std::task::{Context, Poll};
@@ -36,6 +37,27 @@ impl<T> Output<T> {
     #[inline(always)]
     pub fn none(&self) -> Option<T> {
         None
+    }
+}
+
+/// The operand of a `*` that may be no pointer. Its own `follow` is chosen before that of [`NoPointer`].
+pub struct Star<'a, T: ?Sized>(pub &'a T);
+
+impl<'a, T: Deref + ?Sized> Star<'a, T> {
+    #[inline(always)]
+    pub fn follow(self) -> &'a T::Target {
+        self.0
+    }
+}
+
+pub trait NoPointer<'a, T: ?Sized> {
+    fn follow(self) -> &'a T;
+}
+
+impl<'a, T: ?Sized> NoPointer<'a, T> for Star<'a, T> {
+    #[inline(always)]
+    fn follow(self) -> &'a T {
+        self.0
     }
 }
 

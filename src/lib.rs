@@ -171,7 +171,7 @@ pub fn resume() {
 pub mod __private {
     pub use crate::domain::APP;
     pub use crate::engine::{Argument, find_profilers};
-    pub use crate::expansion::{Output, TaskSlot, call_in_task, in_task};
+    pub use crate::expansion::{NoPointer, Output, Star, TaskSlot, call_in_task, in_task};
     pub use crate::site::{Key, Label, Site, Target, Visit};
     #[cfg(feature = "macros")]
     pub use rangemark_macros::traced_last;

@@ -21,7 +21,7 @@ use crate::function::{Ending, Function};
 use crate::options::Options;
 use crate::returned::{self, Returned};
 use crate::site::Site;
-use crate::{async_fn, async_trait, lints, parameters};
+use crate::{async_fn, async_trait, lints, parameters, stars};
 
 enum Kind {
     Plain,
@@ -56,6 +56,8 @@ pub fn function(options: &Options, mut function: Function) -> TokenStream {
     let Ending::Body(braces) = &function.ending else { return function.into_token_stream() };
     let body = Body::new(braces.clone());
     let site = Site::new(options, &function.signature.ident);
+    let arguments = stars::excuse(&site, &function.signature);
+    let site = site.with_arguments(&arguments);
 
     let code = if cfg!(feature = "disabled") {
         if options.arguments().is_empty() && options.domain.is_none() {

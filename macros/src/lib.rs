@@ -30,6 +30,7 @@ mod options;
 mod parameters;
 mod returned;
 mod site;
+mod stars;
 mod tokens;
 mod valid;
 

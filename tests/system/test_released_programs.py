@@ -32,6 +32,7 @@ def write_workspace(folder, commit):
     with tarfile.open(fileobj=io.BytesIO(archive)) as source:
         source.extractall(folder / "source", filter="data")
     theirs = {name: folder / "source" / path for name, path in PROGRAMS.items()}
+    theirs["patterns"] = CLIENTS / "release/patterns.rs"
     released = f'{{ package = "rangemark", git = "{ROOT.as_uri()}", rev = "{commit}" }}'
     today = f'rangemark = {{ path = "{ROOT}" }}\n'
     more = {"level_zero": folder / "source/examples/level_zero.rs", "both": CLIENTS / "release/both.rs"}
@@ -100,6 +101,15 @@ def test_the_released_api_leaves_the_same_events_on_either_crate(built, scenario
     for side in "old", "new":
         record(built / f"{side}-annotations", scenario, output=side)
     assert tree(events("old"), described) == tree(events("new"), described) != ""
+
+
+@pytest.mark.parametrize("side", ["old", "new"])
+def test_a_star_on_a_patterns_variable_gives_its_value_on_either_crate(built, side):
+    record(built / f"{side}-patterns")
+    assert [event["args"] for event in events() if event["kind"] == "task"] == [
+        {"id": 5, "wide": 5, "odd": True, "sum": 12, "length": 3},
+        {"area": 6, "first": 4, "text": "5"},
+    ]
 
 
 def test_todays_flags_reach_a_released_program(built):
