@@ -31,15 +31,11 @@ pub fn insert_after_patterns(
     let tokens = list(block.braces.stream());
     let last_let = tokens.iter().rposition(|token| is_word(token, "let"))?;
     let (bindings, rest) = tokens.split_at(last_let);
-    if !bindings.split(|token| is_punct(token, ';')).any(|binding| is_needed(binding, site.arguments)) {
+    if !bindings.split(|token| is_punct(token, ';')).any(|binding| is_needed(binding, &site.arguments)) {
         return None;
     }
 
-    let mut arguments = Vec::new();
-    for Argument { key, value } in site.arguments {
-        arguments.push(Argument { key: key.clone(), value: rename_self(value.clone()) });
-    }
-    let inserted = statement(&site.with_arguments(&arguments));
+    let inserted = statement(&site.map_arguments(rename_self));
     let code = [rebuild(bindings.to_vec()), inserted, rebuild(rest.to_vec())];
     Some(regroup(&block.braces, TokenStream::from_iter(code)))
 }

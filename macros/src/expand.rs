@@ -56,8 +56,7 @@ pub fn function(options: &Options, mut function: Function) -> TokenStream {
     let Ending::Body(braces) = &function.ending else { return function.into_token_stream() };
     let body = Body::new(braces.clone());
     let site = Site::new(options, &function.signature.ident);
-    let arguments = stars::excuse(&site, &function.signature);
-    let site = site.with_arguments(&arguments);
+    let site = stars::excuse(&site, &function.signature);
 
     let code = if cfg!(feature = "disabled") {
         if options.arguments().is_empty() && options.domain.is_none() {

@@ -29,6 +29,7 @@ pub enum Domain {
 }
 
 /// `key = value`. The short form `key` has itself as the value.
+#[derive(Clone)]
 pub struct Argument {
     pub key: Ident,
     pub value: TokenStream,

@@ -8,15 +8,16 @@ use syn::spanned::Spanned;
 
 use crate::options::{Argument, Domain, Given, Options};
 
-pub struct Site<'a> {
+#[derive(Clone)]
+pub struct Site {
     pub krate: TokenStream,
-    pub arguments: &'a [Argument],
+    pub arguments: Vec<Argument>,
     domain: TokenStream,
     name: TokenStream,
 }
 
-impl<'a> Site<'a> {
-    pub fn new(options: &'a Options, function: &Ident) -> Self {
+impl Site {
+    pub fn new(options: &Options, function: &Ident) -> Self {
         let krate = options.crate_path();
         let domain = match &options.domain {
             None => hygienic!(#krate::__private::APP),
@@ -31,11 +32,16 @@ impl<'a> Site<'a> {
             Some(Given { value, .. }) => hygienic!(literal #value),
             None => hygienic!(function #function),
         };
-        Self { krate, arguments: options.arguments(), domain, name }
+        Self { krate, arguments: options.arguments().to_vec(), domain, name }
     }
 
-    pub fn with_arguments<'b>(&self, arguments: &'b [Argument]) -> Site<'b> {
-        Site { krate: self.krate.clone(), arguments, domain: self.domain.clone(), name: self.name.clone() }
+    /// The same site, with each argument's expression rewritten.
+    pub fn map_arguments(&self, rewrite: impl Fn(TokenStream) -> TokenStream) -> Self {
+        let mut site = self.clone();
+        for argument in &mut site.arguments {
+            argument.value = rewrite(argument.value.clone());
+        }
+        site
     }
 
     /// An expression of type `Range`.
@@ -51,7 +57,7 @@ impl<'a> Site<'a> {
     fn begin(&self, kind: TokenStream) -> TokenStream {
         let Self { krate, domain, name, .. } = self;
         let mut pairs = TokenStream::new();
-        for Argument { key, value } in self.arguments {
+        for Argument { key, value } in &self.arguments {
             // A value of the wrong type is blamed on the value.
             let span = Span::mixed_site().located_at(value.span());
             pairs.extend(quote_spanned!(span=> #key = &(#value),));

@@ -8,11 +8,10 @@ use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{FnArg, Pat, Signature};
 
-use crate::options::Argument;
 use crate::site::Site;
 use crate::tokens::{anywhere, has_word, is_punct, is_word, list, rebuild, regroup};
 
-pub fn excuse(site: &Site, signature: &Signature) -> Vec<Argument> {
+pub fn excuse(site: &Site, signature: &Signature) -> Site {
     let mut patterns = TokenStream::new();
     for input in &signature.inputs {
         match input {
@@ -22,11 +21,7 @@ pub fn excuse(site: &Site, signature: &Signature) -> Vec<Argument> {
             _ => {}
         }
     }
-    let rewritten = |Argument { key, value }: &Argument| Argument {
-        key: key.clone(),
-        value: rewrite(value.clone(), &patterns, &site.krate),
-    };
-    site.arguments.iter().map(rewritten).collect()
+    site.map_arguments(|value| rewrite(value, &patterns, &site.krate))
 }
 
 fn is_name(pattern: &Pat) -> bool {
