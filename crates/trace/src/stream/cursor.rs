@@ -1,5 +1,6 @@
 //! A position in one stream, and what each record does.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
@@ -33,7 +34,7 @@ pub(super) struct Cursor<'a> {
     position: Position,
     /// The part of `body` with the arguments of the next record.
     args: std::ops::Range<usize>,
-    open: Vec<Slot>,
+    open: VecDeque<Slot>,
     levels: Vec<Level>,
 }
 
@@ -42,7 +43,7 @@ impl<'a> Cursor<'a> {
         let source = Origin::new(trace, file);
         let stream = &source.file.streams[stream];
         let position = Position { tick: stream.first_tick, ..Position::default() };
-        let (body, open, levels) = (Vec::new(), Vec::new(), Vec::new());
+        let (body, open, levels) = (Vec::new(), VecDeque::new(), Vec::new());
         Self { source, blocks: &stream.blocks, body, position, args: 0..0, open, levels }
     }
 
@@ -87,7 +88,7 @@ impl<'a> Cursor<'a> {
                 }
                 let Some((block, rest)) = self.blocks.split_first().filter(|_| !out.sink.is_done()) else {
                     out.left_open |= !self.open.is_empty() && !out.plan.trace.thread(stack.thread).ended;
-                    self.open = Vec::new();
+                    self.open = VecDeque::new();
                     return Ok(None);
                 };
                 self.blocks = rest;
@@ -130,11 +131,11 @@ impl<'a> Cursor<'a> {
                     let attributes = (!self.args.is_empty())
                         .then(|| self.begin_attributes(body, (id, ns), stack, keyed, out));
                     let shown = stack.begin(id, self.name(name, out), ns, attributes, out);
-                    self.open.push(Slot { id: if shown { id } else { 0 }, tick, name });
+                    self.open.push_back(Slot { id: if shown { id } else { 0 }, tick, name });
                 }
                 Record::Begin { .. } => return None,
                 Record::End => {
-                    let slot = self.open.pop()?;
+                    let slot = self.open.pop_back()?;
                     self.end(slot, body, ns, stack, keyed, out);
                 }
                 Record::Other { kind: record::ARGS, payload, .. } => self.args = next - payload.len()..next,
@@ -223,11 +224,12 @@ impl<'a> Cursor<'a> {
         out: &mut Out<'_, S>,
     ) -> Option<()> {
         let source = self.source;
-        let below = |open: &[Slot]| open.len().checked_sub(1)?.checked_sub(u32_at(payload, 0)? as usize);
+        let below =
+            |open: &VecDeque<Slot>| open.len().checked_sub(1)?.checked_sub(u32_at(payload, 0)? as usize);
         match kind {
             record::OPEN_RANGES => self.reconcile(payload, id + 1, stack, out),
             record::END_BELOW => {
-                let slot = self.open.remove(below(&self.open)?);
+                let slot = self.open.remove(below(&self.open)?)?;
                 self.end(slot, body, ns, stack, keyed, out);
             }
             record::ANNOTATE => self.annotate(self.open[below(&self.open)?], body, stack),
@@ -281,7 +283,7 @@ impl<'a> Cursor<'a> {
         }
         for &slot in &listed[kept..] {
             let shown = stack.resume(slot.id, self.name(slot.name, out), self.source.ns(slot.tick), out);
-            self.open.push(Slot { id: if shown { slot.id } else { 0 }, ..slot });
+            self.open.push_back(Slot { id: if shown { slot.id } else { 0 }, ..slot });
         }
         if kept < listed.len() {
             stack.skip_to(self.source.ns(self.position.tick));

@@ -3,6 +3,8 @@
 //! Ranges that begin in the stretch are kept here, in a small form, and most end here too. Those still
 //! open when it stops move to the [`Stack`], as if they had been there all along.
 
+use std::collections::VecDeque;
+
 use rangemark_recorder::format::{record, u32_at};
 
 use super::attributes::Origin;
@@ -42,7 +44,7 @@ pub(super) struct Stretch<'a> {
     pub source: &'a Origin<'a>,
     pub position: &'a mut Position,
     /// The stream's open ranges.
-    pub slots: &'a mut Vec<Slot>,
+    pub slots: &'a mut VecDeque<Slot>,
     /// Empty between stretches.
     pub levels: &'a mut Vec<Level>,
     pub stack: &'a mut Stack,
@@ -126,7 +128,7 @@ impl Stretch<'_> {
         for (index, level) in levels.drain(..).chain([top]).enumerate() {
             if index > 0 {
                 stack.begin(level.slot.id, level.name, level.start_ns, None, out);
-                slots.push(level.slot);
+                slots.push_back(level.slot);
             }
             stack.skip_to(level.start_ns + level.children_ns);
         }
