@@ -87,7 +87,7 @@ impl Domain {
     }
 
     #[inline(always)]
-    fn resolve(&self, name: &str) -> Option<engine::Name> {
+    fn resolve<'a>(&self, name: &'a str) -> Option<engine::EventName<'a>> {
         if engine::flag().is_on() { engine::text_name(self, name) } else { None }
     }
 }

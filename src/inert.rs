@@ -14,6 +14,13 @@ use crate::{Config, Domain};
 #[derive(Clone, Copy)]
 pub enum Name {}
 
+pub type EventName<'a> = Name;
+pub type OwnedName = Name;
+
+pub trait AnyName {}
+
+impl AnyName for Name {}
+
 #[derive(Clone, Copy, Default)]
 pub struct Flag;
 
@@ -45,8 +52,8 @@ impl NameCache {
 }
 
 impl Task {
-    pub fn begin(name: Name, _: &[Argument<'_>]) -> Option<Self> {
-        match name {}
+    pub fn begin(_: impl AnyName, _: &[Argument<'_>]) -> Option<Self> {
+        None
     }
 
     pub fn enter(&self) -> Flag {
@@ -87,12 +94,13 @@ inert! {
     is_heard(&Site) -> bool;
     site_name(&Site) -> Option<Name>;
     computed_name(&Site, &str) -> Option<Name>;
+    owned_name(&Site, &str) -> Option<Name>;
     text_name(&Domain, &str) -> Option<Name>;
     begin_site(&Site) -> Flag;
     begin_text(&Domain, &str) -> Flag;
-    begin(Name, &[Argument<'_>]) -> Flag;
+    begin(impl AnyName, &[Argument<'_>]) -> Flag;
     end(Flag) -> ();
-    mark(Name, &[Argument<'_>]) -> ();
+    mark(impl AnyName, &[Argument<'_>]) -> ();
     counter(Name, Raw<'_>) -> ();
     too_late_for(&Config) -> bool;
     find_profilers(&mut dyn FnMut(Finding<'_>)) -> ();

@@ -96,7 +96,7 @@ macro_rules! __annotate {
     }};
 
     (@target $visit:ident, computed $name:expr) => {
-        if $visit.is_heard() { $visit.target_named(&$name) } else { ::core::option::Option::None }
+        if $visit.is_heard() { $visit.target_copied(&$name) } else { ::core::option::Option::None }
     };
     (@target $visit:ident, $form:ident $name:expr) => { $visit.target() };
 
@@ -119,7 +119,17 @@ macro_rules! __annotate {
         }
     }};
 
-    (range, $domain:expr, computed $name:expr,) => { $crate::__annotate!(@general range, $domain, computed $name,) };
+    ($kind:ident, $domain:expr, computed $name:expr,) => {{
+        let __rangemark_visit = $crate::__annotate!(@site $domain, computed $name);
+        if __rangemark_visit.is_on() && __rangemark_visit.is_heard() {
+            match __rangemark_visit.target_named(&$name) {
+                ::core::option::Option::Some(__rangemark_target) => __rangemark_target.$kind(&[]),
+                ::core::option::Option::None => __rangemark_visit.$kind(),
+            }
+        } else {
+            __rangemark_visit.$kind()
+        }
+    }};
     (range, $domain:expr, $form:ident $name:expr,) => {
         $crate::__annotate!(@site $domain, $form $name).plain_range()
     };

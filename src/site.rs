@@ -61,7 +61,7 @@ impl Visit {
 
     /// `None` if nobody listens or the filter excludes it.
     #[inline]
-    pub fn target(self) -> Option<Target> {
+    pub fn target(self) -> Option<Target<engine::Name>> {
         engine::site_name(self.site).map(Target)
     }
 
@@ -71,8 +71,14 @@ impl Visit {
     }
 
     #[inline]
-    pub fn target_named(self, name: &(impl AsRef<str> + ?Sized)) -> Option<Target> {
+    pub fn target_named(self, name: &(impl AsRef<str> + ?Sized)) -> Option<Target<engine::EventName<'_>>> {
         engine::computed_name(self.site, name.as_ref()).map(Target)
+    }
+
+    /// The same, without holding on to `name`.
+    #[inline]
+    pub fn target_copied(self, name: &(impl AsRef<str> + ?Sized)) -> Option<Target<engine::OwnedName>> {
+        engine::owned_name(self.site, name.as_ref()).map(Target)
     }
 
     /// This and the next two are the results of a visit that nobody wants.
@@ -91,9 +97,9 @@ impl Visit {
 }
 
 /// A name that someone wants to hear of.
-pub struct Target(engine::Name);
+pub struct Target<T>(T);
 
-impl Target {
+impl<T: engine::AnyName> Target<T> {
     #[inline]
     pub fn range<const N: usize>(self, arguments: &[Argument<'_>; N]) -> Range {
         Range::new(engine::begin(self.0, arguments))

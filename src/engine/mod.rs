@@ -42,7 +42,7 @@ fn recorded(token: Option<Token>) -> Flag {
 pub fn begin_site(site: &Site) -> Flag {
     #[inline(never)]
     fn generally(site: &Site) -> Flag {
-        site_name(site).map_or(Flag::OFF, begin_plain)
+        site_name(site).map_or(Flag::OFF, |name| begin_plain(name.get()))
     }
     match site.cache.wanted() {
         Some(name) if State::only_records() => recorded(recorder::begin(name)),
@@ -59,7 +59,7 @@ pub fn begin_text(domain: &Domain, text: &str) -> Flag {
     }
     match domain.cache.wanted() {
         Some(domain) if State::only_records() => {
-            recorded(recorder::begin(recorder::name(domain, text.as_bytes())))
+            recorded(recorder::begin(recorder::event_name(domain, text.as_bytes())))
         }
         _ => generally(domain, text),
     }
@@ -67,7 +67,8 @@ pub fn begin_text(domain: &Domain, text: &str) -> Flag {
 
 /// Generic so that there is a copy for each number of arguments, with its loops unrolled.
 #[inline(never)]
-pub fn begin<'a>(name: Name, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) -> Flag {
+pub fn begin<'a>(name: impl AnyName, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) -> Flag {
+    let name = name.get();
     if State::only_records() {
         return recorded(recorder::begin_with(name, arguments.as_ref()));
     }
@@ -75,8 +76,8 @@ pub fn begin<'a>(name: Name, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) 
 }
 
 #[inline(always)]
-fn begin_plain(name: Name) -> Flag {
-    if State::only_feeds_itt() { begin_in_itt(name) } else { begin_generally(name, &[], None) }
+fn begin_plain(name: EventName<'_>) -> Flag {
+    if State::only_feeds_itt() { begin_in_itt(name.intern()) } else { begin_generally(name, &[], None) }
 }
 
 #[inline(never)]
@@ -84,17 +85,18 @@ fn begin_in_itt(name: Name) -> Flag {
     open(vendor::begin(vendor::ITT_ALONE, name, &[], None), None)
 }
 
-/// The vendors come first here and last in [`end`], so that their time is not counted in ours.
+/// The vendors come first here and last in [`end`], so that their time is not counted in ours. They need each name
+/// for longer than the call, so for them it is interned.
 #[inline(never)]
-fn begin_generally(name: Name, arguments: &[Argument<'_>], task: Option<&Task>) -> Flag {
+fn begin_generally(name: EventName<'_>, arguments: &[Argument<'_>], task: Option<&Task>) -> Flag {
     let state = State::before_event();
     let serial = match state.vendors() {
         0 => 0,
-        set => vendor::begin(set, name, arguments, task.and_then(|task| task.ids.as_deref())),
+        set => vendor::begin(set, name.intern(), arguments, task.and_then(|task| task.ids.as_deref())),
     };
     let token = match task {
         _ if !state.records() => None,
-        Some(Task { key: Some(key), .. }) => recorder::enter(*key, name, arguments),
+        Some(Task { key: Some(key), name, .. }) => recorder::enter(*key, name, arguments),
         _ => recorder::begin_with(name, arguments),
     };
     if serial == 0 { recorded(token) } else { open(serial, token) }
@@ -123,6 +125,7 @@ pub fn annotate(open: Flag, arguments: &[Argument<'_>]) {
 }
 
 pub struct Task {
+    /// What its polls are called.
     name: Name,
     key: Option<Key>,
     ids: Option<Box<TaskIds>>,
@@ -130,23 +133,33 @@ pub struct Task {
 
 impl Task {
     #[inline]
-    pub fn begin<'a>(name: Name, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) -> Option<Self> {
+    pub fn begin<'a>(name: impl AnyName, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) -> Option<Self> {
         #[inline(never)]
         fn record<'a>(name: Name, arguments: &(impl AsRef<[Argument<'a>]> + ?Sized)) -> Option<Key> {
             recorder::open(Kind::Task, name, None, arguments.as_ref())
         }
-        if State::only_records() {
+        match name.get() {
             // Even if its begin was paused or lost, its polls are still to be recorded or counted.
-            return Some(Self { name, key: record(name, arguments), ids: None });
+            EventName::Interned(name) if State::only_records() => {
+                Some(Self { name, key: record(name, arguments), ids: None })
+            }
+            name => Self::begin_generally(name, arguments.as_ref()),
         }
-        Self::begin_generally(name, arguments.as_ref())
     }
 
     #[inline(never)]
-    fn begin_generally(name: Name, arguments: &[Argument<'_>]) -> Option<Self> {
+    fn begin_generally(name: EventName<'_>, arguments: &[Argument<'_>]) -> Option<Self> {
         let state = State::before_event();
-        let ids = (state.vendors() != 0).then(|| vendor::start(state.vendors(), name, arguments)).flatten();
+        let ids = match state.vendors() {
+            0 => None,
+            set => vendor::start(set, name.intern(), arguments),
+        };
         let key = state.records().then(|| recorder::open(Kind::Task, name, None, arguments)).flatten();
+        // The text is gone by the time of a poll. A reader finds it through the key, but a vendor cannot.
+        let name = match name {
+            EventName::Inline(..) if key.is_some() && attached_vendors() == 0 => &recorder::NAME_OF_TASK,
+            name => name.intern(),
+        };
         Some(Self { name, key, ids })
     }
 
@@ -154,7 +167,7 @@ impl Task {
     pub fn enter(&self) -> Flag {
         match self.key {
             Some(key) if State::only_records() => recorded(recorder::enter(key, self.name, &[])),
-            _ => begin_generally(self.name, &[], Some(self)),
+            _ => begin_generally(self.name.get(), &[], Some(self)),
         }
     }
 
@@ -168,7 +181,7 @@ impl Task {
 
     #[cfg(feature = "tracing")]
     pub fn enter_with(&self, arguments: &[Argument<'_>]) -> Flag {
-        begin_generally(self.name, arguments, Some(self))
+        begin_generally(self.name.get(), arguments, Some(self))
     }
 
     #[cfg(feature = "tracing")]
@@ -201,23 +214,23 @@ impl Task {
     }
 }
 
-pub fn mark(name: Name, arguments: &[Argument<'_>]) {
-    let state = State::before_event();
+pub fn mark(name: impl AnyName, arguments: &[Argument<'_>]) {
+    let (name, state) = (name.get(), State::before_event());
     if state.records() {
         recorder::mark(name, arguments);
     }
     if state.vendors() != 0 {
-        vendor::mark(state.vendors(), name, arguments);
+        vendor::mark(state.vendors(), name.intern(), arguments);
     }
 }
 
-pub fn counter(name: Name, number: Raw<'_>) {
+pub fn counter(name: EventName<'_>, number: Raw<'_>) {
     let state = State::now();
     if state.records() {
         recorder::counter(name, value(number), &[]);
     }
     if state.vendors() != 0 {
-        vendor::counter(state.vendors(), name, value(number));
+        vendor::counter(state.vendors(), name.intern(), value(number));
     }
 }
 

@@ -15,6 +15,43 @@ use crate::domain::{APP, Domain};
 use crate::site::{Key, Label, Site};
 
 pub type Name = &'static recorder::Name;
+pub use recorder::EventName;
+
+/// A name that outlives the text that it was made from, so that the arguments after it may change that text.
+#[expect(clippy::large_enum_variant, reason = "an annotation may not allocate")]
+pub enum OwnedName {
+    Interned(Name),
+    Inline(Name, Text<256>),
+}
+
+/// Any of the three sorts of name.
+pub trait AnyName {
+    fn get(&self) -> EventName<'_>;
+}
+
+impl AnyName for Name {
+    #[inline(always)]
+    fn get(&self) -> EventName<'_> {
+        EventName::Interned(self)
+    }
+}
+
+impl AnyName for EventName<'_> {
+    #[inline(always)]
+    fn get(&self) -> EventName<'_> {
+        *self
+    }
+}
+
+impl AnyName for OwnedName {
+    #[inline(always)]
+    fn get(&self) -> EventName<'_> {
+        match self {
+            Self::Interned(name) => EventName::Interned(name),
+            Self::Inline(scope, text) => EventName::Inline(scope, text.as_bytes()),
+        }
+    }
+}
 
 pub struct NameCache {
     wanted: AtomicPtr<recorder::Name>,
@@ -51,8 +88,8 @@ impl NameCache {
 }
 
 #[inline(always)]
-fn if_wanted(look_up: impl FnOnce() -> Name) -> Option<Name> {
-    State::is_anyone_listening().then(look_up).filter(|name| name.is_wanted())
+fn if_wanted<N: AnyName>(look_up: impl FnOnce() -> N) -> Option<N> {
+    State::is_anyone_listening().then(look_up).filter(|name| name.get().is_wanted())
 }
 
 pub fn is_heard(site: &Site) -> bool {
@@ -77,14 +114,17 @@ fn domain_name(domain: &Domain) -> Name {
     domain.cache.wanted().unwrap_or_else(|| look_up(domain))
 }
 
-fn name_at(site: &Site, text: &[u8]) -> Name {
-    let place = recorder::Site {
+fn place(site: &Site) -> recorder::Site<'static> {
+    recorder::Site {
         module: site.module.as_bytes(),
         file: site.file.as_bytes(),
         line: site.line,
         is_function: matches!(site.label, Label::Function(..)),
-    };
-    recorder::site(domain_name(site.domain), text, place)
+    }
+}
+
+fn name_at(site: &Site, text: &[u8]) -> Name {
+    recorder::site(domain_name(site.domain), text, place(site))
 }
 
 #[inline(always)]
@@ -110,18 +150,31 @@ fn labelled(site: &Site) -> Name {
             text.print(format_args!("{owner}::{function}"));
             name_at(site, text.as_bytes())
         }
-        Label::Computed => name_at(site, b""),
+        Label::Computed => recorder::site_scope(domain_name(site.domain), place(site)),
     }
 }
 
 /// Only after [`is_heard`], which comes first so that the text is not computed in vain.
-pub fn computed_name(site: &Site, text: &str) -> Option<Name> {
-    Some(name_at(site, text.as_bytes())).filter(|name| name.is_wanted())
+pub fn computed_name<'a>(site: &Site, text: &'a str) -> Option<EventName<'a>> {
+    Some(recorder::event_name(site_name(site)?, text.as_bytes())).filter(|name| name.is_wanted())
+}
+
+/// The same, with a copy of the text if that is needed. One too long for that gets an entry in the table.
+pub fn owned_name(site: &Site, text: &str) -> Option<OwnedName> {
+    let name = computed_name(site, text)?;
+    if let EventName::Inline(scope, text) = name {
+        let mut copy = Text::new();
+        copy.push(text);
+        if !copy.is_cut() {
+            return Some(OwnedName::Inline(scope, copy));
+        }
+    }
+    Some(OwnedName::Interned(name.intern()))
 }
 
 #[inline]
-pub fn text_name(domain: &Domain, text: &str) -> Option<Name> {
-    if_wanted(|| recorder::name(domain_name(domain), text.as_bytes()))
+pub fn text_name<'a>(domain: &Domain, text: &'a str) -> Option<EventName<'a>> {
+    if_wanted(|| recorder::event_name(domain_name(domain), text.as_bytes()))
 }
 
 /// The name of an annotation that came through another crate's API.

@@ -160,12 +160,9 @@ def test_ranges_left_open_are_marked():
     assert tree(traced("left_open")) == "outer (unfinished)\n  inner (unfinished)\nthread (unfinished)\n"
 
 
-def test_names_past_the_limit_are_folded_and_reported():
-    record(client(), "distinct_names", 300_000)
-    found = report("trace", "--sort", "calls", "--top", "1")
-    folded = 300_000 - (2**18 - 1)
-    assert [(row["name"], row["calls"]) for row in found["rows"]] == [("(too many names)", folded)]
-    assert f"{folded} uses of names past the name limit, shown as (too many names)" in found["notes"]
+def test_more_names_than_the_table_holds_are_all_kept():
+    record(client(), "distinct_names", 300_000, flags=["--quiet"])
+    assert [event["name"] for event in events()] == [f"request number {n}" for n in range(300_000)]
 
 
 def test_fields_in_a_message_become_arguments():

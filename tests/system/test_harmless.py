@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -10,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from kit import (
+    ROOT,
     cargo_build,
     cc,
     clean_env,
-    collector,
     events,
     need,
     need_root,
@@ -23,23 +24,10 @@ from kit import (
     run,
     tree,
 )
-from kit.vendors import under_valgrind
+from kit.jobs import RECORD, USUAL_STATUS, accounted, host
+from kit.vendors import as_tool, itt_flags, under_valgrind
 
-RECORD = {"RANGEMARK": "record", "RANGEMARK_OUTPUT": "trace", "RANGEMARK_LOG": "warn"}
-USUAL_STATUS = 5
 NOBODY = 65534
-
-
-def host():
-    return cc("hardening/host.c", collector())
-
-
-def accounted(done, trace="trace"):
-    """Checks that recorded + lost = emitted, and gives the report."""
-    found = report(trace)
-    assert sum(row["calls"] + row["unfinished"] for row in found["rows"]) + found["lost"] == int(done.stdout)
-    assert not any("damaged" in note or "misuse" in note for note in found["notes"])
-    return found
 
 
 def survives(*argv, **env):
@@ -107,8 +95,81 @@ def test_the_program_fills_the_disk():
 
 
 def test_a_disk_that_is_full_from_the_start_leaves_a_marker():
-    one_warning(in_mount("-t tmpfs -o size=1m", "fill_disk", "disk/junk", 0), "no space left on the device")
+    one_warning(in_mount("-t tmpfs -o size=1m", "fill_disk", "disk/junk", 0), "the disk is nearly full")
     assert any("it is empty" in note for note in report()["notes"])
+
+
+@pytest.mark.parametrize("output", ["trace", "trace/%pid%"])
+@pytest.mark.parametrize("mount", ["size=5m", "size=100m,nr_inodes=300"])
+def test_a_job_of_many_processes_leaves_the_disk_usable_and_warns_once(mount, output):
+    need_root()
+    Path("disk").mkdir()
+    job = 'for _ in $(seq 600); do "$0" brief; done; head -c 200000 /dev/zero >result'
+    script = f"mount -t tmpfs -o {mount} none disk && cd disk && {job} && cp -r trace .."
+    done = run(
+        need("unshare"), "--mount", "sh", "-c", script, host(), env=RECORD | {"RANGEMARK_OUTPUT": output}
+    )
+    assert done.stdout == "10\n" * 600
+    one_warning(done, "the disk is nearly full")
+    found = report()
+    [row] = found["rows"]
+    assert (row["calls"] + found["lost"], found["lost"] > 0) == (6000, True)
+    assert len(list(Path("trace").iterdir())) < 600
+
+
+def test_the_default_folders_of_many_processes_leave_the_disk_usable_too():
+    need_root()
+    Path("disk").mkdir()
+    job = 'for _ in $(seq 200); do "$0" brief; done; head -c 40000 /dev/zero >result'
+    script = f"mount -t tmpfs -o size=1m none disk && cd disk && {job} && cp -r rangemark-out .."
+    done = run(
+        need("unshare"), "--mount", "sh", "-c", script, host(), env=RECORD | {"RANGEMARK_OUTPUT": None}
+    )
+    one_warning(done, "the disk is nearly full")
+    found = report("rangemark-out")
+    assert found["rows"][0]["calls"] + found["lost"] == 2000
+
+
+@pytest.mark.parametrize("keep_last", [None, "1M"])
+def test_mappings_do_not_grow_with_threads(keep_last):
+    unrecorded = survives("mappings", 12_000, RANGEMARK="off")
+    done = survives("mappings", 12_000, RANGEMARK_KEEP_LAST=keep_last)
+    assert done.stdout == unrecorded.stdout and report()["lost"] == 0
+    assert int(done.stderr) - int(unrecorded.stderr) < 100
+
+
+@pytest.mark.parametrize("kib", [0, 500, 1100, 1500, 2200, 2600, 30 << 10])
+def test_an_itt_client_with_little_address_space_left(kib):
+    done = run(cc("itt/api.c", "-rdynamic", *itt_flags()), "little_memory", kib, env=as_tool())
+    if kib == 30 << 10:
+        assert [(name, row["calls"]) for name, row in sorted(rows().items())] == [
+            ("count", 1),
+            ("event", 1),
+            ("test", 1),
+            ("work", 100),
+        ]
+    elif "out of memory" not in done.stderr:
+        found = report()
+        assert sum(row["calls"] for row in found["rows"]) + found["lost"] + found["misuse"] >= 103
+
+
+def test_each_c_function_of_the_collector_keeps_its_panics_in():
+    """Rust aborts the process when one reaches C."""
+    constant = {
+        "rangemark_collector_v1",
+        "api_version",
+        "roctx_version_major",
+        "roctx_version_minor",
+        "is_enabled",
+    }
+    guarded = []
+    for file in [*ROOT.glob("crates/collector/src/**/*.rs"), ROOT / "crates/recorder/src/live/hooks.rs"]:
+        for indent, name, body in re.findall(
+            r'^( *)[\w ]*extern "C" fn ([$\w]+)(?=(.*?)^\1\})', file.read_text(), re.MULTILINE | re.DOTALL
+        ):
+            assert name in constant or f"\n{indent}    guard(" in body, f"{file.name}: {name}"
+            guarded.append(name)
+    assert len(guarded) > 90
 
 
 def test_a_file_system_without_fallocate():
@@ -272,7 +333,8 @@ def test_threads_cost_their_records_and_one_small_buffer_while_they_live(scenari
     assert accounted(survives(scenario, threads))["lost"] == 0
     [file] = Path("trace").glob("*.rmk")
     block = 64 + 24 + 10 * 12
-    assert file.stat().st_size <= threads * block + (buffers + 8) * os.sysconf("SC_PAGE_SIZE") * 1.01
+    # Room for a quarter more buffers may have been set aside, which takes no disk space.
+    assert file.stat().st_size <= threads * block + (buffers * 1.25 + 8) * os.sysconf("SC_PAGE_SIZE")
 
 
 def test_ranges_past_the_nesting_limit_are_counted_and_the_rest_nest():

@@ -3,25 +3,19 @@
 RANGEMARK_TEST_SCALE=10 makes ten times as many kills, and RANGEMARK_TEST_SEED makes them at other moments.
 """
 
-import contextlib
-import json
 import os
 import signal
-import subprocess
+import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from kit import cc, clean_env, collector, command, events, program, rangemark, report, rows, run, tree
+from kit import command, events, need, need_root, program, rangemark, report, rows, run, tree
+from kit.jobs import RECORD, all_stacks, host, started
 
 SCALE = int(os.environ.get("RANGEMARK_TEST_SCALE", "1"))
 SEED = int(os.environ.get("RANGEMARK_TEST_SEED", "1"))
-RECORD = {"RANGEMARK": "record", "RANGEMARK_OUTPUT": "trace", "RANGEMARK_LOG": "warn"}
-
-
-def host():
-    return cc("hardening/host.c", collector())
 
 
 @pytest.mark.parametrize("keep_last", [None, "128K"])
@@ -66,20 +60,8 @@ def test_a_sudden_end_keeps_every_range_and_its_duration(death, ranges, microsec
     assert table[0]["end_ns"] >= end
 
 
-@contextlib.contextmanager
-def started(*argv, **env):
-    argv = [str(word) for word in argv]
-    with subprocess.Popen(
-        argv, env=clean_env(**env), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
-    ) as job:
-        try:
-            yield job
-        finally:
-            job.kill()
-
-
 def stacks():
-    [process] = json.loads(rangemark("stacks", "trace", "--format", "json").stdout)["processes"]
+    [process] = all_stacks()
     return process
 
 
@@ -157,3 +139,49 @@ def test_pause_and_resume_from_outside():
             assert rangemark(then, "trace").stderr == f"rangemark: {then}d 1 process\n"
     assert tree(events()) == "b\nd\n"
     assert "trace: no running process" in rangemark("resume", "trace", status=1).stderr
+
+
+def test_stacks_on_a_running_flight_recorder_show_its_short_tasks():
+    with started(program("requests"), "churn", 1000, **RECORD, RANGEMARK_KEEP_LAST="1M") as job:
+        assert job.stdout.readline() == b"churning\n"
+        counts = [sum(group["open"] for group in stacks()["tasks"]) for _ in range(30)]
+    # The table is read while it changes.
+    assert all(700 < count < 1300 for count in counts), counts
+    assert stacks()["tasks"][0]["open"] in (1000, 1001)
+
+
+def test_a_flight_recorder_stays_near_its_size_with_a_thousand_busy_threads():
+    run(host(), "busy_threads", 1000, 20_000, env=RECORD | {"RANGEMARK_KEEP_LAST": "1M"}, status=5)
+    [file] = Path("trace").glob("*.rmk")
+    assert file.stat().st_size < 3 * 2**20
+    assert report()["lost"] == 0 and rows()["thread"]["calls"] > 50_000
+
+
+def on_another_node(*argv):
+    need_root()
+    return need("unshare"), "--uts", "sh", "-c", 'hostname node7 && exec "$@"', "sh", *argv
+
+
+def test_a_lock_that_is_not_seen_from_another_host_proves_no_death():
+    """A copy has no lock, like a file of another node where locks are local to each."""
+    with started(*on_another_node(program("awkward"), "stuck", 10), **RECORD) as job:
+        assert job.stdout.readline() == b"stuck\n"
+        check_stuck(stacks(), "running")
+        shutil.copytree("trace", "seen from here")
+        [process] = all_stacks("seen from here")
+        found = report("seen from here")
+    check_stuck(process, "running or cut short")
+    assert found["partial"] and found["notes"][0].startswith(
+        f"process {job.pid} is either still running or cut"
+    )
+    assert "such as node7, cannot be reached" in rangemark("pause", "seen from here", status=1).stderr
+
+
+def test_the_launchers_note_tells_another_host_that_the_job_is_dead():
+    argv = command(), "record", "-o", "trace", "--", program("awkward"), "stuck", 10
+    with started(*on_another_node(*argv)) as job:
+        assert job.stdout.readline() == b"stuck\n"
+        job.terminate()
+        job.wait()
+    check_stuck(stacks(), "cut short")
+    assert not report()["partial"]

@@ -2,7 +2,6 @@
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 
-mod arena;
 mod itt;
 mod level_zero;
 mod message;

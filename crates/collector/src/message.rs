@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use rangemark_recorder::fields::{self, FieldValue, Fields, PYTORCH_KEYS, Split};
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Arg, Count, Lane, Name, Value};
+use rangemark_recorder::{self as recorder, Arg, Count, EventName, Lane, Name, Value};
 
 use crate::session::NameCell;
 
@@ -37,11 +37,11 @@ impl<'a> Arguments<'a> {
 
     /// Adds the [fields] in a message, and gives the name that is left.
     #[inline]
-    pub fn take_fields(&mut self, domain: &'static Name, message: &'a [u8]) -> &'static Name {
+    pub fn take_fields(&mut self, domain: &'static Name, message: &'a [u8]) -> EventName<'a> {
         // Between two operators, PyTorch pushes the name table out of the CPU's caches.
         static LABELS: [NameCell; PYTORCH_KEYS.len()] = [const { NameCell::new() }; PYTORCH_KEYS.len()];
         match fields::split(message) {
-            None => recorder::name(domain, message),
+            None => recorder::event_name(domain, message),
             Some(Split { name: [name, _], fields: Fields::PyTorch(values) }) => {
                 for (index, field) in values.into_iter().enumerate() {
                     if let Some(field) = field {
@@ -49,24 +49,28 @@ impl<'a> Arguments<'a> {
                         self.add(LABELS[index].get().unwrap_or_else(look_up), value(field));
                     }
                 }
-                recorder::name(domain, name)
+                recorder::event_name(domain, name)
             }
             Some(split) => self.take_any_fields(domain, split),
         }
     }
 
     #[inline(never)]
-    fn take_any_fields(&mut self, domain: &'static Name, split: Split<'a>) -> &'static Name {
+    fn take_any_fields(&mut self, domain: &'static Name, split: Split<'a>) -> EventName<'a> {
         for (key, field) in split.fields {
             self.add(recorder::label(key), value(field));
         }
+        if split.name[1].is_empty() {
+            return recorder::event_name(domain, split.name[0]);
+        }
+        // It names a part of a compiled program, and so will come again.
         let mut joined = Text::<1024>::new();
         joined.push(split.name[0]);
         joined.push(split.name[1]);
         if joined.is_cut() {
             recorder::count(Count::CutText);
         }
-        recorder::name(domain, joined.as_bytes())
+        recorder::name(domain, joined.as_bytes()).into()
     }
 }
 
@@ -79,13 +83,17 @@ fn value(field: FieldValue<'_>) -> Value<'_> {
 
 /// Calls `record` with the name in a message, and its fields as arguments.
 #[inline(always)]
-pub fn with<T>(domain: &'static Name, message: &[u8], record: impl FnOnce(&Name, &[Arg<'_>]) -> T) -> T {
+pub fn with<T>(
+    domain: &'static Name,
+    message: &[u8],
+    record: impl FnOnce(EventName<'_>, &[Arg<'_>]) -> T,
+) -> T {
     // Out of line, so that a plain name does not pay for the list.
     #[inline(never)]
     fn with_fields<T>(
         domain: &'static Name,
         message: &[u8],
-        record: impl FnOnce(&Name, &[Arg<'_>]) -> T,
+        record: impl FnOnce(EventName<'_>, &[Arg<'_>]) -> T,
     ) -> T {
         let mut arguments = Arguments::new();
         let name = arguments.take_fields(domain, message);
@@ -94,14 +102,14 @@ pub fn with<T>(domain: &'static Name, message: &[u8], record: impl FnOnce(&Name,
     if fields::may_have_fields(message) {
         return with_fields(domain, message, record);
     }
-    record(recorder::name(domain, message), &[])
+    record(recorder::event_name(domain, message), &[])
 }
 
 /// Begins a range on the domain's stack. Only the path without arguments is inline.
 #[inline(always)]
-pub fn push(domain: &Name, name: &Name, args: &[Arg<'_>]) {
+pub fn push(domain: &Name, name: EventName<'_>, args: &[Arg<'_>]) {
     #[inline(never)]
-    fn push_with(domain: &Name, name: &Name, args: &[Arg<'_>]) {
+    fn push_with(domain: &Name, name: EventName<'_>, args: &[Arg<'_>]) {
         recorder::push_with(Lane::of(domain), name, args);
     }
     if args.is_empty() {

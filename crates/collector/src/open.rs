@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use rangemark_recorder::{self as recorder, Arg, Count, Key, Kind, Name};
+use rangemark_recorder::{self as recorder, Arg, Count, EventName, Key, Kind};
 
 const PROBES: usize = 64;
 /// Set in an entry, above the key's bits, if its begin is in the trace.
@@ -47,7 +47,7 @@ fn probe(key: Key) -> impl Iterator<Item = &'static AtomicU64> {
     (0..PROBES).map(move |probe| &ENTRIES[(key.0.get() as usize + probe) % ENTRIES.len()])
 }
 
-pub fn begin(key: Key, kind: Kind, name: &Name, args: &[Arg<'_>]) {
+pub fn begin(key: Key, kind: Kind, name: EventName<'_>, args: &[Arg<'_>]) {
     let entry =
         key.0.get() | if recorder::open(kind, name, Some(key), args).is_some() { RECORDED } else { 0 };
     if !probe(key)

@@ -6,7 +6,11 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use rangemark_recorder::{self as recorder, Count, Name, Role, Settings, Shield};
+use rangemark_recorder::{self as recorder, Arena, Count, EventName, Name, Role, Settings, Shield};
+
+/// Memory for what the program creates or registers.
+pub static MEMORY: Arena = Arena::new(MOST_MEMORY);
+pub const MOST_MEMORY: usize = 256 << 20;
 
 /// Tells a copy of the `rangemark` crate that this library is the collector, so that it records directly.
 #[unsafe(no_mangle)]
@@ -97,6 +101,14 @@ impl NameCell {
 
     pub fn set(&self, name: &'static Name) -> &'static Name {
         self.0.store(ptr::from_ref(name) as usize, Release);
+        name
+    }
+
+    /// Keeps the name if it has an entry in the table.
+    pub fn remember<'a>(&self, name: EventName<'a>) -> EventName<'a> {
+        if let EventName::Interned(entry) = name {
+            self.set(entry);
+        }
         name
     }
 }

@@ -200,7 +200,7 @@ impl Work {
     fn open(
         &self,
         kind: Kind,
-        name: &Name,
+        name: &'static Name,
         agent: Agent,
         queue: &str,
         mut args: Vec<Arg<'_>>,

@@ -96,7 +96,8 @@ pub(crate) fn abandon(key: Key) {
 /// Says something on stderr and in the trace, unless it has been said.
 #[cold]
 pub(crate) fn warn(text: &str) {
-    if label(text.as_bytes()).slots()[0].swap(1, Relaxed) == 0 {
+    static SAID: recorder::NameMap<std::sync::atomic::AtomicBool> = recorder::NameMap::new();
+    if !SAID.get(label(text.as_bytes())).is_some_and(|said| said.swap(true, Relaxed)) {
         recorder::log::warn(format_args!("{text}"));
         recorder::note(format_args!("{text}"));
     }

@@ -2,7 +2,8 @@
 
 /// Bytes of a name; the rest is cut.
 pub const NAME_BYTES: usize = 16 << 10;
-/// Distinct names per copy of the recorder; later ones become [`TOO_MANY_NAMES`].
+/// Entries in the name table of one copy of the recorder. Past that, a name that cannot travel in its record, such
+/// as a domain or a kernel's, becomes [`TOO_MANY_NAMES`].
 pub const NAMES: u32 = 1 << 18;
 /// Memory for those names, in bytes.
 pub const NAME_MEMORY: usize = 44 << 20;

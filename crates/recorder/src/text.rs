@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 /// Up to `N - 1` bytes in place, always followed by a NUL. What does not fit is cut and remembered.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Text<const N: usize> {
     bytes: [u8; N],
     len: usize,

@@ -2,8 +2,9 @@
 
 use crate::order::{Order, grouped};
 use crate::stream::Tally;
-use crate::text::units::inflected;
-use crate::{Count, Ending, Process, Selection, Trace};
+use crate::text::shorten;
+use crate::text::units::{self, inflected};
+use crate::{Count, Ending, Process, Selection, Trace, index};
 
 /// Notes of one sort beyond this many are only counted.
 const MOST_ALIKE: usize = 10;
@@ -25,9 +26,10 @@ pub struct Findings {
 
 impl Findings {
     pub(crate) fn new(trace: &Trace, tally: &Tally, selection: &Selection) -> Self {
-        let never_completed =
-            Some((Count::LostDeviceTime, tally.never_completed)).filter(|count| count.1 > 0);
-        let all = trace.files.iter().flat_map(|file| file.counts.iter().copied()).chain(never_completed);
+        let outside_files =
+            [(Count::LostDeviceTime, tally.never_completed), (Count::LostNoFile, trace.lost_without_file)];
+        let in_files = trace.files.iter().flat_map(|file| file.counts.iter().copied());
+        let all = in_files.chain(outside_files).filter(|count| count.1 > 0);
         let total = |same: &Vec<(Count, u64)>| {
             (same[0].0, same.iter().fold(0u64, |sum, count| sum.saturating_add(count.1)))
         };
@@ -62,6 +64,11 @@ impl Findings {
         if trace.files.iter().any(|file| file.wrapped) {
             notes.push("the flight recorder kept only the newest events, and what was open".into());
         }
+        let folded = trace.folded.iter().map(|pattern| {
+            let (most, pattern) = (units::count(index::MOST_ALIKE.into()), shorten(pattern, 100));
+            format!("`{pattern}` stands for more than {most} names; --no-fold shows each")
+        });
+        notes.extend(shortened(folded.collect()));
         // A process that skipped its exit handlers between two pieces of work has lost nothing, and that is how
         // the workers of `multiprocessing` end.
         let interrupted = tally.left_open.iter().map(|&index| &trace.processes[index]);
@@ -72,6 +79,15 @@ impl Findings {
         ));
         let running = trace.processes.iter().filter(|process| process.ending == Ending::Running);
         notes.extend(ended_so(running, ["is", "are"], "still running"));
+        let unknown = trace.processes.iter().enumerate().filter(|(index, process)| match process.ending {
+            Ending::Unknown { is_recent } => is_recent || tally.left_open.contains(index),
+            _ => false,
+        });
+        notes.extend(ended_so(
+            unknown.map(|(_, process)| process),
+            ["is", "are"],
+            "either still running or cut short: only a reader on the same host can tell, by a file lock",
+        ));
         Self { lost, misuse, damaged, counts, notes }
     }
 }

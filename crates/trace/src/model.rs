@@ -77,6 +77,31 @@ pub enum Ending {
     Exited,
     /// It was killed, crashed, or called `exec` or `_exit`, as healthy forked workers do.
     CutShort,
+    /// It is alive or was cut short, and only its own host could tell which.
+    Unknown {
+        /// Whether it has recorded in the last minutes.
+        is_recent: bool,
+    },
+}
+
+impl Ending {
+    /// Whether more events are to be expected.
+    pub fn may_be_running(self) -> bool {
+        matches!(self, Self::Running | Self::Unknown { is_recent: true })
+    }
+}
+
+/// What becomes of the names as a trace is opened. A program may have one for each request.
+#[derive(Clone, Debug, Default)]
+pub enum Naming {
+    /// Each is in [`Trace::names`](crate::Trace::names).
+    #[default]
+    Exact,
+    /// Very many that differ only in their numbers become one, except those that one of these globs singles out.
+    Folded(Vec<String>),
+    /// One that travelled in its record may be in [`Details::name`] instead. The event's name is then its scope: the
+    /// domain's own name, or an empty one at its site.
+    InDetails,
 }
 
 /// A process, whatever the number of recorders in it.
@@ -110,8 +135,8 @@ pub struct Process {
     pub shift_ns: i64,
     /// Its files.
     pub files: Vec<PathBuf>,
-    /// Its control page, through which it can be paused while it runs.
-    pub control: PathBuf,
+    /// The file and offset of its control page, through which it can be paused while it runs.
+    pub control: (PathBuf, u64),
 }
 
 /// A thread. Two threads that had the same id one after the other are two of these.
@@ -180,6 +205,8 @@ impl std::fmt::Display for Value {
 pub struct Details {
     /// Arguments and metadata. Each key is there once, with its last value.
     pub args: Vec<(NameId, Value)>,
+    /// See [`Naming::InDetails`].
+    pub name: Option<Box<str>>,
     /// A counter's value.
     pub value: Option<Value>,
     /// The device that did the work.
@@ -207,6 +234,7 @@ pub struct Details {
 
 static NO_DETAILS: Details = Details {
     args: Vec::new(),
+    name: None,
     value: None,
     device: None,
     queue: None,

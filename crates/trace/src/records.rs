@@ -42,6 +42,11 @@ pub(crate) fn split_text(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     Some((&padded[..length], rest))
 }
 
+/// The id of the scope, and the text, in the payload of an inline name.
+pub(crate) fn name_text(payload: &[u8]) -> Option<(u32, &[u8])> {
+    Some((u32_at(payload, 0)?, split_text(&payload[4..])?.0))
+}
+
 /// The key, type and bytes of each argument, up to the first of a type that this release does not know.
 pub(crate) fn arguments(mut payload: &[u8]) -> impl Iterator<Item = (u32, u32, &[u8])> {
     std::iter::from_fn(move || {

@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 
+use rangemark_recorder::format::block::FLAG_NAMES;
+
 use crate::clock::Clock;
-use crate::index::{self, File, Unit};
+use crate::index::{self, File, Stream, Unit};
 use crate::runs::Run;
 use crate::stream::{Plan, Tally};
-use crate::{Error, Findings, Name, NameId, Process, Selection, Sink, Thread, ThreadId, parallel};
+use crate::{Error, Findings, Name, NameId, Naming, Process, Selection, Sink, Thread, ThreadId, parallel};
 
 /// Any number of files, indexed. It can be read any number of times, and gives the same events each
 /// time, even while the traced program runs on.
@@ -24,6 +26,10 @@ pub struct Trace {
     pub runs: Vec<Run>,
     /// Above every event's id, and about a quarter of [`bytes`](Self::bytes).
     pub id_limit: u64,
+    /// The patterns that names were folded into.
+    pub(crate) folded: Vec<String>,
+    /// Events of processes that have no file.
+    pub(crate) lost_without_file: u64,
     pub(crate) skipped_files: Vec<String>,
     pub(crate) files: Vec<File>,
     pub(crate) clocks: Vec<Clock>,
@@ -41,7 +47,12 @@ pub struct Reading<S> {
 impl Trace {
     /// Opens folders and files as one trace. No file stays open.
     pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
-        index::open(&paths.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+        Self::open_with(paths, &Naming::Exact)
+    }
+
+    /// The same, for a reader that can do with less than every name.
+    pub fn open_with(paths: &[impl AsRef<Path>], naming: &Naming) -> Result<Self, Error> {
+        index::open(&paths.iter().map(AsRef::as_ref).collect::<Vec<_>>(), naming)
     }
 
     /// Feeds the selected events to sinks made by `new_sink`, on all cores.
@@ -78,13 +89,16 @@ impl Trace {
         Ok(Reading { sinks, findings: Findings::new(self, &tally, selection) })
     }
 
-    /// Forgets all but the last few megabytes of each thread that has no tasks. Each block lists the ranges
-    /// open at its start, so what is open stays, though without the arguments of the oldest.
+    /// Forgets all but the last few megabytes of each thread that has no tasks or inline names. Each block
+    /// lists the ranges open at its start, so what is open stays, though without the arguments of the oldest.
     pub fn keep_recent(&mut self) {
         const BLOCKS: usize = 32;
         for unit in self.units.iter_mut().filter(|unit| !unit.keyed) {
             for &(file, stream) in unit.threads.iter().flat_map(|(_, streams)| streams) {
-                let blocks = &mut self.files[file].streams[stream].blocks;
+                let Stream { blocks, flags, .. } = &mut self.files[file].streams[stream];
+                if *flags & FLAG_NAMES != 0 {
+                    continue;
+                }
                 let old = blocks.drain(..blocks.len().saturating_sub(BLOCKS));
                 unit.bytes -= old.map(|block| u64::from(block.head.length)).sum::<u64>();
             }

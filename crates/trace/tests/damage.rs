@@ -139,7 +139,7 @@ fn other_files_and_later_versions_are_refused_by_name() {
     let refusal = |bytes: &[u8]| read(&path, bytes).unwrap_err().to_string();
     assert_eq!(
         refusal(&bytes),
-        format!("{}: format version 7 is newer than this rangemark, which reads up to 1", path.display())
+        format!("{}: format version 7 is newer than this rangemark, which reads up to 2", path.display())
     );
     assert_eq!(refusal(b"{\"traceEvents\": []}"), format!("{}: not a rangemark trace", path.display()));
 }

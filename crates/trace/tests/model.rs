@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rangemark_recorder::{self as recorder, Arg, Key, Lane, Name, Role, Settings, Token};
+use rangemark_recorder::{self as recorder, Arg, EventName, Key, Lane, NAME_OF_TASK, Role, Settings, Token};
 use rangemark_trace::{Event, Kind, Selection, Sink, Source, ThreadId, Trace, Value};
 
 /// An event, with places in the list for ids, and the numbers of steps for times.
@@ -29,8 +29,8 @@ struct Program {
 }
 
 impl Program {
-    fn start(&mut self, kind: Kind, name: &Name, number: Option<i64>, task: Option<usize>) -> usize {
-        let (name, unfinished) = (String::from_utf8_lossy(name.text()).into(), kind != Kind::Mark);
+    fn start(&mut self, kind: Kind, name: &str, number: Option<i64>, task: Option<usize>) -> usize {
+        let (name, unfinished) = (name.into(), kind != Kind::Mark);
         self.rows.push(Row {
             kind: kind.as_str(),
             name,
@@ -54,7 +54,9 @@ impl Program {
     fn step(&mut self, random: &mut fastrand::Rng) {
         let (which, paused) = (random.usize(..2), recorder::is_paused());
         let domain = recorder::domain(Source::Rust, [b"one", b"two"][which]);
-        let name = recorder::name(domain, format!("n{}", random.u8(..40)).as_bytes());
+        let text = &format!("n{}", random.u8(..40));
+        let inline = EventName::Inline(domain, text.as_bytes());
+        let name = if random.u8(..3) == 0 { inline } else { inline.intern().into() };
         let number = (random.u8(..4) == 0).then(|| random.i64(..) >> random.u8(..64));
         let args = number.map(|number| Arg::new(recorder::label(b"n"), recorder::Value::Int(number)));
         // Mostly the newest, as programs do.
@@ -66,7 +68,7 @@ impl Program {
             (0..25, ..) => {
                 let token = recorder::begin_with(name, args.as_slice());
                 assert_eq!(token.is_none(), paused);
-                let guard = token.map(|token| (token, self.start(Kind::Range, name, number, None)));
+                let guard = token.map(|token| (token, self.start(Kind::Range, text, number, None)));
                 self.guards.extend(guard);
             }
             (25..55, Some(guard), _) => {
@@ -76,7 +78,7 @@ impl Program {
             }
             (55..65, ..) => {
                 recorder::push(Lane::of(domain), name);
-                let row = (!paused).then(|| self.start(Kind::Range, name, None, None));
+                let row = (!paused).then(|| self.start(Kind::Range, text, None, None));
                 self.lanes[which].push(row);
             }
             (65..76, ..) if !self.lanes[which].is_empty() => {
@@ -85,7 +87,7 @@ impl Program {
             }
             (76..80, ..) => {
                 let task = recorder::open(Kind::Task, name, None, args.as_slice())
-                    .map(|key| (key, self.start(Kind::Task, name, number, None)));
+                    .map(|key| (key, self.start(Kind::Task, text, number, None)));
                 self.tasks.extend(task);
             }
             (80..84, _, Some(task)) => {
@@ -95,8 +97,12 @@ impl Program {
             }
             (84..88, _, Some(task)) => {
                 let (key, row) = self.tasks[task];
+                let (name, text) = match name {
+                    EventName::Interned(name) => (name, text.clone()),
+                    EventName::Inline(..) => (&NAME_OF_TASK, self.rows[row].name.clone()),
+                };
                 let guard = recorder::enter(key, name, &[])
-                    .map(|token| (token, self.start(Kind::Range, name, None, Some(row))));
+                    .map(|token| (token, self.start(Kind::Range, &text, None, Some(row))));
                 self.guards.extend(guard);
             }
             (88..91, Some(guard), _) if number.is_some() => {
@@ -105,7 +111,7 @@ impl Program {
             }
             (91..94, ..) if !paused => {
                 recorder::mark(name, args.as_slice());
-                self.start(Kind::Mark, name, number, None);
+                self.start(Kind::Mark, text, number, None);
             }
             (94, ..) => recorder::pause(),
             (95.., ..) => recorder::resume(),

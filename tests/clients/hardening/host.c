@@ -239,6 +239,61 @@ SCENARIO(live_threads) {
     finish();
 }
 
+static long count_mappings(void) {
+    long lines = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (int letter; (letter = getc(maps)) != EOF;) lines += letter == '\n';
+    return fclose(maps), lines;
+}
+
+static void *stay_and_count(void *index) {
+    stay(NULL);
+    if (index == 0) dprintf(2, "%ld\n", count_mappings());
+    pthread_barrier_wait(&all_started);
+    return NULL;
+}
+
+/* Prints on stderr how many mappings the process has while all its threads live. */
+SCENARIO(mappings) {
+    pthread_barrier_init(&all_started, NULL, number(0));
+    on_threads(number(0), stay_and_count);
+    finish();
+}
+
+static void *stay_busy(void *unused) {
+    ranges("thread", number(1));
+    pthread_barrier_wait(&all_started);
+    return NULL;
+}
+
+SCENARIO(busy_threads) {
+    pthread_barrier_init(&all_started, NULL, number(0));
+    on_threads(number(0), stay_busy);
+    finish();
+}
+
+/* A server that starts as root. Its first argument is how many ranges the master makes; the second says what else
+ * each worker does before it gives up root. A worker makes one range more that stays open until stdin closes. */
+SCENARIO(prefork) {
+    ranges("master", number(0));
+    for (int i = 0; i < 3; i++) {
+        if (fork() != 0) continue;
+        if (strcmp(arguments[1], "close") == 0) CHECK(close_range(3, ~0u, 0) == 0);
+        if (strcmp(arguments[1], "chroot") == 0) CHECK(chroot("jail") == 0);
+        CHECK(setgid(65534) == 0 && setuid(65534) == 0);
+        char name[] = {'w', '0' + i, 0}, letter;
+        ranges(name, MANY), on_threads(2, some);
+        roctxRangePushA("waiting"), ++*emitted;
+        if (strcmp(arguments[1], "wait") == 0) CHECK(write(2, "w", 1) == 1);
+        while (read(0, &letter, 1) == 1) ranges("after letter", 1), CHECK(write(2, "l", 1) == 1);
+        roctxRangePop();
+        _exit(0);
+    }
+    for (int status; wait(&status) > 0;) CHECK(status == 0);
+    ranges("master", number(0));
+    finish();
+}
+
 static void *leave_open(void *unused) { return roctxRangePushA("left open"), NULL; }
 
 /* In a pid namespace of its own: three threads, then three processes, that all get the id 100. */

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <ittnotify.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <wchar.h>
 
 #include "../scenario.h"
@@ -328,4 +329,33 @@ SCENARIO(counter_signs) {
     __itt_counter_inc(big), __itt_counter_inc_delta(big, INT64_MAX);
     __itt_counter_dec(__itt_counter_create_typed("signed", "test", __itt_metadata_s64));
     __itt_counter_dec(__itt_counter_create_typed("narrow", "test", __itt_metadata_u16));
+}
+
+/* A handle for each request, and one made among them that is used only at the end. */
+SCENARIO(distinct_names) {
+    __itt_domain *domain = DOMAIN;
+    __itt_string_handle *first = S("first"), *kept = NULL;
+    char name[128];
+    for (long i = 0; i < number(0); i++) {
+        snprintf(name, sizeof name, "%0*ld", (int)number(1), i), task(name);
+        if (i == number(2)) kept = S("kept");
+    }
+    __itt_task_begin(domain, __itt_null, __itt_null, first), end();
+    __itt_task_begin(domain, __itt_null, __itt_null, kept), end();
+}
+
+/* Leaves itself this many KiB of address space once the collector is loaded, and then uses each sort of handle. */
+SCENARIO(little_memory) {
+    __itt_api_version();
+    long pages;
+    FILE *status = fopen("/proc/self/statm", "r");
+    CHECK(fscanf(status, "%ld", &pages) == 1);
+    rlim_t most = pages * sysconf(_SC_PAGESIZE) + (number(0) << 10);
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){most, most}) == 0);
+    __itt_domain *domain = DOMAIN;
+    for (int i = 0; i < 100; i++) task("work");
+    __itt_counter_inc(__itt_counter_create("count", "test"));
+    __itt_frame_begin_v3(domain, NULL), __itt_frame_end_v3(domain, NULL);
+    __itt_event event = __itt_event_create("event", 5);
+    __itt_event_start(event), __itt_event_end(event);
 }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use rangemark_recorder::format::control;
 use rangemark_trace::text::{printable, units};
-use rangemark_trace::{Ending, Trace};
+use rangemark_trace::{Naming, Trace};
 
 /// Stop a running program's recording, until `resume`
 #[derive(clap::Args)]
@@ -23,19 +23,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 pub(super) fn set_state(trace: Option<PathBuf>, state: u32, done: &str) -> Result<ExitCode> {
     let paths = crate::input::or_latest(trace.as_slice())?;
-    let trace = Trace::open(&paths)?;
+    let trace = Trace::open_with(&paths, &Naming::InDetails)?;
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let running = trace.processes.iter().filter(|process| process.ending == Ending::Running);
+    let running = trace.processes.iter().filter(|process| process.ending.may_be_running());
     // A mapping on another host need not ever see a write made here.
     let (here, elsewhere): (Vec<_>, Vec<_>) = running.partition(|process| process.host == host);
     for process in &here {
-        let page = OpenOptions::new()
-            .write(true)
-            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
-            .open(&process.control);
-        page.and_then(|page| page.write_all_at(&state.to_le_bytes(), control::STATE as u64)).with_context(
-            || format!("{}: cannot reach process {}", process.control.display(), process.pid),
-        )?;
+        let (path, offset) = &process.control;
+        let page =
+            OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
+        page.and_then(|page| page.write_all_at(&state.to_le_bytes(), offset + control::STATE as u64))
+            .with_context(|| format!("{}: cannot reach process {}", path.display(), process.pid))?;
     }
     if !here.is_empty() {
         crate::say(format_args!("{done} {}", units::counted(here.len() as u64, "process")));

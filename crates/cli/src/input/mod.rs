@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rangemark_trace::stats::{Options, Report, Scope};
 use rangemark_trace::text::printable;
-use rangemark_trace::{Name, Reading, Sink, Source, Trace, chunks};
+use rangemark_trace::{Name, Naming, Reading, Sink, Source, Trace, chunks};
 
 pub use latest::or_latest;
 pub use progress::with_progress;
@@ -29,8 +29,24 @@ pub struct Input {
 
 impl Input {
     pub fn open(&self) -> Result<Opened> {
-        self.selection.open(&or_latest(&self.traces)?)
+        self.selection.open(&or_latest(&self.traces)?, None)
     }
+
+    pub fn open_folded(&self, folding: &Folding) -> Result<Opened> {
+        self.selection.open(&or_latest(&self.traces)?, Some(folding))
+    }
+}
+
+/// Which names share a row.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Folding {
+    /// Fold the names that match into one row; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub group: Vec<String>,
+    /// Keep names apart that differ only in their numbers, even if there are more than 1,000 of them
+    #[arg(long)]
+    no_fold: bool,
 }
 
 /// Which events to read.
@@ -67,11 +83,19 @@ impl Selection {
         Scope { from_ns, to_ns, filter: self.filter.clone(), min_duration_ns, rows_left_out: 0 }
     }
 
-    pub fn open(&self, paths: &[PathBuf]) -> Result<Opened> {
+    fn naming(&self, folding: Option<&Folding>) -> Naming {
+        let Some(Folding { group, no_fold: false }) = folding else { return Naming::Exact };
+        let filter = self.filter.iter().flat_map(|list| list.split(','));
+        let filter = filter.map(|item| item.trim().trim_start_matches('-').trim_start().to_owned());
+        Naming::Folded(filter.chain(group.iter().chain(&self.align).cloned()).collect())
+    }
+
+    /// With no `folding`, each name is kept as it is.
+    pub fn open(&self, paths: &[PathBuf], folding: Option<&Folding>) -> Result<Opened> {
         if self.from.zip(self.to).is_some_and(|(from, to)| from > to) {
             bad_usage("--from is later than --to");
         }
-        let mut trace = Trace::open(paths)?;
+        let mut trace = Trace::open_with(paths, &self.naming(folding))?;
         if self.short_kernel_names {
             shorten_kernel_names(&mut trace);
         }

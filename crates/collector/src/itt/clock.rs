@@ -5,7 +5,7 @@ use std::ptr::{self, null_mut};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
-use rangemark_recorder::{Time, boot_ns};
+use rangemark_recorder::{Time, boot_ns, guard};
 use static_assertions::const_assert_eq;
 
 /// Fills in a `__itt_clock_info`: ticks per second, and the tick now.
@@ -40,25 +40,37 @@ impl ClockDomain {
 }
 
 pub extern "C" fn get_timestamp() -> u64 {
-    boot_ns()
+    guard(boot_ns)
 }
 
 pub extern "C" fn clock_domain_create(read: Option<Read>, data: *mut c_void) -> Option<&'static ClockDomain> {
-    let ([frequency, base_tick, base_ns], older) = ([0; 3].map(AtomicU64::new), AtomicPtr::new(null_mut()));
-    let clock =
-        crate::arena::keep(ClockDomain { frequency, base_tick, read, data, reserved: 0, base_ns, older })?;
-    clock.synchronise();
-    let _ = NEWEST.fetch_update(AcqRel, Acquire, |newest| {
-        clock.older.store(newest, Relaxed);
-        Some(ptr::from_ref(clock).cast_mut())
-    });
-    Some(clock)
+    guard(|| {
+        let ([frequency, base_tick, base_ns], older) =
+            ([0; 3].map(AtomicU64::new), AtomicPtr::new(null_mut()));
+        let clock = crate::session::MEMORY.keep(ClockDomain {
+            frequency,
+            base_tick,
+            read,
+            data,
+            reserved: 0,
+            base_ns,
+            older,
+        })?;
+        clock.synchronise();
+        let _ = NEWEST.fetch_update(AcqRel, Acquire, |newest| {
+            clock.older.store(newest, Relaxed);
+            Some(ptr::from_ref(clock).cast_mut())
+        });
+        Some(clock)
+    })
 }
 
 pub extern "C" fn clock_domain_reset() {
-    // SAFETY: the list holds only clock domains, which live for good.
-    let load = |link: &AtomicPtr<ClockDomain>| unsafe { link.load(Acquire).as_ref() };
-    std::iter::successors(load(&NEWEST), |clock| load(&clock.older)).for_each(ClockDomain::synchronise);
+    guard(|| {
+        // SAFETY: the list holds only clock domains, which live for good.
+        let load = |link: &AtomicPtr<ClockDomain>| unsafe { link.load(Acquire).as_ref() };
+        std::iter::successors(load(&NEWEST), |clock| load(&clock.older)).for_each(ClockDomain::synchronise);
+    })
 }
 
 /// Without a clock domain, the time is one of [`get_timestamp`]'s. None at all, or a clock that gave no

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int};
 
-use rangemark_recorder as recorder;
+use rangemark_recorder::{self as recorder, guard};
 
 use crate::session::{self, name_bytes};
 
@@ -15,38 +15,44 @@ pub extern "C" fn api_version() -> *const c_char {
 }
 
 pub extern "C" fn pause() {
-    recorder::pause();
+    guard(recorder::pause);
 }
 
 pub extern "C" fn resume() {
-    session::resume();
+    guard(session::resume);
 }
 
 pub extern "C" fn pause_scoped(scope: c_int) {
-    if scope & HOST != 0 {
-        pause();
-    }
+    guard(|| {
+        if scope & HOST != 0 {
+            pause();
+        }
+    })
 }
 
 pub extern "C" fn resume_scoped(scope: c_int) {
-    if scope & HOST != 0 {
-        resume();
-    }
+    guard(|| {
+        if scope & HOST != 0 {
+            resume();
+        }
+    })
 }
 
 pub extern "C" fn detach() {
-    session::detach();
+    guard(session::detach);
 }
 
 pub unsafe extern "C" fn thread_set_name(name: *const c_char) {
     // SAFETY: ITT passes null or a C string.
-    recorder::name_thread(unsafe { name_bytes(name) });
+    guard(|| recorder::name_thread(unsafe { name_bytes(name) }));
 }
 
 pub unsafe extern "C" fn thr_name_set(name: *const c_char, length: c_int) -> c_int {
-    // SAFETY: ITT passes null or that many bytes.
-    recorder::name_thread(unsafe { counted(name, length as usize) });
-    0
+    guard(|| {
+        // SAFETY: ITT passes null or that many bytes.
+        recorder::name_thread(unsafe { counted(name, length as usize) });
+        0
+    })
 }
 
 /// A string that ends at `length` or at a NUL. A length of 0 or -1 means that it was not given.

@@ -2,18 +2,28 @@
 //!
 //! Those made before the collector was loaded belong to a static part and keep arriving, so a handle is
 //! known by its text. What that resolves to is cached in the handle's reserved field, which starts as 0.
+//!
+//! ITT cannot free a handle, and a program may make one for each request. So only the first string handles live for
+//! good. Later ones expire: each works until [`YOUNG_BYTES`] of newer ones have been made, which is long after the task
+//! that it was made for. It then reads as zeros, and never as another's text.
 
 use std::ffi::{c_char, c_int};
 use std::mem::offset_of;
-use std::ptr::{self, null};
-use std::sync::atomic::AtomicI32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::ptr::{self, NonNull, null};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicUsize};
 
-use rangemark_recorder::{self as recorder, Name, Source};
+use rangemark_recorder::limits::{NAME_BYTES, TOO_MANY_NAMES};
+use rangemark_recorder::text::prefix;
+use rangemark_recorder::{self as recorder, Arena, Count, EventName, Name, Source, guard};
 use static_assertions::const_assert_eq;
 
-use crate::arena;
-use crate::session::{NameCell, name_bytes, optional_bytes};
+use crate::registry::Registry;
+use crate::session::{MEMORY, NameCell, name_bytes, optional_bytes};
+
+/// Memory for the string handles that live for good: over 262,144 short ones.
+const LASTING_BYTES: usize = 32 << 20;
+const YOUNG_BYTES: usize = 16 << 20;
 
 /// `__itt_domain`.
 #[repr(C)]
@@ -55,45 +65,80 @@ const_assert_eq!(offset_of!(Domain, name), 32);
 const_assert_eq!(size_of::<StringHandle>(), 40);
 const_assert_eq!(offset_of!(StringHandle, name), 24);
 
-/// The one handle of a name, kept in its first slot.
-#[inline(always)]
-fn handle_of<T: 'static>(name: &Name, make: impl FnOnce() -> T) -> *const T {
-    let slot = &name.slots()[0];
-    if slot.load(Acquire) == 0 {
-        let made = arena::keep(make()).map_or(null(), ptr::from_ref);
-        let _ = slot.compare_exchange(0, made as usize, Release, Relaxed);
+// SAFETY: a handle's text is never written, and the fields that are written are atomic.
+unsafe impl Sync for Domain {}
+// SAFETY: likewise.
+unsafe impl Sync for StringHandle {}
+
+impl Domain {
+    const fn new(text: *const c_char) -> Self {
+        Self { flags: AtomicI32::new(1), text, wide_text: 0, reserved: 0, name: NameCell::new(), next: 0 }
     }
-    slot.load(Acquire) as *const T
+}
+
+impl StringHandle {
+    const fn new(text: *const c_char) -> Self {
+        Self { text, wide_text: 0, reserved: 0, name: NameCell::new(), next: 0 }
+    }
 }
 
 pub fn domain_named(text: Option<&[u8]>) -> &'static Name {
     recorder::domain(Source::Itt, text.filter(|text| !text.is_empty()).unwrap_or(b"itt"))
 }
 
-pub unsafe extern "C" fn domain_create(text: *const c_char) -> *const Domain {
-    // SAFETY: ITT passes null or a C string.
-    let name = domain_named(unsafe { optional_bytes(text) });
-    handle_of(name, || Domain {
-        flags: AtomicI32::new(1),
-        text: name.c_ptr(),
-        wide_text: 0,
-        reserved: 0,
-        name: NameCell::new(),
-        next: 0,
+/// Never null, since older versions of ITT's macros do not test for that.
+pub unsafe extern "C" fn domain_create(text: *const c_char) -> Option<&'static Domain> {
+    static ALL: Registry<Domain> = Registry::new();
+    static NO_MEMORY: Domain = Domain::new(c"(too many names)".as_ptr());
+    guard(|| {
+        // SAFETY: ITT passes null or a C string.
+        let name = domain_named(unsafe { optional_bytes(text) });
+        let key = [name.number().into(), 0];
+        ALL.get_or_insert(key, || Domain::new(name.c_ptr())).or_else(|| {
+            recorder::count(Count::TooManyNames);
+            Some(&NO_MEMORY)
+        })
     })
 }
 
+/// Stands for a handle that there was no memory for. It has no text, like one that has expired.
+static NO_STRING: StringHandle = StringHandle::new(null());
+
 /// PyTorch calls this for every range.
-pub unsafe extern "C" fn string_handle_create(text: *const c_char) -> *const StringHandle {
-    // SAFETY: ITT passes null or a C string.
-    let label = recorder::label(unsafe { name_bytes(text) });
-    handle_of(label, || StringHandle {
-        text: label.c_ptr(),
-        wide_text: 0,
-        reserved: 0,
-        name: NameCell::new(),
-        next: 0,
+pub unsafe extern "C" fn string_handle_create(text: *const c_char) -> Option<NonNull<StringHandle>> {
+    static LASTING: Registry<StringHandle> = Registry::new();
+    static SPENT: AtomicUsize = AtomicUsize::new(0);
+    guard(|| {
+        // SAFETY: ITT passes null or a C string. The bytes past the limit let the recorder notice the cut.
+        let text = prefix(unsafe { name_bytes(text) }, NAME_BYTES + 4);
+        let key = [recorder::hash(text), text.len() as u64];
+        // SAFETY: the key has the length of the handle's text.
+        let has_text = |handle: &&StringHandle| unsafe { std::slice::from_raw_parts(handle.text.cast::<u8>(), text.len()) } == text;
+        if let Some(known) = LASTING.get(key).filter(has_text) {
+            return Some(known.into());
+        }
+        if SPENT.load(Relaxed) >= LASTING_BYTES {
+            return expiring_handle(text).or(Some((&NO_STRING).into()));
+        }
+        SPENT.fetch_add(2 * size_of::<StringHandle>() + text.len(), Relaxed);
+        let copy = MEMORY.keep_all((0..text.len() + 1).map(|index| text.get(index).copied().unwrap_or(0)));
+        let handle = copy.and_then(|copy| LASTING.insert(key, StringHandle::new(copy.as_ptr().cast())));
+        Some(handle.unwrap_or(&NO_STRING).into())
     })
+}
+
+/// The handle and its text lie side by side, so that they expire together.
+fn expiring_handle(text: &[u8]) -> Option<NonNull<StringHandle>> {
+    // Only addresses are used up, enough for some sixty million handles.
+    static EXPIRING: Arena = Arena::expiring(4 << 30, YOUNG_BYTES);
+    let handle = EXPIRING.allocate(size_of::<StringHandle>() + text.len() + 1)?.cast::<StringHandle>();
+    // SAFETY: this thread alone has that much aligned memory, and its last byte is a zero.
+    unsafe {
+        let copy = handle.add(1).cast::<u8>().as_ptr();
+        copy.copy_from_nonoverlapping(text.as_ptr(), text.len());
+        handle.write(StringHandle::new(copy.cast()));
+    }
+    Some(handle)
 }
 
 /// The domain's name, if it has been resolved.
@@ -111,8 +156,13 @@ pub fn domain_name(domain: Option<&Domain>) -> &'static Name {
 }
 
 pub fn text(handle: Option<&StringHandle>) -> &[u8] {
-    // SAFETY: a handle's text is null or a C string that lives as long as it does.
-    unsafe { name_bytes(handle.map_or(null(), |handle| handle.text)) }
+    let text = handle.map_or(null(), |handle| handle.text);
+    if handle.is_some() && text.is_null() {
+        recorder::count(Count::TooManyNames);
+        return TOO_MANY_NAMES.as_bytes();
+    }
+    // SAFETY: a handle's text is a C string that stays mapped.
+    unsafe { name_bytes(text) }
 }
 
 /// The handle's name, if it was last used with this domain.
@@ -121,9 +171,14 @@ pub fn known_name(domain: &Name, handle: Option<&StringHandle>) -> Option<&'stat
     handle?.name.get().filter(|name| name.domain().is_some_and(|own| ptr::eq(own, domain)))
 }
 
-pub fn name(domain: &'static Name, handle: Option<&StringHandle>) -> &'static Name {
-    known_name(domain, handle).unwrap_or_else(|| {
-        let name = recorder::name(domain, text(handle));
-        handle.map_or(name, |handle| handle.name.set(name))
-    })
+pub fn name<'a>(domain: &'static Name, handle: Option<&'a StringHandle>) -> EventName<'a> {
+    if let Some(known) = known_name(domain, handle) {
+        return known.into();
+    }
+    let name = recorder::event_name(domain, text(handle));
+    // Each use of a handle with no text is to be counted.
+    match handle.filter(|handle| !handle.text.is_null()) {
+        Some(handle) => handle.name.remember(name),
+        None => name,
+    }
 }

@@ -9,7 +9,7 @@ use std::num::NonZeroU64;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rangemark_recorder::{self as recorder, Arg, Count, Key, Kind, Name, Value};
+use rangemark_recorder::{self as recorder, Arg, Count, EventName, Key, Kind, Name, Value, guard};
 
 use super::clock::{ClockDomain, time};
 use super::handles::{self, Domain, Id, StringHandle};
@@ -37,7 +37,7 @@ fn scope_argument(scope: c_int) -> Arg<'static> {
     Arg::new(recorder::label(b"scope"), Value::Name(recorder::label(scope)))
 }
 
-fn mark(domain: Option<&Domain>, id: Id, name: &Name, args: &[Arg<'_>]) {
+fn mark(domain: Option<&Domain>, id: Id, name: EventName<'_>, args: &[Arg<'_>]) {
     if id.is_none() {
         return recorder::mark(name, args);
     }
@@ -50,7 +50,7 @@ fn mark(domain: Option<&Domain>, id: Id, name: &Name, args: &[Arg<'_>]) {
 }
 
 pub extern "C" fn marker(domain: Option<&Domain>, id: Id, handle: Option<&StringHandle>, scope: c_int) {
-    mark(domain, id, name_of(domain, handle), &[scope_argument(scope)]);
+    guard(|| mark(domain, id, name_of(domain, handle), &[scope_argument(scope)]));
 }
 
 pub extern "C" fn marker_ex(
@@ -61,7 +61,9 @@ pub extern "C" fn marker_ex(
     handle: Option<&StringHandle>,
     scope: c_int,
 ) {
-    mark(domain, id, name_of(domain, handle), &[scope_argument(scope), Arg::start(time(clock, at))]);
+    guard(|| {
+        mark(domain, id, name_of(domain, handle), &[scope_argument(scope), Arg::start(time(clock, at))])
+    });
 }
 
 /// An event's handle is an `int`: its name's number.
@@ -72,14 +74,16 @@ fn event_cell(event: c_int) -> Option<&'static NameCell> {
 }
 
 pub unsafe extern "C" fn event_create(text: *const c_char, length: c_int) -> c_int {
-    // SAFETY: ITT passes null or that many bytes.
-    let text = unsafe { super::control::counted(text, length as usize) };
-    let name = recorder::name(handles::domain_named(Some(b"events")), text);
-    let event = name.number() as c_int;
-    if let Some(cell) = event_cell(event) {
-        cell.set(name);
-    }
-    event
+    guard(|| {
+        // SAFETY: ITT passes null or that many bytes.
+        let text = unsafe { super::control::counted(text, length as usize) };
+        let name = recorder::name(handles::domain_named(Some(b"events")), text);
+        let event = name.number() as c_int;
+        if let Some(cell) = event_cell(event) {
+            cell.set(name);
+        }
+        event
+    })
 }
 
 /// The event's name, and how many of this thread's starts of it have had no end. An unknown handle is misuse.
@@ -90,7 +94,7 @@ fn resolve(event: c_int) -> Option<(&'static Name, &'static AtomicU64)> {
         return None;
     };
     let key = [event as u64, open::this_thread()];
-    let depth = DEPTHS.get(key).or_else(|| DEPTHS.insert(key, AtomicU64::new(0)));
+    let depth = DEPTHS.get_or_insert(key, AtomicU64::default);
     if depth.is_none() {
         recorder::count(Count::LostWriteFailed);
     }
@@ -102,20 +106,24 @@ fn event_key(event: c_int, depth: u64) -> Key {
 }
 
 pub extern "C" fn event_start(event: c_int) -> c_int {
-    let Some((name, depth)) = resolve(event) else { return EVENT_ERROR };
-    let key = event_key(event, depth.fetch_add(1, Relaxed));
-    if open::state(key).is_some() {
-        open::end_if_open(key, &[]);
-    }
-    open::begin(key, Kind::Mark, name, &[]);
-    0
+    guard(|| {
+        let Some((name, depth)) = resolve(event) else { return EVENT_ERROR };
+        let key = event_key(event, depth.fetch_add(1, Relaxed));
+        if open::state(key).is_some() {
+            open::end_if_open(key, &[]);
+        }
+        open::begin(key, Kind::Mark, name.into(), &[]);
+        0
+    })
 }
 
 /// ITT ignores an end with no start.
 pub extern "C" fn event_end(event: c_int) -> c_int {
-    let Some((_, depth)) = resolve(event) else { return EVENT_ERROR };
-    if let Ok(before) = depth.fetch_update(Relaxed, Relaxed, |depth| depth.checked_sub(1)) {
-        open::end_if_open(event_key(event, before - 1), &[Arg::kind(Kind::Task)]);
-    }
-    0
+    guard(|| {
+        let Some((_, depth)) = resolve(event) else { return EVENT_ERROR };
+        if let Ok(before) = depth.fetch_update(Relaxed, Relaxed, |depth| depth.checked_sub(1)) {
+            open::end_if_open(event_key(event, before - 1), &[Arg::kind(Kind::Task)]);
+        }
+        0
+    })
 }

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 
 use rangemark_recorder::limits::TEXT_BYTES;
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Arg, Count, Lane, Value};
+use rangemark_recorder::{self as recorder, Arg, Count, Lane, Value, guard};
 
 use super::handles::{self, Domain, Id, StringHandle, domain_name};
 use super::tasks;
@@ -15,7 +15,7 @@ const TASK_SCOPE: c_int = 4;
 /// `__itt_metadata_type`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Type(c_int);
+pub struct Type(pub c_int);
 
 impl Type {
     pub const U64: Self = Self(1);
@@ -85,7 +85,7 @@ impl Target {
 fn add(domain: Option<&Domain>, target: Target, key: Option<&StringHandle>, value: Value<'_>) {
     let key = handles::text(key);
     if !target.annotate(domain, &[Arg::new(recorder::label(key), value)]) {
-        let name = recorder::name(domain_name(domain), key);
+        let name = recorder::event_name(domain_name(domain), key);
         recorder::mark(name, &[Arg::new(recorder::label(b"value"), value)]);
     }
 }
@@ -142,7 +142,7 @@ pub unsafe extern "C" fn metadata_add(
     data: *const c_void,
 ) {
     // SAFETY: the same arguments.
-    unsafe { add_numbers(domain, Target::of_id(id), key, kind, count, data) };
+    guard(|| unsafe { add_numbers(domain, Target::of_id(id), key, kind, count, data) });
 }
 
 pub unsafe extern "C" fn metadata_add_with_scope(
@@ -154,7 +154,7 @@ pub unsafe extern "C" fn metadata_add_with_scope(
     data: *const c_void,
 ) {
     // SAFETY: the same arguments.
-    unsafe { add_numbers(domain, Target::of_scope(scope), key, kind, count, data) };
+    guard(|| unsafe { add_numbers(domain, Target::of_scope(scope), key, kind, count, data) });
 }
 
 pub unsafe extern "C" fn metadata_str_add(
@@ -164,8 +164,10 @@ pub unsafe extern "C" fn metadata_str_add(
     text: *const c_char,
     length: usize,
 ) {
-    // SAFETY: ITT passes null or that many bytes.
-    add(domain, Target::of_id(id), key, Value::Text(unsafe { super::control::counted(text, length) }));
+    guard(|| {
+        // SAFETY: ITT passes null or that many bytes.
+        add(domain, Target::of_id(id), key, Value::Text(unsafe { super::control::counted(text, length) }));
+    });
 }
 
 pub unsafe extern "C" fn metadata_str_add_with_scope(
@@ -175,6 +177,13 @@ pub unsafe extern "C" fn metadata_str_add_with_scope(
     text: *const c_char,
     length: usize,
 ) {
-    // SAFETY: ITT passes null or that many bytes.
-    add(domain, Target::of_scope(scope), key, Value::Text(unsafe { super::control::counted(text, length) }));
+    guard(|| {
+        // SAFETY: ITT passes null or that many bytes.
+        add(
+            domain,
+            Target::of_scope(scope),
+            key,
+            Value::Text(unsafe { super::control::counted(text, length) }),
+        );
+    })
 }

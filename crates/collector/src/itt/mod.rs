@@ -14,6 +14,8 @@ use std::ffi::{CStr, c_char, c_int, c_long, c_void};
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use rangemark_recorder::guard;
+
 use static_assertions::const_assert_eq;
 
 /// The start of `__itt_global`. Its size differs between releases and cannot be told, so nothing later is read.
@@ -73,22 +75,26 @@ fn function(name: &[u8]) -> Option<*mut c_void> {
 /// `global` must be null or that copy's `__itt_global`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn __itt_api_init(global: *const Global, _groups: c_int) {
-    if global.is_null() {
-        return;
-    }
-    let on = crate::session::start();
-    // Other threads call through the table meanwhile, and must get handles before they can use any.
-    for makers in [true, false] {
-        // SAFETY: the list ends with a null name; the other entries have a name and a place for a pointer.
-        unsafe {
-            let first = (*global).functions;
-            for slot in (0..).map(|index| &*first.add(index)).take_while(|slot| !slot.name.is_null()) {
-                let name = CStr::from_ptr(slot.name).to_bytes();
-                if name.windows(7).any(|part| part == b"_create") == makers {
-                    (*slot.function)
-                        .store(function(name).filter(|_| on).unwrap_or(slot.when_unbound), Ordering::Release);
+    guard(|| {
+        if global.is_null() {
+            return;
+        }
+        let on = crate::session::start();
+        // Other threads call through the table meanwhile, and must get handles before they can use any.
+        for makers in [true, false] {
+            // SAFETY: the list ends with a null name; the other entries have a name and a place for a pointer.
+            unsafe {
+                let first = (*global).functions;
+                for slot in (0..).map(|index| &*first.add(index)).take_while(|slot| !slot.name.is_null()) {
+                    let name = CStr::from_ptr(slot.name).to_bytes();
+                    if name.windows(7).any(|part| part == b"_create") == makers {
+                        (*slot.function).store(
+                            function(name).filter(|_| on).unwrap_or(slot.when_unbound),
+                            Ordering::Release,
+                        );
+                    }
                 }
             }
         }
-    }
+    })
 }

@@ -2,11 +2,13 @@
 
 use std::ffi::c_void;
 use std::num::NonZeroU64;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Arg, KeepErrno, Key, Kind, Lane, Name};
+use rangemark_recorder::{
+    self as recorder, Arg, EventName, KeepErrno, Key, Kind, Lane, Name, NameMap, guard,
+};
 
 use super::clock::{ClockDomain, time};
 use super::handles::{self, Domain, Id, StringHandle, domain_name, known_domain, known_name};
@@ -16,7 +18,7 @@ use crate::session::optional_bytes;
 
 type In<'a, T> = Option<&'a T>;
 
-pub fn name_of(domain: In<'_, Domain>, handle: In<'_, StringHandle>) -> &'static Name {
+pub fn name_of<'a>(domain: In<'_, Domain>, handle: In<'a, StringHandle>) -> EventName<'a> {
     handles::name(domain_name(domain), handle)
 }
 
@@ -27,17 +29,17 @@ fn lane(domain: In<'_, Domain>) -> Lane {
 pub extern "C" fn task_begin(domain: In<'_, Domain>, id: Id, _parent: Id, handle: In<'_, StringHandle>) {
     #[inline(never)]
     extern "C" fn generally(domain: In<'_, Domain>, id: &Id, handle: In<'_, StringHandle>) {
-        begin(domain, *id, name_of(domain, handle), &[]);
+        guard(|| begin(domain, *id, name_of(domain, handle), &[]));
     }
-    match known_domain(domain).and_then(|domain| Some((domain, known_name(domain, handle)?))) {
+    guard(|| match known_domain(domain).and_then(|domain| Some((domain, known_name(domain, handle)?))) {
         Some((domain, name)) if id.is_none() => recorder::push(Lane::of(domain), name),
         _ => generally(domain, &id, handle),
-    }
+    })
 }
 
 /// Begins a nested task, which metadata can name by its id.
 #[inline(always)]
-fn begin(domain: In<'_, Domain>, id: Id, name: &Name, args: &[Arg<'_>]) {
+fn begin(domain: In<'_, Domain>, id: Id, name: EventName<'_>, args: &[Arg<'_>]) {
     recorder::push_with(lane(domain), name, args);
     if !id.is_none() {
         recorder::tag_lane(lane(domain), key(Space::IttTask, domain, id));
@@ -48,12 +50,12 @@ pub extern "C" fn task_end(domain: In<'_, Domain>) {
     #[cold]
     #[inline(never)]
     extern "C" fn resolving(domain: In<'_, Domain>) {
-        recorder::pop(lane(domain));
+        guard(|| recorder::pop(lane(domain)));
     }
-    match known_domain(domain) {
+    guard(|| match known_domain(domain) {
         Some(domain) => recorder::pop(Lane::of(domain)),
         None => resolving(domain),
-    }
+    })
 }
 
 /// The function's exported symbol, or else its address.
@@ -79,7 +81,7 @@ fn function_name(domain: In<'_, Domain>, function: *const c_void) -> &'static Na
 }
 
 pub extern "C" fn task_begin_fn(domain: In<'_, Domain>, id: Id, _parent: Id, function: *const c_void) {
-    begin(domain, id, function_name(domain, function), &[]);
+    guard(|| begin(domain, id, function_name(domain, function).into(), &[]));
 }
 
 pub extern "C" fn task_begin_ex(
@@ -90,7 +92,7 @@ pub extern "C" fn task_begin_ex(
     _parent: Id,
     handle: In<'_, StringHandle>,
 ) {
-    begin(domain, id, name_of(domain, handle), &[Arg::start(time(clock, at))]);
+    guard(|| begin(domain, id, name_of(domain, handle), &[Arg::start(time(clock, at))]));
 }
 
 pub extern "C" fn task_begin_fn_ex(
@@ -101,11 +103,11 @@ pub extern "C" fn task_begin_fn_ex(
     _parent: Id,
     function: *const c_void,
 ) {
-    begin(domain, id, function_name(domain, function), &[Arg::start(time(clock, at))]);
+    guard(|| begin(domain, id, function_name(domain, function).into(), &[Arg::start(time(clock, at))]));
 }
 
 pub extern "C" fn task_end_ex(domain: In<'_, Domain>, clock: In<'_, ClockDomain>, at: u64) {
-    recorder::pop_with(lane(domain), &[Arg::end(time(clock, at))]);
+    guard(|| recorder::pop_with(lane(domain), &[Arg::end(time(clock, at))]));
 }
 
 pub fn key(space: Space, domain: In<'_, Domain>, id: Id) -> Key {
@@ -120,11 +122,13 @@ pub extern "C" fn task_begin_overlapped(
     _parent: Id,
     handle: In<'_, StringHandle>,
 ) {
-    open::begin(key(Space::IttTask, domain, id), Kind::Task, name_of(domain, handle), &[]);
+    guard(|| open::begin(key(Space::IttTask, domain, id), Kind::Task, name_of(domain, handle), &[]));
 }
 
 pub extern "C" fn task_end_overlapped(domain: In<'_, Domain>, id: Id) {
-    open::end(key(Space::IttTask, domain, id), &[]);
+    guard(|| {
+        open::end(key(Space::IttTask, domain, id), &[]);
+    })
 }
 
 pub extern "C" fn task_begin_overlapped_ex(
@@ -135,12 +139,14 @@ pub extern "C" fn task_begin_overlapped_ex(
     _parent: Id,
     handle: In<'_, StringHandle>,
 ) {
-    open::begin(
-        key(Space::IttTask, domain, id),
-        Kind::Task,
-        name_of(domain, handle),
-        &[Arg::start(time(clock, at))],
-    );
+    guard(|| {
+        open::begin(
+            key(Space::IttTask, domain, id),
+            Kind::Task,
+            name_of(domain, handle),
+            &[Arg::start(time(clock, at))],
+        );
+    })
 }
 
 pub extern "C" fn task_end_overlapped_ex(
@@ -149,57 +155,73 @@ pub extern "C" fn task_end_overlapped_ex(
     at: u64,
     id: Id,
 ) {
-    open::end(key(Space::IttTask, domain, id), &[Arg::end(time(clock, at))]);
+    guard(|| {
+        open::end(key(Space::IttTask, domain, id), &[Arg::end(time(clock, at))]);
+    })
 }
 
 /// ITT ignores a second begin with the id of an open region.
 pub extern "C" fn region_begin(domain: In<'_, Domain>, id: Id, _parent: Id, handle: In<'_, StringHandle>) {
-    let key = key(Space::IttRegion, domain, id);
-    if id.is_none() || open::state(key).is_none() {
-        open::begin(key, Kind::Task, name_of(domain, handle), &[]);
-    }
+    guard(|| {
+        let key = key(Space::IttRegion, domain, id);
+        if id.is_none() || open::state(key).is_none() {
+            open::begin(key, Kind::Task, name_of(domain, handle), &[]);
+        }
+    })
 }
 
 /// ITT ignores an end with no begin, so that is no misuse. The same holds for frames.
 pub extern "C" fn region_end(domain: In<'_, Domain>, id: Id) {
-    open::end_if_open(key(Space::IttRegion, domain, id), &[]);
+    guard(|| {
+        open::end_if_open(key(Space::IttRegion, domain, id), &[]);
+    })
 }
 
 /// A frame has no name but its domain's.
-fn frame_name(domain: In<'_, Domain>) -> &'static Name {
+fn frame_name(domain: In<'_, Domain>) -> EventName<'static> {
     let domain = domain_name(domain);
-    recorder::name(domain, domain.text())
+    recorder::name(domain, domain.text()).into()
 }
 
 /// Holds the key of the domain's newest frame.
-fn newest_frame(domain: In<'_, Domain>) -> &'static AtomicUsize {
-    &domain_name(domain).slots()[1]
+fn newest_frame(domain: In<'_, Domain>) -> Option<&'static AtomicU64> {
+    static NEWEST: NameMap<AtomicU64> = NameMap::new();
+    NEWEST.get(domain_name(domain))
 }
 
 /// A second begin with the same id is ignored; with no id, it ends the frame before.
 pub extern "C" fn frame_begin_v3(domain: In<'_, Domain>, id: In<'_, Id>) {
-    let key = key(Space::IttFrame, domain, id.copied().unwrap_or_default());
-    if open::state(key).is_some() {
-        if id.is_some() {
-            return;
+    guard(|| {
+        let key = key(Space::IttFrame, domain, id.copied().unwrap_or_default());
+        if open::state(key).is_some() {
+            if id.is_some() {
+                return;
+            }
+            open::end_if_open(key, &[]);
         }
-        open::end_if_open(key, &[]);
-    }
-    newest_frame(domain).store(key.0.get() as usize, Relaxed);
-    open::begin(key, Kind::Frame, frame_name(domain), &[]);
+        if let Some(newest) = newest_frame(domain) {
+            newest.store(key.0.get(), Relaxed);
+        }
+        open::begin(key, Kind::Frame, frame_name(domain), &[]);
+    })
 }
 
 pub extern "C" fn frame_end_v3(domain: In<'_, Domain>, id: In<'_, Id>) {
-    let newest = NonZeroU64::new(newest_frame(domain).load(Relaxed) as u64).map(Key).filter(|_| id.is_none());
-    open::end_if_open(
-        newest.unwrap_or_else(|| key(Space::IttFrame, domain, id.copied().unwrap_or_default())),
-        &[],
-    );
+    guard(|| {
+        let newest = newest_frame(domain).filter(|_| id.is_none());
+        let newest = newest.and_then(|newest| NonZeroU64::new(newest.load(Relaxed))).map(Key);
+        open::end_if_open(
+            newest.unwrap_or_else(|| key(Space::IttFrame, domain, id.copied().unwrap_or_default())),
+            &[],
+        );
+    })
 }
 
 pub extern "C" fn frame_submit_v3(domain: In<'_, Domain>, _: In<'_, Id>, begin: u64, end: u64) {
-    let times = [Arg::start(time(None, begin)), Arg::end(time(None, end))];
-    if let Some(key) = recorder::open(Kind::Frame, frame_name(domain), None, &times) {
-        recorder::close(key, &[]);
-    }
+    guard(|| {
+        let times = [Arg::start(time(None, begin)), Arg::end(time(None, end))];
+        if let Some(key) = recorder::open(Kind::Frame, frame_name(domain), None, &times) {
+            recorder::close(key, &[]);
+        }
+    })
 }

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_void};
 
 use rangemark_recorder::limits::TEXT_BYTES;
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Arg, KeepErrno, Lane, Value};
+use rangemark_recorder::{self as recorder, Arg, KeepErrno, Lane, Value, guard};
 
 use super::handles::{self, Domain, Id, StringHandle, domain_name};
 use crate::open::{self, Space};
@@ -109,32 +109,36 @@ impl Arguments {
 // garbage arrives. No task can be open then, so they are read only when there is one to add to.
 
 unsafe extern "C" fn to_current_task(saved: *const Saved) {
-    let mut arguments = Arguments { saved, integers: 0, floats: 0, stack: 0 };
-    // SAFETY: the arguments are a domain, a format and what the format asks for.
-    unsafe {
-        let lane = Lane::of(domain_name(arguments.reference::<Domain>()));
-        if recorder::is_open(lane) {
-            with_formatted(&mut arguments, |args| recorder::annotate_lane(lane, args));
+    guard(|| {
+        let mut arguments = Arguments { saved, integers: 0, floats: 0, stack: 0 };
+        // SAFETY: the arguments are a domain, a format and what the format asks for.
+        unsafe {
+            let lane = Lane::of(domain_name(arguments.reference::<Domain>()));
+            if recorder::is_open(lane) {
+                with_formatted(&mut arguments, |args| recorder::annotate_lane(lane, args));
+            }
         }
-    }
+    })
 }
 
 unsafe extern "C" fn to_overlapped_task(saved: *const Saved) {
-    let mut arguments = Arguments { saved, integers: 0, floats: 0, stack: 0 };
-    // SAFETY: the arguments are a domain, an id, a format and what the format asks for. An id goes on
-    // the stack on x86-64, and by reference on Arm.
-    unsafe {
-        let domain = arguments.reference::<Domain>();
-        let id = if cfg!(target_arch = "x86_64") {
-            Id([(); 3].map(|()| arguments.on_stack()))
-        } else {
-            arguments.reference().copied().unwrap_or_default()
-        };
-        let key = super::tasks::key(Space::IttTask, domain, id);
-        if open::state(key).is_some() {
-            with_formatted(&mut arguments, |args| super::metadata::annotate(key, args));
+    guard(|| {
+        let mut arguments = Arguments { saved, integers: 0, floats: 0, stack: 0 };
+        // SAFETY: the arguments are a domain, an id, a format and what the format asks for. An id goes on
+        // the stack on x86-64, and by reference on Arm.
+        unsafe {
+            let domain = arguments.reference::<Domain>();
+            let id = if cfg!(target_arch = "x86_64") {
+                Id([(); 3].map(|()| arguments.on_stack()))
+            } else {
+                arguments.reference().copied().unwrap_or_default()
+            };
+            let key = super::tasks::key(Space::IttTask, domain, id);
+            if open::state(key).is_some() {
+                with_formatted(&mut arguments, |args| super::metadata::annotate(key, args));
+            }
         }
-    }
+    })
 }
 
 /// The key is the format's text before its first conversion, or else `metadata`.

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::mem::offset_of;
 
-use rangemark_recorder::{self as recorder, Arg, Name, Value};
+use rangemark_recorder::{self as recorder, Arg, EventName, Name, Value};
 use static_assertions::const_assert_eq;
 
 use super::handles::{self, Registered};
@@ -45,13 +45,13 @@ const_assert_eq!(offset_of!(Attributes, message), 40);
 pub unsafe fn with<T>(
     domain: &'static Name,
     attributes: *const Attributes,
-    record: impl Fn(&Name, &[Arg<'_>]) -> T,
+    record: impl Fn(EventName<'_>, &[Arg<'_>]) -> T,
 ) -> T {
     // SAFETY: the caller's promise. Programs that zero the struct leave its size 0; one that says it is
     // shorter than ours is believed.
     let whole =
         unsafe { (!attributes.is_null() && !(1..48).contains(&(*attributes).size)).then(|| &*attributes) };
-    let Some(attributes) = whole else { return record(recorder::name(domain, null_name()), &[]) };
+    let Some(attributes) = whole else { return record(recorder::event_name(domain, null_name()), &[]) };
     let is_bare = attributes.category == 0 && attributes.color_type == 0 && attributes.payload_type == 0;
     let message = match attributes.message_type {
         NARROW => {
@@ -71,7 +71,7 @@ pub unsafe fn with<T>(
         // SAFETY: a registered message is null or one of our handles.
         REGISTERED => match unsafe { attributes.message.cast::<Registered>().as_ref() } {
             Some(string) => match string.known_name(domain) {
-                Some(name) if is_bare => return record(name, &[]),
+                Some(name) if is_bare => return record(name.into(), &[]),
                 _ => Message::Registered(string),
             },
             None => Message::Text(null_name()),
@@ -90,7 +90,7 @@ impl Attributes {
         &self,
         domain: &'static Name,
         message: Message<'_>,
-        record: &dyn Fn(&Name, &[Arg<'_>]) -> T,
+        record: &dyn Fn(EventName<'_>, &[Arg<'_>]) -> T,
     ) -> T {
         let mut scratch = [0; SCRATCH_BYTES];
         let mut decoder = Decoder::new(domain, message, &mut scratch);

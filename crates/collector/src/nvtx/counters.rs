@@ -6,7 +6,7 @@ use std::ffi::c_char;
 use std::mem::offset_of;
 
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Arg, Count, Name, Time, Value, boot_ns};
+use rangemark_recorder::{self as recorder, Arg, Count, Name, Time, Value, boot_ns, guard};
 
 use super::handles::{self, Domain, resolve};
 use super::layout::{Role, Schema, Type, note_undecoded};
@@ -56,28 +56,31 @@ struct Counter {
 static COUNTERS: Registry<Counter> = Registry::new();
 
 pub extern "C" fn timestamp() -> i64 {
-    boot_ns() as i64
+    guard(|| boot_ns() as i64)
 }
 
 pub unsafe extern "C" fn register(domain: Domain, attributes: *const Attributes) -> u64 {
-    if attributes.is_null() {
-        return 0;
-    }
-    // SAFETY: every version of the struct has these fields.
-    let (size, schema, name, semantics) =
-        unsafe { ((*attributes).size, (*attributes).schema, (*attributes).name, (*attributes).semantics) };
-    // SAFETY: the struct says that it reaches this far.
-    let id = id_for(if size > offset_of!(Attributes, id) { unsafe { (*attributes).id } } else { 0 });
-    let domain = resolve(domain);
-    let counter = Counter {
-        domain,
-        // SAFETY: the name is null or a C string.
-        name: recorder::name(domain, unsafe { name_bytes(name) }),
-        kind: type_of(domain, schema).unwrap_or(Type::UNKNOWN),
-        // SAFETY: the semantics are null or a list of whole items.
-        clock: unsafe { clock_in(semantics) }.unwrap_or(TOOL_CLOCK),
-    };
-    if COUNTERS.insert(handles::key(domain, id), counter).is_some() { id } else { 0 }
+    guard(|| {
+        if attributes.is_null() {
+            return 0;
+        }
+        // SAFETY: every version of the struct has these fields.
+        let (size, schema, name, semantics) = unsafe {
+            ((*attributes).size, (*attributes).schema, (*attributes).name, (*attributes).semantics)
+        };
+        // SAFETY: the struct says that it reaches this far.
+        let id = id_for(if size > offset_of!(Attributes, id) { unsafe { (*attributes).id } } else { 0 });
+        let domain = resolve(domain);
+        let counter = Counter {
+            domain,
+            // SAFETY: the name is null or a C string.
+            name: recorder::name(domain, unsafe { name_bytes(name) }),
+            kind: type_of(domain, schema).unwrap_or(Type::UNKNOWN),
+            // SAFETY: the semantics are null or a list of whole items.
+            clock: unsafe { clock_in(semantics) }.unwrap_or(TOOL_CLOCK),
+        };
+        if COUNTERS.insert(handles::key(domain, id), counter).is_some() { id } else { 0 }
+    })
 }
 
 /// An unknown id is counted as misuse.
@@ -90,55 +93,66 @@ fn find(domain: Domain, id: u64) -> Option<&'static Counter> {
 }
 
 pub extern "C" fn sample_int(domain: Domain, id: u64, value: i64) {
-    let Some(counter) = find(domain, id) else { return };
-    let is_unsigned = matches!(counter.kind, Type::Number(Number::Unsigned, _));
-    recorder::counter(
-        counter.name,
-        if is_unsigned { Value::Uint(value as u64) } else { Value::Int(value) },
-        &[],
-    );
+    guard(|| {
+        let Some(counter) = find(domain, id) else { return };
+        let is_unsigned = matches!(counter.kind, Type::Number(Number::Unsigned, _));
+        recorder::counter(
+            counter.name.into(),
+            if is_unsigned { Value::Uint(value as u64) } else { Value::Int(value) },
+            &[],
+        );
+    })
 }
 
 pub extern "C" fn sample_float(domain: Domain, id: u64, value: f64) {
-    if let Some(counter) = find(domain, id) {
-        recorder::counter(counter.name, Value::Float(value), &[]);
-    }
+    guard(|| {
+        if let Some(counter) = find(domain, id) {
+            recorder::counter(counter.name.into(), Value::Float(value), &[]);
+        }
+    })
 }
 
 pub unsafe extern "C" fn sample(domain: Domain, id: u64, data: *const u8, size: usize) {
-    if let Some(counter) = find(domain, id) {
-        // SAFETY: the sample is this large.
-        let sample = unsafe { bytes(data, size) };
-        // SAFETY: it follows the counter's schema.
-        unsafe { counter.record(sample, None) };
-    }
+    guard(|| {
+        if let Some(counter) = find(domain, id) {
+            // SAFETY: the sample is this large.
+            let sample = unsafe { bytes(data, size) };
+            // SAFETY: it follows the counter's schema.
+            unsafe { counter.record(sample, None) };
+        }
+    })
 }
 
 /// A plot holds its last value anyway, so "unchanged" and "unavailable" record nothing.
 pub extern "C" fn sample_no_value(domain: Domain, id: u64, reason: u8) {
     static ZEROS: [u8; 4096] = [0; 4096];
-    let Some(counter) = find(domain, id) else { return };
-    if reason == SAMPLE_IS_ZERO {
-        // SAFETY: any pointer in these bytes is null.
-        unsafe { counter.record(&ZEROS, Some(Time::Boot(boot_ns()))) };
-    }
+    guard(|| {
+        let Some(counter) = find(domain, id) else { return };
+        if reason == SAMPLE_IS_ZERO {
+            // SAFETY: any pointer in these bytes is null.
+            unsafe { counter.record(&ZEROS, Some(Time::Boot(boot_ns()))) };
+        }
+    })
 }
 
 pub unsafe extern "C" fn submit_batch(domain: Domain, batch: Option<&Batch>) {
-    let Some(batch) = batch else { return };
-    let Some(counter) = find(domain, batch.counter) else { return };
-    let size = counter.kind.size().filter(|_| !matches!(counter.kind, Type::Opaque { .. }));
-    let Some(size) = size else { return note_undecoded() };
-    // SAFETY: the batch says how large its samples are.
-    let samples = unsafe { bytes(batch.samples, batch.samples_size) }.chunks_exact(size);
-    // SAFETY: and how large its times are.
-    let times = unsafe { bytes(batch.times, batch.times_size) };
-    let count = samples.len();
-    for (index, sample) in samples.enumerate() {
-        let time = stamp_of(index, count, times, batch.flags).and_then(|stamp| time(counter.clock, stamp));
-        // SAFETY: each sample follows the counter's schema.
-        unsafe { counter.record(sample, time) };
-    }
+    guard(|| {
+        let Some(batch) = batch else { return };
+        let Some(counter) = find(domain, batch.counter) else { return };
+        let size = counter.kind.size().filter(|_| !matches!(counter.kind, Type::Opaque { .. }));
+        let Some(size) = size else { return note_undecoded() };
+        // SAFETY: the batch says how large its samples are.
+        let samples = unsafe { bytes(batch.samples, batch.samples_size) }.chunks_exact(size);
+        // SAFETY: and how large its times are.
+        let times = unsafe { bytes(batch.times, batch.times_size) };
+        let count = samples.len();
+        for (index, sample) in samples.enumerate() {
+            let time =
+                stamp_of(index, count, times, batch.flags).and_then(|stamp| time(counter.clock, stamp));
+            // SAFETY: each sample follows the counter's schema.
+            unsafe { counter.record(sample, time) };
+        }
+    })
 }
 
 /// The time of one of a batch's `count` samples, if the batch gives it.
@@ -167,7 +181,11 @@ impl Counter {
     unsafe fn record(&self, sample: &[u8], time: Option<Time>) {
         match self.kind {
             Type::Number(number, size) if size <= sample.len() => {
-                recorder::counter(self.name, number.read(&sample[..size]), time.map(Arg::start).as_slice());
+                recorder::counter(
+                    self.name.into(),
+                    number.read(&sample[..size]),
+                    time.map(Arg::start).as_slice(),
+                );
             }
             // SAFETY: the caller's promise.
             Type::Struct(schema) => unsafe { self.record_group(schema, sample, time) },
@@ -201,7 +219,7 @@ impl Counter {
                 if field.is_array {
                     text.print(format_args!("[{index}]"));
                 }
-                let name = recorder::name(self.domain, text.as_bytes());
+                let name = recorder::event_name(self.domain, text.as_bytes());
                 recorder::counter(name, number.read(element), at.map(Arg::start).as_slice());
             }
         }

@@ -1,44 +1,60 @@
 //! What a program creates once and then refers to: domains, categories and registered strings.
 //!
-//! A domain's handle is the address of its name. A registered string is kept apart from the names until it
+//! A registered string is kept apart from the names until it
 //! is used, since XLA registers several for each instruction, some of 64 KB, that never name anything.
 
-use std::hash::{DefaultHasher, Hasher};
 use std::ptr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rangemark_recorder::limits::{NAME_BYTES, TEXT_BYTES, TOO_MANY_NAMES};
 use rangemark_recorder::text::prefix;
-use rangemark_recorder::{self as recorder, Count, Name, Source, Value, fields};
+use rangemark_recorder::{self as recorder, Count, EventName, Name, Source, Value, fields};
 
-use crate::arena;
 use crate::message::Arguments;
 use crate::registry::Registry;
-use crate::session::NameCell;
+use crate::session::{MEMORY, MOST_MEMORY, NameCell};
 
+const DEFAULT_TEXT: &[u8] = b"nvtx";
 /// What is kept of a string once memory runs short: enough for nearly any name.
 const SHORT_STRING: usize = 256;
 /// The share of the name table that strings in payloads may take. Each counts as at least [`SHORT_STRING`].
 const MAX_LABEL_BYTES: usize = 16 << 20;
 
+/// What a domain's handle points to.
+pub struct DomainHandle {
+    pub name: &'static Name,
+    /// A small number that no other domain has.
+    pub index: usize,
+}
+
 /// A domain's handle. Null is the default domain.
-pub type Domain = Option<&'static Name>;
+pub type Domain = Option<&'static DomainHandle>;
 
 #[inline(always)]
 pub fn resolve(domain: Domain) -> &'static Name {
     static DEFAULT: NameCell = NameCell::new();
-    domain.or_else(|| DEFAULT.get()).unwrap_or_else(|| DEFAULT.set(create_domain(b"")))
+    #[cold]
+    fn default() -> &'static Name {
+        DEFAULT.set(recorder::domain(Source::Nvtx, DEFAULT_TEXT))
+    }
+    domain.map(|domain| domain.name).or_else(|| DEFAULT.get()).unwrap_or_else(default)
 }
 
-/// Its first slot gets a small number that no other domain has.
-#[cold]
-pub fn create_domain(text: &[u8]) -> &'static Name {
+/// The default domain stands in for one that there is no memory for.
+pub fn create_domain(text: &[u8]) -> Domain {
+    static ALL: Registry<DomainHandle> = Registry::new();
     static NEXT: AtomicUsize = AtomicUsize::new(1);
-    let domain = recorder::domain(Source::Nvtx, if text.is_empty() { b"nvtx" } else { text });
-    let _ = domain.slots()[0]
-        .fetch_update(Relaxed, Relaxed, |index| (index == 0).then(|| NEXT.fetch_add(1, Relaxed)));
-    domain
+    let is_default = text.is_empty() || text == DEFAULT_TEXT;
+    let name = recorder::domain(Source::Nvtx, if is_default { DEFAULT_TEXT } else { text });
+    let handle = ALL.get_or_insert(key(name, 0), || {
+        let index = if is_default { 0 } else { NEXT.fetch_add(1, Relaxed) };
+        DomainHandle { name, index }
+    });
+    if handle.is_none() {
+        recorder::count(Count::TooManyNames);
+    }
+    handle
 }
 
 /// The key of something that has an id within a domain.
@@ -50,7 +66,7 @@ static CATEGORIES: Registry<NameCell> = Registry::new();
 
 pub fn name_category(domain: &Name, category: u32, text: &[u8]) {
     let key = key(domain, category.into());
-    if let Some(cell) = CATEGORIES.get(key).or_else(|| CATEGORIES.insert(key, NameCell::new())) {
+    if let Some(cell) = CATEGORIES.get_or_insert(key, NameCell::new) {
         cell.set(recorder::label(text));
     }
 }
@@ -83,14 +99,12 @@ impl Registered {
         static ALL: Registry<Registered> = Registry::new();
         static NO_ROOM: Registered = Registered::of(TOO_MANY_NAMES.as_bytes(), false);
         let text = prefix(whole, NAME_BYTES);
-        let mut hasher = DefaultHasher::new();
-        hasher.write(text);
-        let key = [hasher.finish(), text.len() as u64];
+        let key = [recorder::hash(text), text.len() as u64];
         if let Some(known) = ALL.get(key).filter(|known| text.starts_with(known.text)) {
             return known;
         }
-        let text = if arena::is_half_full() { prefix(text, SHORT_STRING) } else { text };
-        let kept = arena::keep_all(text.iter().copied());
+        let text = if MEMORY.bytes() > MOST_MEMORY / 2 { prefix(text, SHORT_STRING) } else { text };
+        let kept = MEMORY.keep_all(text.iter().copied());
         kept.and_then(|kept| ALL.insert(key, Self::of(kept, kept.len() < whole.len()))).unwrap_or_else(|| {
             recorder::count(Count::TooManyNames);
             &NO_ROOM
@@ -108,18 +122,15 @@ impl Registered {
     }
 
     /// Its name. Its fields are added to `arguments`.
-    pub fn name(&self, domain: &'static Name, arguments: &mut Arguments<'_>) -> &'static Name {
+    pub fn name<'a>(&self, domain: &'static Name, arguments: &mut Arguments<'a>) -> EventName<'a> {
         if let Some(name) = self.known_name(domain) {
-            return name;
+            return name.into();
         }
         if self.is_cut {
             recorder::count(Count::CutText);
         }
         let name = arguments.take_fields(domain, self.text);
-        if fields::split(self.text).is_none() {
-            self.name.set(name);
-        }
-        name
+        if fields::split(self.text).is_none() { self.name.remember(name) } else { name }
     }
 
     /// As an argument. It goes into the file once, as a label, while there is room; after that, into each record.

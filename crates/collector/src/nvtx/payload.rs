@@ -7,7 +7,7 @@
 use std::io::{self, Write};
 
 use rangemark_recorder::limits::TEXT_BYTES;
-use rangemark_recorder::{self as recorder, Arg, Count, Name, Value};
+use rangemark_recorder::{self as recorder, Arg, Count, EventName, Name, Value};
 
 use super::handles::{self, Registered};
 use super::layout::{self, Field, Role, Schema, Type, Variant, note_undecoded};
@@ -44,7 +44,7 @@ pub unsafe fn with_event<T>(
     domain: &'static Name,
     payloads: *const Payload,
     count: usize,
-    record: impl FnOnce(&Name, &[Arg<'_>]) -> T,
+    record: impl FnOnce(EventName<'_>, &[Arg<'_>]) -> T,
 ) -> T {
     let mut scratch = [0; SCRATCH_BYTES];
     let mut decoder = Decoder::new(domain, Message::None, &mut scratch);
@@ -94,9 +94,9 @@ impl<'a> Decoder<'a> {
     }
 
     /// The name in the last message. Its fields become arguments.
-    pub fn name(&mut self) -> &'static Name {
+    pub fn name(&mut self) -> EventName<'a> {
         match self.message {
-            Message::None => recorder::name(self.domain, b"(no message)"),
+            Message::None => recorder::event_name(self.domain, b"(no message)"),
             Message::Text(text) => self.arguments.take_fields(self.domain, text),
             Message::Registered(string) => string.name(self.domain, &mut self.arguments),
         }

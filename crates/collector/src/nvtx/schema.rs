@@ -8,15 +8,14 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Name};
+use rangemark_recorder::{self as recorder, Name, guard};
 use static_assertions::const_assert_eq;
 
 use super::handles::{self, Domain, resolve};
 use super::layout::{Entry, Length, MAX_ENTRIES, Place, Role, Schema, Type, Variant};
 use super::number::Number;
-use crate::arena;
 use crate::registry::Registry;
-use crate::session::optional_bytes;
+use crate::session::{MEMORY, optional_bytes};
 
 /// The ids that a program may choose, for schemas, enumerations and counters alike.
 const STATIC_IDS: std::ops::Range<u64> = 1 << 24..1 << 32;
@@ -160,14 +159,16 @@ pub unsafe fn clock_in(mut item: *const Semantics) -> Option<u64> {
 /// # Safety
 /// The attributes must be filled in as NVTX demands.
 pub unsafe extern "C" fn register(domain: Domain, attributes: Option<&SchemaAttributes>) -> u64 {
-    let domain = resolve(domain);
-    let Some(attributes) = attributes else { return 0 };
-    if attributes.mask & SCHEMA_NEEDS != SCHEMA_NEEDS || attributes.entries.is_null() {
-        return 0;
-    }
-    // SAFETY: the caller's promise.
-    let Some(kind) = (unsafe { attributes.convert(domain) }) else { return 0 };
-    keep(domain, if attributes.mask & HAS_SCHEMA_ID != 0 { attributes.id } else { 0 }, kind)
+    guard(|| {
+        let domain = resolve(domain);
+        let Some(attributes) = attributes else { return 0 };
+        if attributes.mask & SCHEMA_NEEDS != SCHEMA_NEEDS || attributes.entries.is_null() {
+            return 0;
+        }
+        // SAFETY: the caller's promise.
+        let Some(kind) = (unsafe { attributes.convert(domain) }) else { return 0 };
+        keep(domain, if attributes.mask & HAS_SCHEMA_ID != 0 { attributes.id } else { 0 }, kind)
+    })
 }
 
 /// Gives the enumeration's id, or 0 if it is not valid.
@@ -175,24 +176,26 @@ pub unsafe extern "C" fn register(domain: Domain, attributes: Option<&SchemaAttr
 /// # Safety
 /// The attributes must be filled in as NVTX demands.
 pub unsafe extern "C" fn register_enum(domain: Domain, attributes: Option<&EnumAttributes>) -> u64 {
-    let Some(attributes) = attributes else { return 0 };
-    if attributes.mask & ENUM_NEEDS != ENUM_NEEDS || attributes.entries.is_null() {
-        return 0;
-    }
-    if !matches!(attributes.size, 1 | 2 | 4 | 8) {
-        return 0;
-    }
-    // SAFETY: the attributes say how many entries there are.
-    let entries = unsafe { std::slice::from_raw_parts(attributes.entries, attributes.entry_count) };
-    let variants = entries.iter().map(|entry| Variant {
-        // SAFETY: an entry's name is null or a C string.
-        label: recorder::label(unsafe { optional_bytes(entry.name) }.unwrap_or_default()),
-        value: entry.value & u64::MAX >> (64 - 8 * attributes.size),
-        is_flag: entry.is_flag != 0,
-    });
-    let Some(variants) = arena::keep_all(variants) else { return 0 };
-    let chosen = if attributes.mask & HAS_ENUM_ID != 0 { attributes.id } else { 0 };
-    keep(resolve(domain), chosen, Type::Enum(variants, attributes.size))
+    guard(|| {
+        let Some(attributes) = attributes else { return 0 };
+        if attributes.mask & ENUM_NEEDS != ENUM_NEEDS || attributes.entries.is_null() {
+            return 0;
+        }
+        if !matches!(attributes.size, 1 | 2 | 4 | 8) {
+            return 0;
+        }
+        // SAFETY: the attributes say how many entries there are.
+        let entries = unsafe { std::slice::from_raw_parts(attributes.entries, attributes.entry_count) };
+        let variants = entries.iter().map(|entry| Variant {
+            // SAFETY: an entry's name is null or a C string.
+            label: recorder::label(unsafe { optional_bytes(entry.name) }.unwrap_or_default()),
+            value: entry.value & u64::MAX >> (64 - 8 * attributes.size),
+            is_flag: entry.is_flag != 0,
+        });
+        let Some(variants) = MEMORY.keep_all(variants) else { return 0 };
+        let chosen = if attributes.mask & HAS_ENUM_ID != 0 { attributes.id } else { 0 };
+        keep(resolve(domain), chosen, Type::Enum(variants, attributes.size))
+    })
 }
 
 fn keep(domain: &Name, chosen: u64, kind: Type) -> u64 {
@@ -211,7 +214,7 @@ impl SchemaAttributes {
             // SAFETY: the caller's promise.
             unsafe { entry.convert(domain, index, pack) }
         };
-        let entries = arena::keep_all(given.iter().enumerate().map(convert))?;
+        let entries = MEMORY.keep_all(given.iter().enumerate().map(convert))?;
         let mut schema = Schema::new(entries);
         let is_struct = matches!(self.kind, STATIC | DYNAMIC);
         schema.is_cut = self.entry_count > MAX_ENTRIES;
@@ -225,7 +228,7 @@ impl SchemaAttributes {
         if !is_struct || schema.nesting > MAX_NESTING {
             return Some(Type::Opaque { size: schema.size.unwrap_or(usize::MAX), align: schema.align });
         }
-        Some(Type::Struct(arena::keep(schema)?))
+        Some(Type::Struct(MEMORY.keep(schema)?))
     }
 }
 

@@ -8,7 +8,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use forward::Call;
-use rangemark_recorder::{self as recorder, Count, Kind, Lane, Name, Source};
+use rangemark_recorder::{self as recorder, Count, Kind, Lane, Name, Source, guard};
 
 use crate::message;
 use crate::open::{self, Space};
@@ -39,10 +39,12 @@ fn domain() -> &'static Name {
 /// Here and below, a message must be null or end with a NUL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxMarkA(message: *const c_char) {
-    let domain = domain();
-    // SAFETY: the caller's promise.
-    message::with(domain, unsafe { name_bytes(message) }, recorder::mark);
-    forward::send(Call::Mark(message));
+    guard(|| {
+        let domain = domain();
+        // SAFETY: the caller's promise.
+        message::with(domain, unsafe { name_bytes(message) }, recorder::mark);
+        forward::send(Call::Mark(message));
+    })
 }
 
 /// Begins a nested range, and returns its level, from 0.
@@ -51,25 +53,29 @@ pub unsafe extern "C" fn roctxMarkA(message: *const c_char) {
 /// As for [`roctxMarkA`].
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxRangePushA(message: *const c_char) -> c_int {
-    let domain = domain();
-    forward::send(Call::Push(message));
-    // SAFETY: the caller's promise.
-    message::with(domain, unsafe { name_bytes(message) }, |name, args| message::push(domain, name, args));
-    LEVEL.replace(LEVEL.get().saturating_add(1))
+    guard(|| {
+        let domain = domain();
+        forward::send(Call::Push(message));
+        // SAFETY: the caller's promise.
+        message::with(domain, unsafe { name_bytes(message) }, |name, args| message::push(domain, name, args));
+        LEVEL.replace(LEVEL.get().saturating_add(1))
+    })
 }
 
 /// Ends the newest nested range and returns its level, or -1 if there is none.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctxRangePop() -> c_int {
-    let (lane, level) = (Lane::of(domain()), LEVEL.get() - 1);
-    if level < 0 {
-        recorder::count(Count::UnmatchedEnd);
-    } else {
-        LEVEL.set(level);
-        recorder::pop(lane);
-        forward::send(Call::Pop);
-    }
-    level
+    guard(|| {
+        let (lane, level) = (Lane::of(domain()), LEVEL.get() - 1);
+        if level < 0 {
+            recorder::count(Count::UnmatchedEnd);
+        } else {
+            LEVEL.set(level);
+            recorder::pop(lane);
+            forward::send(Call::Pop);
+        }
+        level
+    })
 }
 
 /// Begins a range that any thread may stop, and returns its id, which is never 0.
@@ -79,25 +85,29 @@ pub extern "C" fn roctxRangePop() -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxRangeStartA(message: *const c_char) -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
-    let domain = domain();
-    let own = NEXT.fetch_add(1, Relaxed);
-    // A real library must get its own id back, so the program is given that.
-    let id = forward::send(Call::Start(message, own)).filter(|&id| id != 0).unwrap_or(own);
-    let key = open::key(Space::Roctx, &[id]);
-    // SAFETY: the caller's promise.
-    message::with(domain, unsafe { name_bytes(message) }, |name, args| {
-        open::begin(key, Kind::Task, name, args)
-    });
-    id
+    guard(|| {
+        let domain = domain();
+        let own = NEXT.fetch_add(1, Relaxed);
+        // A real library must get its own id back, so the program is given that.
+        let id = forward::send(Call::Start(message, own)).filter(|&id| id != 0).unwrap_or(own);
+        let key = open::key(Space::Roctx, &[id]);
+        // SAFETY: the caller's promise.
+        message::with(domain, unsafe { name_bytes(message) }, |name, args| {
+            open::begin(key, Kind::Task, name, args)
+        });
+        id
+    })
 }
 
 /// Ends the range with this id.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctxRangeStop(id: u64) {
-    domain();
-    if open::end(open::key(Space::Roctx, &[id]), &[]) {
-        forward::send(Call::Stop(id));
-    }
+    guard(|| {
+        domain();
+        if open::end(open::key(Space::Roctx, &[id]), &[]) {
+            forward::send(Call::Stop(id));
+        }
+    })
 }
 
 /// The legacy library's major version.
@@ -118,32 +128,38 @@ pub extern "C" fn roctx_version_minor() -> u32 {
 /// `callback` must be null, or stay callable until it is replaced.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxRegisterTracerCallback(callback: Option<forward::Callback>) {
-    forward::set_callback(callback);
+    guard(|| forward::set_callback(callback));
 }
 
 /// Gives the kernel's id of the calling thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctxGetThreadId(id: Option<&mut std::mem::MaybeUninit<u64>>) -> c_int {
-    id.map_or(-1, |id| {
-        id.write(recorder::thread_id().into());
-        0
+    guard(|| {
+        id.map_or(-1, |id| {
+            id.write(recorder::thread_id().into());
+            0
+        })
     })
 }
 
 /// Pauses the whole process, whichever thread is named, as rocprofv3 does.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctxProfilerPause(thread: u64) -> c_int {
-    domain();
-    recorder::pause();
-    forward::control(c"roctxProfilerPause", thread as usize, 0)
+    guard(|| {
+        domain();
+        recorder::pause();
+        forward::control(c"roctxProfilerPause", thread as usize, 0)
+    })
 }
 
 /// Resumes the whole process.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctxProfilerResume(thread: u64) -> c_int {
-    domain();
-    session::resume();
-    forward::control(c"roctxProfilerResume", thread as usize, 0)
+    guard(|| {
+        domain();
+        session::resume();
+        forward::control(c"roctxProfilerResume", thread as usize, 0)
+    })
 }
 
 /// Names the calling thread.
@@ -152,10 +168,12 @@ pub extern "C" fn roctxProfilerResume(thread: u64) -> c_int {
 /// As for [`roctxMarkA`].
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxNameOsThread(name: *const c_char) -> c_int {
-    domain();
-    // SAFETY: the caller's promise.
-    recorder::name_thread(unsafe { name_bytes(name) });
-    pass_name(c"roctxNameOsThread", name, 0)
+    guard(|| {
+        domain();
+        // SAFETY: the caller's promise.
+        recorder::name_thread(unsafe { name_bytes(name) });
+        pass_name(c"roctxNameOsThread", name, 0)
+    })
 }
 
 fn pass_name(function: &std::ffi::CStr, name: *const c_char, object: usize) -> c_int {
@@ -169,7 +187,7 @@ fn pass_name(function: &std::ffi::CStr, name: *const c_char, object: usize) -> c
 /// The arguments must suit AMD's function.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxNameHsaAgent(name: *const c_char, agent: *const c_void) -> c_int {
-    pass_name(c"roctxNameHsaAgent", name, agent as usize)
+    guard(|| pass_name(c"roctxNameHsaAgent", name, agent as usize))
 }
 
 /// Only passed on to a profiler.
@@ -178,7 +196,7 @@ pub unsafe extern "C" fn roctxNameHsaAgent(name: *const c_char, agent: *const c_
 /// The arguments must suit AMD's function.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxNameHipDevice(name: *const c_char, device: c_int) -> c_int {
-    pass_name(c"roctxNameHipDevice", name, device as usize)
+    guard(|| pass_name(c"roctxNameHipDevice", name, device as usize))
 }
 
 /// Only passed on to a profiler.
@@ -187,5 +205,5 @@ pub unsafe extern "C" fn roctxNameHipDevice(name: *const c_char, device: c_int) 
 /// The arguments must suit AMD's function.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn roctxNameHipStream(name: *const c_char, stream: *const c_void) -> c_int {
-    pass_name(c"roctxNameHipStream", name, stream as usize)
+    guard(|| pass_name(c"roctxNameHipStream", name, stream as usize))
 }

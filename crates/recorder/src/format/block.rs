@@ -17,10 +17,15 @@ pub const NAME: u16 = 2;
 pub const NOTE: u16 = 3;
 /// A thread's buffer: an [`EVENTS`] block in the making. Its body has no checksum.
 pub const BUFFER: u16 = 4;
-/// The flight recorder's table of [`OpenTask`]s. Its body has no checksum.
-pub const OPEN_TASKS: u16 = 5;
+/// Format 1's table of [`OpenTask`]s, with no room for their names. Its body has no checksum.
+pub const OPEN_TASKS_1: u16 = 5;
 /// A name that another thread gave to thread `tid`; `stream` is its length in bytes.
 pub const THREAD_NAME: u16 = 6;
+/// One of the flight recorder's tables of [`OpenTask`]s. Its body has no checksum.
+pub const OPEN_TASKS: u16 = 7;
+/// The header and then the control page of a guest: a process that could create no file, and writes to one that it
+/// inherited. Its body has no checksum.
+pub const GUEST: u16 = 8;
 
 /// The block has records with keys, which may pair with those of other threads.
 pub const FLAG_KEYED: u16 = 1;
@@ -30,6 +35,8 @@ pub const FLAG_LAST: u16 = 2;
 pub const FLAG_CROSSED: u16 = 4;
 /// In this block something is cancelled, perhaps a task that ranges have belonged to.
 pub const FLAG_CANCELS: u16 = 8;
+/// This block has [`NAME_TEXT`](super::record::NAME_TEXT) records.
+pub const FLAG_NAMES: u16 = 16;
 
 /// Offset of [`Head::length`], which a buffer's owner raises after each record.
 pub const LENGTH: usize = 8;
@@ -59,6 +66,8 @@ pub struct Head {
     pub boot_ns: u64,
     /// A time at or after the last record.
     pub last_tick: u64,
+    /// The number of the [`GUEST`] that wrote it, or 0 for the file's own process.
+    pub guest: u32,
 }
 
 impl Head {
@@ -75,6 +84,7 @@ impl Head {
         put(&mut bytes, 0, words.map(u32::to_le_bytes).as_flattened());
         let longs = [self.sequence, self.first_tick, self.boot_ns, self.last_tick];
         put(&mut bytes, SEQUENCE, longs.map(u64::to_le_bytes).as_flattened());
+        put(&mut bytes, 56, &self.guest.to_le_bytes());
         let sum = checksum(&bytes[..HEAD_SIZE - 4]);
         put(&mut bytes, HEAD_SIZE - 4, &sum.to_le_bytes());
         bytes
@@ -97,6 +107,7 @@ impl Head {
             first_tick: u64_at(bytes, 32)?,
             boot_ns: u64_at(bytes, 40)?,
             last_tick: u64_at(bytes, 48)?,
+            guest: u32_at(bytes, 56)?,
         })
     }
 
@@ -153,7 +164,7 @@ impl NameHead {
     }
 }
 
-/// An entry of an [`OPEN_TASKS`] block: four `u64`.
+/// The start of an entry of an [`OPEN_TASKS`] block: four `u64`. A [`TaskName`] follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OpenTask {
     /// The task's key. In the file, 0 is a free entry and all ones an entry being filled.
@@ -173,6 +184,8 @@ pub struct OpenTask {
 impl OpenTask {
     /// Bytes in the file.
     pub const SIZE: usize = 32;
+    /// Bytes of a whole entry.
+    pub const ENTRY_SIZE: usize = Self::SIZE + size_of::<TaskName>();
     /// The key of an entry that is being filled.
     pub const FILLING: u64 = u64::MAX;
 
@@ -186,5 +199,34 @@ impl OpenTask {
     pub fn decode([key, about, start_tick, entered_tick]: [u64; 4]) -> Option<Self> {
         let (name, kind, tid) = (about as u32 & 0x0FFF_FFFF, about as u32 >> 28, (about >> 32) as u32);
         (key != 0 && key != Self::FILLING).then_some(Self { key, name, kind, tid, start_tick, entered_tick })
+    }
+}
+
+/// The name of an [`OpenTask`] whose id is [`INLINE_NAME`](super::record::INLINE_NAME): the id of its scope, a byte
+/// with the length, and as much of the text as fits.
+#[derive(Clone, Copy)]
+pub struct TaskName(pub [u8; 96]);
+
+impl TaskName {
+    const TEXT: usize = 5;
+
+    /// Cuts the text if need be.
+    pub fn new(scope: u32, text: &[u8]) -> Self {
+        let mut bytes = [0; size_of::<Self>()];
+        let text = crate::text::prefix(text, bytes.len() - Self::TEXT);
+        put(&mut bytes, 0, &scope.to_le_bytes());
+        bytes[4] = text.len() as u8;
+        put(&mut bytes, Self::TEXT, text);
+        Self(bytes)
+    }
+
+    /// The id of its scope.
+    pub fn scope(&self) -> u32 {
+        u32_at(&self.0, 0).unwrap_or(0)
+    }
+
+    /// Its text.
+    pub fn text(&self) -> &[u8] {
+        self.0[Self::TEXT..].get(..self.0[4].into()).unwrap_or_default()
     }
 }

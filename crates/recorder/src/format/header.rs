@@ -5,12 +5,14 @@ use super::{checksum, put, u32_at, u64_at};
 /// The first eight bytes of every file.
 pub const MAGIC: [u8; 8] = *b"\x89RMK\r\n\x1a\n";
 /// The format version that this release writes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// Bytes of the whole header.
 pub const SIZE: usize = 4096;
 /// Bytes of the fixed part, whose last four are its checksum.
 pub const FIXED_SIZE: usize = 512;
 
+/// Offset of [`Header::ring_size`].
+pub const RING_SIZE: usize = 48;
 /// Offset of a `u64`: the file is at least this long unless it was cut.
 pub const WRITTEN: usize = 512;
 /// Offset of a `u64`: bytes put into the flight recorder's ring so far, laps included.
@@ -21,6 +23,10 @@ pub const STATE: usize = 528;
 pub const STATE_EXITED: u64 = 1;
 /// Something was left out because recording was paused.
 pub const STATE_PAUSED: u64 = 2;
+/// Offset of a `u64`: bytes after the ring that have been given to blocks.
+pub const APPENDED: usize = 536;
+/// Offset of a `u64`: how many [guests](super::block::GUEST) have joined the file.
+pub const GUESTS: usize = 544;
 /// Offset of 32 `u64`, indexed by [`Count`](super::Count).
 pub const COUNTS: usize = 768;
 /// Offset of the anchors.
@@ -37,6 +43,8 @@ pub const FLAG_FORKED: u32 = 1;
 pub const FLAG_IMPORTED: u32 = 2;
 /// A filter was set.
 pub const FLAG_FILTERED: u32 = 4;
+/// The file belongs to no process, and is only there for [guests](super::block::GUEST).
+pub const FLAG_GUESTS_ONLY: u32 = 8;
 
 /// Ticks are nanoseconds of `CLOCK_BOOTTIME`.
 pub const CLOCK_NANOSECONDS: u32 = 0;
@@ -103,7 +111,7 @@ impl<'a> Header<'a> {
         ] {
             put(&mut bytes, at, &value.to_le_bytes());
         }
-        for (at, value) in [(16, self.process), (24, self.boot), (48, self.ring_size)] {
+        for (at, value) in [(16, self.process), (24, self.boot), (RING_SIZE, self.ring_size)] {
             put(&mut bytes, at, &value.to_le_bytes());
         }
         put(&mut bytes, 64, crate::text::prefix(self.host, 127));
@@ -142,7 +150,7 @@ impl<'a> Header<'a> {
             parent_pid: word(36),
             rank: Some(word(40)).filter(|&rank| rank != u32::MAX),
             flags: word(44),
-            ring_size: long(48),
+            ring_size: long(RING_SIZE),
             host: text(64, 192),
             program: text(192, 448),
         })
@@ -205,8 +213,8 @@ mod tests {
         assert_eq!(Header::decode(&bytes), Ok(header));
         bytes[SPARE_COPY + 33] ^= 1;
         assert_eq!(Header::decode(&bytes), Err(Refusal::Damaged));
-        bytes[8] = 2;
-        assert_eq!(Header::decode(&bytes), Err(Refusal::Newer(2)));
+        bytes[8] = 3;
+        assert_eq!(Header::decode(&bytes), Err(Refusal::Newer(3)));
         assert_eq!(Anchor::decode(&[0; 40]), None);
     }
 }

@@ -8,6 +8,7 @@ mod checksum;
 pub mod control;
 pub mod header;
 pub mod record;
+pub mod tally;
 
 pub use checksum::checksum;
 
@@ -99,6 +100,7 @@ numbered! {
         LostTooDeep = 3 "event{|s} lost past the nesting limit",
         LostTooManyThreads = 4 "event{|s} lost past the thread limit",
         LostDeviceTime = 5 "event{|s} lost because the device gave no time",
+        LostNoFile = 6 "event{|s} lost by processes that could not create a file (a full disk, or no permission)",
         UnmatchedEnd = 8 "end{|s} with no matching begin",
         UnknownId = 9 "call{|s} with an unknown id or handle",
         NullName = 10 "call{|s} with a NULL name",

@@ -43,6 +43,15 @@ pub const CLOSE: u32 = 9;
 pub const ANNOTATE_KEY: u32 = 10;
 /// Timed: what has this key never happened, or is counted as lost.
 pub const CANCEL: u32 = 11;
+/// The text for the next use of [`INLINE_NAME`]: the id of its scope, a length, the bytes.
+///
+/// The scope is a domain, or a name whose domain and site this one shares.
+pub const NAME_TEXT: u32 = 12;
+
+/// Bytes of a [`NAME_TEXT`] record.
+pub const fn name_text_size(text: &[u8]) -> usize {
+    12 + text.len().next_multiple_of(4)
+}
 
 /// A begin in one word, if it fits. Each byte saved spares the traced thread a third of a nanosecond.
 #[inline(always)]
@@ -91,6 +100,10 @@ pub const fn split_named(word: u32) -> (u32, u32) {
     (word >> 28, word & 0x0FFF_FFFF)
 }
 
+/// In place of a name's id: the name is in a [`NAME_TEXT`] record before this one.
+pub const INLINE_NAME: u32 = 1;
+/// In place of a name's id: the range has the name of the task that it belongs to.
+pub const NAME_OF_TASK: u32 = 2;
 /// The least id of a name. Lower numbers are the [`key`]s with a fixed meaning.
 pub const FIRST_NAME: u32 = 32;
 

@@ -11,11 +11,12 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use super::file::{File, Refusal};
-use super::sys::{self, Shield};
+use super::sys::Shield;
 use crate::format::block::{self, HEAD_SIZE, Head};
+use crate::format::{record, u32_at};
 
-/// The sizes that a buffer grows through: idle threads stay cheap, and busy ones drain seldom.
-pub const SIZES: [usize; 3] = [4 << 10, 32 << 10, 256 << 10];
+/// Bytes of a buffer that are not for records: its own head, and that of its block.
+pub const HEADS: usize = 2 * HEAD_SIZE;
 
 /// The head of the inner block, which follows the buffer's own head.
 #[derive(Clone, Copy)]
@@ -23,19 +24,11 @@ pub const SIZES: [usize; 3] = [4 << 10, 32 << 10, 256 << 10];
 pub struct Buffer(NonNull<u8>);
 
 impl Buffer {
-    /// Adds a buffer to the file. Gives it with the bytes that its block's body may have.
-    pub fn create(size: usize, file: &File, shield: &Shield) -> Result<(Self, u32), Refusal> {
-        let size = size.next_multiple_of(sys::page_size());
-        let outer = file.map_block(block::BUFFER, size, shield)?;
-        // SAFETY: the mapping is at least a page long.
-        Ok((Self(unsafe { outer.add(HEAD_SIZE) }), (size - 2 * HEAD_SIZE) as u32))
-    }
-
-    /// # Safety
-    /// `capacity` must be the buffer's own, and no copy of it may be used afterwards.
-    pub unsafe fn unmap(self, capacity: u32) {
-        // SAFETY: this undoes `create`.
-        unsafe { sys::unmap(self.0.sub(HEAD_SIZE), capacity as usize + 2 * HEAD_SIZE) };
+    /// Adds a buffer to the file, with room for `capacity` bytes of records. It stays mapped for good.
+    pub fn create(capacity: usize, file: &File, shield: &Shield) -> Result<Self, Refusal> {
+        let outer = file.map_block(block::BUFFER, HEADS + capacity, shield)?;
+        // SAFETY: the block has two heads.
+        Ok(Self(unsafe { outer.add(HEAD_SIZE) }))
     }
 
     #[inline(always)]
@@ -98,6 +91,39 @@ impl Buffer {
     #[inline(always)]
     pub unsafe fn out(self, length: u32) -> Out {
         Out { buffer: self, at: length as usize }
+    }
+}
+
+/// An inline name, as its record has it.
+#[derive(Clone, Copy)]
+pub struct NameText<'a> {
+    /// The id of its domain or site.
+    pub scope: u32,
+    pub text: &'a [u8],
+}
+
+impl<'a> NameText<'a> {
+    /// Reads the record at `offset` in a block's body.
+    pub fn read(body: &'a [u8], offset: u32) -> Option<Self> {
+        let record = body.get(offset as usize..)?;
+        let (scope, length) = (u32_at(record, 4)?, u32_at(record, 8)?);
+        Some(Self { scope, text: record.get(12..)?.get(..length as usize)? })
+    }
+
+    /// Bytes of its record.
+    pub fn size(self) -> usize {
+        record::name_text_size(self.text)
+    }
+
+    /// Writes its record, if that ends by the offset `end`, and gives the record's offset.
+    pub fn write(self, out: &mut Out, end: usize) -> Option<u32> {
+        let offset = out.offset();
+        if offset + self.size() > end {
+            return None;
+        }
+        out.pair(record::first_word(record::NAME_TEXT, false, self.size() / 4 - 1), self.scope);
+        out.text(self.text);
+        Some(offset as u32)
     }
 }
 

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::folder::Path;
-use super::sys::{self, Error, Owned, Page, Shield};
-use crate::format::control::{BYTES_USED, CLAIMS, EXTENSION, MAGIC, PAUSED, RUNNING, SIZE, STATE};
+use super::sys::{self, Page, Shield};
+use crate::format::control::{BYTES_USED, CLAIMS, EXTENSION, MAGIC, PAUSED, RUNNING, STATE};
 
 /// A job that only one recorder in a process does. The numbers are shared between versions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub enum Claim {
     Perfetto = 3,
     /// Tracing Level Zero.
     DeviceTracer = 4,
+    /// Saying that a forked child cannot record. The children claim this on their parent's page.
+    ChildWarning = 5,
 }
 
 /// No field guards other memory, so every access is relaxed.
@@ -30,17 +32,22 @@ impl Control {
     pub fn open(folder: &mut Path, process: u64, paused: bool, shield: &Shield) -> sys::Result<Self> {
         let length = folder.as_bytes().len();
         folder.print(format_args!("/.{process:016x}.{EXTENSION}"));
-        let file = Owned::open(folder.as_c_str(), libc::O_RDWR | libc::O_CREAT);
+        let shared = Page::open_shared(folder.as_c_str(), shield);
         folder.truncate(length);
-        let page = match file.and_then(|file| map(&file, shield)) {
+        let page = match shared {
             Err(error) if error.is_passing() => return Err(error),
             // The trace file is about to meet the same trouble, and will name it.
             Err(_) => Page::private()?,
             Ok(page) => page,
         };
+        Ok(Self::on(page, paused))
+    }
+
+    /// Uses a page that is zeros, or that another recorder is using.
+    pub fn on(page: Page, paused: bool) -> Self {
         let _ = page.long(0).compare_exchange(0, MAGIC, Relaxed, Relaxed);
         let _ = page.word(STATE).compare_exchange(0, if paused { PAUSED } else { RUNNING }, Relaxed, Relaxed);
-        Ok(Self(page))
+        Self(page)
     }
 
     pub fn state(self) -> &'static AtomicU32 {
@@ -65,15 +72,4 @@ impl Control {
         let add = |used: u64| used.checked_add(bytes).filter(|&total| total <= limit);
         self.0.long(BYTES_USED).fetch_update(Relaxed, Relaxed, add).is_ok()
     }
-}
-
-fn map(file: &Owned, shield: &Shield) -> sys::Result<Page> {
-    let status = file.status()?;
-    let is_fresh_or_ours = status.st_size == 0 || status.st_size == SIZE as i64;
-    if status.st_mode & libc::S_IFMT != libc::S_IFREG || status.st_nlink != 1 || !is_fresh_or_ours {
-        return Err(Error { call: "open", errno: libc::EEXIST });
-    }
-    // Only the unused last byte is written, since another recorder may be using the page already.
-    file.write_at([&[0], &[]], SIZE as u64 - 1, shield)?;
-    Page::map(**file)
 }

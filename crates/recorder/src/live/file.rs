@@ -1,27 +1,45 @@
-//! The trace file: creating it, placing blocks in it, and noticing when that has become unsafe or useless.
+//! The trace file: creating or joining it, and placing blocks in it.
+//!
+//! Where the next block goes is counted in the file's mapped header. So a process that can create no file, as after
+//! `setuid`, can be a guest in one that it inherited: it adds a block with a header of its own, and marks its other
+//! blocks with its number.
+#![allow(unsafe_code)]
 
+use std::fmt;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::atomic::{AtomicI32, AtomicU64};
 
 use super::control::Control;
+use super::descriptor::Descriptor;
+use super::disk;
 use super::folder::Path;
-use super::sys::{self, Error, Fd, Owned, Page, Shield};
-use crate::format::block::{HEAD_SIZE, Head};
+use super::slabs::{Slab, Slabs};
+use super::sys::{self, Error, Fd, Owned, Page, Shield, Space};
+use crate::format::block::{self, HEAD_SIZE, Head};
 use crate::format::header::{self, Anchor, Header};
-use crate::format::{Count, EXTENSION};
-
-/// Far above the numbers that a program gets after closing everything, yet inside the kernel's first
-/// table of descriptors: growing that stalls a threaded process for milliseconds.
-const HIGH_DESCRIPTOR: i32 = 63;
+use crate::format::{Count, EXTENSION, control};
 
 /// Why a block was not written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
-    SizeLimit,
+    /// The limit, in bytes.
+    SizeLimit(u64),
     DiskNearlyFull,
     Deleted,
     Failed(Error),
+}
+
+impl Refusal {
+    /// Whether the same may work once the program has closed something.
+    pub fn is_passing(self) -> bool {
+        matches!(self, Self::Failed(error) if error.is_passing())
+    }
+
+    /// Whether the job's other processes will meet it too.
+    pub fn is_about_disk(self) -> bool {
+        matches!(self, Self::DiskNearlyFull | Self::Failed(Error { errno: libc::ENOSPC | libc::EDQUOT, .. }))
+    }
 }
 
 impl From<Error> for Refusal {
@@ -30,16 +48,31 @@ impl From<Error> for Refusal {
     }
 }
 
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SizeLimit(size) => {
+                write!(out, "the size limit of {size} bytes was reached (RANGEMARK_MAX_SIZE)")
+            }
+            Self::DiskNearlyFull => out.write_str("the disk is nearly full"),
+            Self::Deleted => out.write_str("the trace was deleted"),
+            Self::Failed(error) => error.fmt(out),
+        }
+    }
+}
+
 pub struct File {
-    pub path: &'static Path,
-    identity: (u64, u64),
-    fd: AtomicI32,
+    pub descriptor: Descriptor,
+    /// The file's own header, which all its writers share.
+    shared: Page,
+    /// This process's: the same page, unless it is a guest.
     header: Page,
-    control: Control,
-    max_size: u64,
+    /// 0 unless it is a guest.
+    guest: u32,
+    pub control: Control,
+    pub max_size: u64,
     pub ring_size: u64,
-    /// Where the next block goes.
-    end: AtomicU64,
+    slabs: Slabs,
     /// Bytes that may be written before the disk's free space is looked at again.
     allowance: AtomicU64,
     anchors: AtomicU64,
@@ -61,92 +94,115 @@ impl File {
         first.write_at([&fixed, &sys::zeros()[..header::SPARE_COPY - fixed.len()]], 0, shield)?;
         first.write_at([&fixed, &[]], header::SPARE_COPY as u64, shield)?;
         let status = first.status()?;
-        let identity = (status.st_dev, status.st_ino);
         // Children inherit descriptors and mappings, and must not keep the lock through them.
         drop(first);
-        let fd = open_high(path, identity)?;
         control.charge(header::SIZE as u64, u64::MAX);
+        Self::on(Descriptor::open(path, (status.st_dev, status.st_ino))?, control, max_size)
+    }
+
+    fn on(descriptor: Descriptor, control: Control, max_size: u64) -> sys::Result<Self> {
+        let shared = Page::map(descriptor.get()?)?;
         Ok(Self {
-            path,
-            identity,
-            fd: AtomicI32::new(fd.0),
-            header: Page::map(fd)?,
+            descriptor,
+            shared,
+            header: shared,
+            guest: 0,
             control,
             max_size,
-            ring_size: about.ring_size,
-            end: AtomicU64::new(header::SIZE as u64 + about.ring_size),
+            ring_size: shared.long(header::RING_SIZE).load(Relaxed),
+            slabs: Slabs::new(),
             allowance: AtomicU64::new(0),
             anchors: AtomicU64::new(0),
         })
     }
 
-    /// Our descriptor, opened anew if the program has closed it.
-    pub fn descriptor(&self) -> Result<Fd, Refusal> {
-        loop {
-            let fd = Fd(self.fd.load(Relaxed));
-            match fd.status() {
-                Ok(status) if (status.st_dev, status.st_ino) == self.identity => {
-                    return if status.st_nlink == 0 { Err(Refusal::Deleted) } else { Ok(fd) };
-                }
-                // The number may be the program's now, so it is forgotten and not closed.
-                _ => match open_high(self.path, self.identity) {
-                    Err(Error { errno: libc::ENOENT, .. }) => return Err(Refusal::Deleted),
-                    Err(error) => return Err(error.into()),
-                    Ok(new) if self.fd.compare_exchange(fd.0, new.0, Relaxed, Relaxed).is_ok() => {
-                        return Ok(new);
-                    }
-                    Ok(spare) => close_if(spare, self.identity),
-                },
-            }
+    /// Becomes a guest in another process's file.
+    pub fn join(
+        descriptor: Descriptor,
+        about: &Header<'_>,
+        paused: bool,
+        max_size: u64,
+        shield: &Shield,
+    ) -> Result<Self, Refusal> {
+        let mut file = Self::on(descriptor, Control::on(Page::private()?, paused), max_size)?;
+        file.guest = file.shared.long(header::GUESTS).fetch_add(1, Relaxed) as u32 + 1;
+        file.fd()?.lock_byte(file.guest.into());
+        let head = file.map_block(block::GUEST, HEAD_SIZE + header::SIZE + control::SIZE, shield)?;
+        // SAFETY: the block's body is two pages, which stay mapped and which no other process uses.
+        let pages = [0, header::SIZE].map(|offset| unsafe { Page::at(head.add(HEAD_SIZE + offset)) });
+        (file.header, file.control) = (pages[0], Control::on(pages[1], paused));
+        let fixed = Header { ring_size: file.ring_size, ..*about }.encode_fixed();
+        for offset in (0..fixed.len()).step_by(8) {
+            file.header.long(offset).store(crate::format::u64_at(&fixed, offset).unwrap_or(0), Relaxed);
         }
+        Ok(file)
     }
 
-    /// In a forked child, closes the parent's descriptor.
-    pub fn disown(&self) {
-        close_if(Fd(self.fd.swap(-1, Relaxed)), self.identity);
+    pub fn is_guest(&self) -> bool {
+        self.guest != 0
+    }
+
+    pub fn fd(&self) -> Result<Fd, Refusal> {
+        self.descriptor.get().map_err(|error| match error.errno {
+            // A guest may be unable to see the file by its path.
+            libc::ENOENT if self.is_guest() => Refusal::Failed(Error { errno: libc::EBADF, ..error }),
+            libc::ENOENT => Refusal::Deleted,
+            _ => Refusal::Failed(error),
+        })
     }
 
     /// Checks `size` more bytes against the size limit and the disk.
-    fn admit(&self, fd: Fd, size: u64) -> Result<(), Refusal> {
+    fn admit(&self, size: u64) -> Result<(), Refusal> {
         if !self.control.charge(size, self.max_size) {
-            return Err(Refusal::SizeLimit);
+            return Err(Refusal::SizeLimit(self.max_size));
         }
-        self.check_disk(fd, size)
+        self.check_disk(size)
     }
 
-    fn check_disk(&self, fd: Fd, size: u64) -> Result<(), Refusal> {
+    fn check_disk(&self, size: u64) -> Result<(), Refusal> {
         if self.allowance.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size)).is_ok() {
             return Ok(());
         }
-        // Some file systems give no figures. A write will still tell when they are full.
-        let (available, total) = fd.space().ok().filter(|space| space.1 > 0).unwrap_or((u64::MAX, 0));
-        let left_for_others = (total / 20).min(256 << 20);
-        let spare = available.checked_sub(left_for_others + size).ok_or(Refusal::DiskNearlyFull)?;
-        self.allowance.store((spare / 16).min(64 << 20), Relaxed);
+        let spare = disk::spare_bytes(Space::of_file(self.fd()?));
+        let spare = spare.checked_sub(size).ok_or(Refusal::DiskNearlyFull)?;
+        // A thousand other processes may each be using up an allowance of their own.
+        self.allowance.store((spare / 1024).min(64 << 20), Relaxed);
         Ok(())
     }
 
+    /// Takes `size` bytes at the end of the file, and gives their offset, a multiple of `alignment`.
+    fn reserve(&self, size: u64, alignment: u64) -> u64 {
+        let after_ring = header::SIZE as u64 + self.ring_size;
+        let place = |appended: u64| (after_ring + appended).next_multiple_of(alignment);
+        let grow = |appended: u64| Some(place(appended) + size - after_ring);
+        let (Ok(before) | Err(before)) =
+            self.shared.long(header::APPENDED).fetch_update(Relaxed, Relaxed, grow);
+        place(before)
+    }
+
     fn write(&self, head: Head, body: &[u8], offset: u64, shield: &Shield) -> Result<(), Refusal> {
-        let head = head.sealed(body).encode();
-        let attempt = || Ok(self.descriptor()?.write_at([&head, body], offset, shield)?);
+        let head = Head { guest: self.guest, ..head }.sealed(body).encode();
+        let attempt = || Ok(self.fd()?.write_at([&head, body], offset, shield)?);
         // Another thread of the program may close the descriptor between the check and the write.
         (0..3).fold(attempt(), |result, _| match result {
             Err(Refusal::Failed(Error { errno: libc::EBADF, .. })) => attempt(),
             done => done,
         })?;
-        self.header.long(header::WRITTEN).fetch_max(offset + (HEAD_SIZE + body.len()) as u64, Release);
+        self.shared.long(header::WRITTEN).fetch_max(offset + (HEAD_SIZE + body.len()) as u64, Release);
         Ok(())
     }
 
     /// Adds a block for good.
     pub fn append(&self, head: Head, body: &[u8], shield: &Shield) -> Result<(), Refusal> {
-        self.admit(self.descriptor()?, (HEAD_SIZE + body.len()) as u64)?;
+        // With no descriptor, nothing is charged or reserved.
+        self.fd()?;
+        self.admit((HEAD_SIZE + body.len()) as u64)?;
         self.append_unchecked(head, body, shield)
     }
 
     /// Adds a small block even past the limits, to say why recording stopped.
     pub fn append_unchecked(&self, head: Head, body: &[u8], shield: &Shield) -> Result<(), Refusal> {
-        self.write(head, body, self.end.fetch_add((HEAD_SIZE + body.len()) as u64, Relaxed), shield)
+        self.write(head, body, self.reserve((HEAD_SIZE + body.len()) as u64, 4), shield)
     }
 
     /// Adds a block of events: in the flight recorder, over the oldest ones.
@@ -163,45 +219,48 @@ impl File {
                 cursor
             }
         };
-        let cursor = self.header.long(header::RING_CURSOR);
+        let cursor = self.shared.long(header::RING_CURSOR);
         let (Ok(before) | Err(before)) =
             cursor.fetch_update(Relaxed, Relaxed, |cursor| Some(place(cursor) + size));
         if place(before) < self.ring_size {
-            self.check_disk(self.descriptor()?, size)?;
+            self.check_disk(size)?;
         }
         self.write(head, body, header::SIZE as u64 + place(before) % self.ring_size, shield)
     }
 
-    /// Adds a zeroed block of `size` bytes, a multiple of the page size, and maps it. Gives its head.
+    /// Adds a zeroed block of `size` bytes, a multiple of 64, that stays mapped for good. Gives its head.
     pub fn map_block(&self, kind: u16, size: usize, shield: &Shield) -> Result<NonNull<u8>, Refusal> {
-        let fd = self.descriptor()?;
-        let aligned = |end: u64| end.next_multiple_of(sys::page_size() as u64);
-        let end = self.end.load(Relaxed);
-        self.admit(fd, aligned(end) - end + size as u64)?;
-        let (Ok(end) | Err(end)) =
-            self.end.fetch_update(Relaxed, Relaxed, |end| Some(aligned(end) + size as u64));
-        let offset = aligned(end);
-        fd.fill(offset, size, shield)?;
-        let head = Head { kind, length: (size - HEAD_SIZE) as u32, ..Head::default() };
-        let fd = self.descriptor()?;
-        fd.write_at([&head.encode(), &[]], offset, shield)?;
-        self.header.long(header::WRITTEN).fetch_max(offset + size as u64, Release);
-        let mapping = fd.map_shared(offset, size)?;
-        // A mapping is written to for a long time, so make sure that it is of our file.
-        if fd.identity() == Some(self.identity) {
-            Ok(mapping)
-        } else {
-            Err(Error { call: "mmap", errno: libc::EBADF }.into())
-        }
+        self.check_disk(size as u64)?;
+        let Slab { memory, offset, .. } = self.slabs.take(size, |size| self.map_slab(size))?;
+        self.fd()?.fill(offset, size, shield)?;
+        let head = Head { kind, length: (size - HEAD_SIZE) as u32, guest: self.guest, ..Head::default() };
+        self.fd()?.write_at([&head.encode(), &[]], offset, shield)?;
+        self.shared.long(header::WRITTEN).fetch_max(offset + size as u64, Release);
+        Ok(memory)
     }
 
-    /// How large one thread's buffer should get, so that buffers are a small part of what may be kept.
-    pub fn budget_per_buffer(&self) -> u64 {
-        (if self.ring_size == 0 { self.max_size } else { self.ring_size }) / 16
+    /// Reserves and maps a part of the file, which has no disk space yet.
+    fn map_slab(&self, size: usize) -> Result<Slab, Refusal> {
+        let (fd, page) = (self.fd()?, sys::page_size() as u64);
+        let end = header::SIZE as u64 + self.ring_size + self.shared.long(header::APPENDED).load(Relaxed);
+        if !self.control.charge(end.next_multiple_of(page) - end + size as u64, self.max_size) {
+            return Err(Refusal::SizeLimit(self.max_size));
+        }
+        let offset = self.reserve(size as u64, page);
+        let memory = fd.map_shared(offset, size)?;
+        // A mapping is written to for a long time, so make sure that it is of our file.
+        if !self.descriptor.is(fd) {
+            return Err(Error { call: "mmap", errno: libc::EBADF }.into());
+        }
+        Ok(Slab { memory, offset, size })
+    }
+
+    pub fn counter(&self, what: Count) -> &'static AtomicU64 {
+        self.header.long(header::COUNTS + 8 * what as usize)
     }
 
     pub fn count(&self, what: Count, more: u64) {
-        self.header.long(header::COUNTS + 8 * what as usize).fetch_add(more, Relaxed);
+        self.counter(what).fetch_add(more, Relaxed);
     }
 
     pub fn set_state(&self, bit: u64) {
@@ -246,35 +305,4 @@ fn create_new(path: &mut Path, about: &Header<'_>) -> sys::Result<Owned> {
         }
     }
     Err(Error { call: "open", errno: libc::EEXIST })
-}
-
-/// Opens the file again, on a number that is not a standard stream's and that the program is unlikely to get.
-fn open_high(path: &Path, identity: (u64, u64)) -> sys::Result<Fd> {
-    let status = sys::status(path.as_c_str(), false)?;
-    if (status.st_dev, status.st_ino) != identity {
-        return Err(Error { call: "open", errno: libc::ESTALE });
-    }
-    let low = Owned::open(path.as_c_str(), libc::O_RDWR)?.keep();
-    let fd = match low.duplicate_from(HIGH_DESCRIPTOR) {
-        Err(_) if low.0 > 2 => low,
-        high => {
-            let high = high.or_else(|_| low.duplicate_from(3));
-            close_if(low, identity);
-            high?
-        }
-    };
-    if fd.identity() == Some(identity) {
-        return Ok(fd);
-    }
-    // The program closed `low` and reused its number before it was copied. Only the copy is ours.
-    if fd != low {
-        fd.close();
-    }
-    Err(Error { call: "open", errno: libc::EBADF })
-}
-
-fn close_if(fd: Fd, identity: (u64, u64)) {
-    if fd.identity() == Some(identity) {
-        fd.close();
-    }
 }

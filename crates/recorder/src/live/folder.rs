@@ -1,8 +1,9 @@
 //! Choosing and creating the trace folder.
 
 use super::config::{self, env};
+use super::disk;
 use super::identity::{self, Origin};
-use super::sys::{self, Error, Owned, Shield};
+use super::sys::{self, Error, Owned, Shield, Space};
 use crate::format::control;
 use crate::launcher;
 use crate::limits::PATH_BYTES;
@@ -103,8 +104,14 @@ pub(super) fn create(origin: &Origin, path: &mut Path, shield: &Shield) -> sys::
         path.push(b"/");
     }
     if let Some(output) = output {
-        expand(output, run, path);
-        return make_all(path);
+        // The folders up to the first with a placeholder are the same for the whole job.
+        let placeholder = output.iter().position(|&byte| byte == b'%');
+        let shared = placeholder.map_or(output.len(), |at| {
+            output[..at].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)
+        });
+        path.push(&output[..shared]);
+        let made = make_all(path);
+        return if shared == output.len() { made } else { make_own(&output[shared..], run, path) };
     }
     path.push(DEFAULT_ROOT.as_bytes());
     make_default(run, path, shield).or_else(|_| {
@@ -127,8 +134,19 @@ fn make_default(run: Run<'_>, path: &mut Path, shield: &Shield) -> sys::Result<(
         let _ = file.write_at([b"*\n", b""], 0, shield);
     }
     path.truncate(root + 1);
-    expand(default_name(), run, path);
-    make_all(path)
+    make_own(default_name(), run, path)
+}
+
+/// Makes a folder that may be this process's alone, in the one that `path` names. Below the disk's floor it makes
+/// none and leaves `path` at the outer one, where the job's processes then count what they lose.
+fn make_own(template: &[u8], run: Run<'_>, path: &mut Path) -> sys::Result<()> {
+    let (outer, space) = (path.as_bytes().len(), Space::of_folder(path.as_c_str()));
+    expand(template, run, path);
+    if disk::has_room_for_process(space) || sys::status(path.as_c_str(), true).is_ok() {
+        return make_all(path);
+    }
+    path.truncate(outer);
+    Ok(())
 }
 
 fn make_all(path: &mut Path) -> sys::Result<()> {

@@ -5,8 +5,9 @@ use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::config::env;
+use super::guard::guard;
 use super::once::{Gate, Once};
-use super::{identity, log, process, sys, thread};
+use super::{identity, log, process, start, sys, thread};
 
 #[used]
 // SAFETY: the section holds pointers to functions, which the loader calls with arguments that this one ignores.
@@ -16,18 +17,20 @@ static AT_LOAD: extern "C" fn() = at_load;
 /// Notes what the program may change later. The key is made early because only the first 32 keys
 /// of a process can be set without `malloc`.
 extern "C" fn at_load() {
-    let _errno = sys::KeepErrno::new();
-    log::remember_stderr();
-    if env(c"RANGEMARK").is_some() {
-        identity::origin();
-        thread_key();
-    }
+    guard(|| {
+        let _errno = sys::KeepErrno::new();
+        log::remember_stderr();
+        if env(c"RANGEMARK").is_some() {
+            identity::origin();
+            thread_key();
+        }
+    })
 }
 
 fn thread_key() -> Option<libc::pthread_key_t> {
     static KEY: Once<Option<libc::pthread_key_t>> = Once::new(None);
     extern "C" fn at_thread_end(_: *mut c_void) {
-        thread::finish();
+        guard(thread::finish);
     }
     *KEY.get_or_fill(|slot| {
         let mut key = 0;
@@ -49,15 +52,17 @@ pub fn watch_thread() {
 pub fn install() -> bool {
     static INSTALLED: Gate = Gate::new();
     extern "C" fn at_exit() {
-        process::at_exit();
+        guard(process::at_exit);
     }
     extern "C" fn in_forked_child() {
-        // SAFETY: the C library calls this in a child just forked.
-        unsafe { process::wipe_root() };
-        thread::forget();
+        guard(|| {
+            // SAFETY: the C library calls this in a child just forked.
+            unsafe { start::wipe_root() };
+            thread::forget();
+        })
     }
     INSTALLED.pass(|| {
-        if let Err(error) = process::make_root() {
+        if let Err(error) = start::make_root() {
             log::warn(format_args!("cannot record: {error}"));
             return false;
         }

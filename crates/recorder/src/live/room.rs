@@ -1,30 +1,63 @@
 //! Room for one record in the thread's buffer, with the time: found at once, or made.
+//!
+//! A [`Room`] is for one type of record, and its size comes from that type. All words go through
+//! [`Room::write`], which does not compile for more of them than the type has.
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
 use std::num::NonZeroU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::args::Args;
-use super::buffer::Out;
+use super::buffer::{Buffer, NameText, Out};
 use super::clock::{self, Clock};
 use super::names::Name;
+use super::open_ranges::Open;
 use super::process::Process;
 use super::sys::KeepErrno;
-use super::thread::{Busy, GHOST, Open, Thread};
-use crate::format::{Count, block, control, header, record};
+use super::thread::{Busy, Thread};
+use crate::format::block::{self, TaskName};
+use crate::format::{Count, control, header, record};
 use crate::limits::DEPTH;
 
-/// The largest record without its arguments, and a time record before it.
-const LARGEST: usize = 20 + 12;
 /// A counter that steps back by more than this has been reset; less is a difference between cores.
 const JITTER: u64 = 1 << 20;
+
+/// A type of record.
+pub trait Record {
+    /// Its longest form, without arguments.
+    type Words;
+    /// Whether it needs a place among the open ranges.
+    const NESTS: bool = false;
+}
+
+/// A range begins.
+pub struct Begin;
+/// The newest range ends.
+pub struct End;
+/// Any other timed record.
+pub struct Timed;
+
+impl Record for Begin {
+    type Words = [u32; 2];
+    const NESTS: bool = true;
+}
+
+impl Record for End {
+    type Words = [u32; 1];
+}
+
+impl Record for Timed {
+    type Words = [u32; 5];
+}
+
+/// The record that bridges a long gap.
+type TimeWords = [u32; 3];
 
 /// What a record does, which decides what may stop it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// Begins a range, and needs a place on the stack.
-    Nest,
-    /// Begins something else.
+    /// Begins something.
     Start,
     /// Adds arguments to something, even while paused.
     Annotate,
@@ -32,25 +65,36 @@ pub enum Purpose {
     Finish,
 }
 
-impl Purpose {
-    #[inline(always)]
-    fn is_new(self) -> bool {
-        matches!(self, Self::Nest | Self::Start)
+/// What must be in the file before a record can be understood.
+#[derive(Clone, Copy, Default)]
+pub struct Naming<'a> {
+    /// Its name, or the scope of its inline name.
+    pub entry: Option<&'a Name>,
+    pub inline: Option<NameText<'a>>,
+}
+
+impl<'a> Naming<'a> {
+    /// A task's inline name once more. Its scope is in the file already.
+    pub fn repeating(name: &'a TaskName) -> Self {
+        Self { entry: None, inline: Some(NameText { scope: name.scope(), text: name.text() }) }
     }
 }
 
 /// Holds only while the thread is busy, and is used up by writing one record.
-pub struct Room<'a> {
+pub struct Room<'a, R> {
     pub thread: &'a Thread,
     out: Out,
     delta: u32,
     pub now: u64,
+    record: PhantomData<R>,
 }
 
-impl<'a> Room<'a> {
-    /// The fast path: a tick, four comparisons and no call. `size` is that of the record without its arguments.
+impl<'a, R: Record> Room<'a, R> {
+    const SIZE: usize = size_of::<R::Words>();
+
+    /// The fast path: a tick, four comparisons and no call.
     #[inline(always)]
-    pub fn find(thread: &'a Busy, purpose: Purpose, size: usize, args: Args<'_>) -> Option<Self> {
+    pub fn find(thread: &'a Busy, purpose: Purpose, args: Args<'_>) -> Option<Self> {
         let now = clock::counter();
         let delta = now.checked_sub(thread.last_tick.get())?;
         if now >= thread.deadline.get() {
@@ -59,156 +103,210 @@ impl<'a> Room<'a> {
         // SAFETY: the deadline is 0 unless the thread has a buffer and its pointers are set.
         let buffer = unsafe { thread.buffer.get().unwrap_unchecked() };
         let length = buffer.length();
-        let limit = if purpose == Purpose::Finish { &thread.end_limit } else { &thread.begin_limit };
-        let last_start = (limit.get() as usize).checked_sub(size).filter(|&last| length as usize <= last)?;
+        let limit =
+            if purpose == Purpose::Finish && !R::NESTS { &thread.end_limit } else { &thread.begin_limit };
+        let last_start =
+            (limit.get() as usize).checked_sub(Self::SIZE).filter(|&last| length as usize <= last)?;
         // SAFETY: as above; the control page is never unmapped.
-        if purpose.is_new() && unsafe { &*thread.pause_state.get() }.load(Relaxed) == control::PAUSED {
+        if purpose == Purpose::Start && unsafe { &*thread.pause_state.get() }.load(Relaxed) == control::PAUSED
+        {
             return None;
         }
         // SAFETY: the thread is busy, and no limit is above the buffer's capacity.
         let mut out = unsafe { buffer.out(length) };
         args.write_all(&mut out, last_start)?;
-        Some(Self { thread, out, delta: delta as u32, now })
+        Some(Self { thread, out, delta: delta as u32, now, record: PhantomData })
     }
 
     /// The slow path. `None` if the record is left out: paused, or counted as lost.
-    #[inline(never)]
+    #[inline(always)]
     pub fn make(
         thread: &'a Busy,
         process: &Process,
         purpose: Purpose,
-        name: Option<&Name>,
+        naming: Naming<'_>,
         args: Args<'_>,
     ) -> Option<Self> {
-        if purpose.is_new() && process.control.is_paused() {
-            process.file.set_state(header::STATE_PAUSED);
-            return None;
-        }
-        let _errno = KeepErrno::new();
-        let budget = (|| {
-            name.map_or(Ok(()), |name| name.define(process))?;
-            let budget = args.prepare(process);
-            fit(thread, process, purpose, LARGEST + budget).map(|()| budget)
-        })();
-        let lost = |why: &Count| match purpose {
-            Purpose::Nest | Purpose::Start => process.file.count(*why, 1),
-            Purpose::Annotate => process.file.count(Count::CutText, 1),
-            Purpose::Finish => process.file.count(Count::LostEnd, 1),
-        };
-        let (budget, buffer) = (budget.inspect_err(lost).ok()?, thread.block()?);
-        // An anchor takes a while, so it goes outside the range.
-        let mut now = read_clock(thread, process);
-        let deadline = process.next_deadline(now);
-        if purpose != Purpose::Finish && process.clock == Clock::Counter {
-            now = read_clock(thread, process);
-        }
-        let length = buffer.length().min(thread.capacity.get() - (LARGEST + budget) as u32);
-        // SAFETY: the thread is busy, and the line above keeps the record inside the buffer.
-        let mut out = unsafe { buffer.out(length) };
-        let mut delta = now - thread.last_tick.get();
-        if delta >= record::MAX_DELTA {
-            out.word(record::first_word(record::TIME, false, 2));
-            out.long(now.wrapping_add(thread.skew.get()));
-            delta = 0;
-        }
-        args.write_within(&mut out, budget);
-        // Each begin takes four bytes or more, so a limit on the length also bounds the depth.
-        let spare_depth = thread.depth_limit().saturating_sub(thread.depth()) as u32;
-        let limits = (thread.begin_capacity().min(length + 4 * spare_depth), thread.capacity.get());
-        let (begin_limit, end_limit) = if thread.overflow.get() == 0 { limits } else { (0, 0) };
-        thread.begin_limit.set(begin_limit);
-        thread.end_limit.set(end_limit);
-        thread.deadline.set(if process.clock == Clock::Counter { deadline } else { 0 });
-        Some(Self { thread, out, delta: delta as u32, now })
+        let (out, delta, now) = make(thread, process, purpose, Self::SIZE, R::NESTS, naming, args)?;
+        Some(Self { thread, out, delta, now, record: PhantomData })
     }
 
+    /// Writes the record, and makes it part of the block.
     #[inline(always)]
-    fn commit(self) {
+    fn write<const WORDS: usize>(mut self, words: [u32; WORDS]) {
+        const { assert!(size_of::<[u32; WORDS]>() <= Self::SIZE, "the record is longer than its type") };
+        for word in words {
+            self.out.word(word);
+        }
         self.thread.last_tick.set(self.now);
         self.out.commit();
     }
+}
 
-    /// Writes a begin. The room must have been got for [`Purpose::Nest`].
+impl Room<'_, Begin> {
     #[inline(always)]
-    pub fn begin(mut self, name: u32, token: NonZeroU32) {
-        match record::short_begin(self.delta, name) {
-            Some(word) => self.out.word(word),
-            None => self.out.pair(self.delta << 2 | record::BEGIN, name),
-        }
-        let top = self.thread.top.get().wrapping_add(1);
-        // SAFETY: `begin_limit`, or `fit`, has made sure of a free entry.
+    pub fn begin(self, name: u32, token: NonZeroU32) {
+        let (delta, top) = (self.delta, self.thread.open.top.get().wrapping_add(1));
+        // SAFETY: for a record that nests, `begin_limit` or `fit` has made sure of a free entry.
         unsafe { &*top }.set(Open { token: token.get(), name, start: self.now });
-        self.thread.top.set(top);
-        self.commit();
-    }
-
-    /// Writes the end of the newest open range, if that has this token.
-    #[inline(always)]
-    pub fn end_newest(self, token: NonZeroU32) -> bool {
-        let top = self.thread.top.get();
-        // SAFETY: a thread that has room has `top` pointing into its stack.
-        let matches = unsafe { &*top }.get().token == token.get();
-        if matches {
-            // Entry 0 has token 0, so this stays inside the stack.
-            self.thread.top.set(top.wrapping_sub(1));
-            self.end(0);
+        self.thread.open.top.set(top);
+        match record::short_begin(delta, name) {
+            Some(word) => self.write([word]),
+            None => self.write([delta << 2 | record::BEGIN, name]),
         }
-        matches
-    }
-
-    /// Writes the end of the range that has `newer` recorded ones open above it.
-    #[inline(always)]
-    pub fn end(mut self, newer: u32) {
-        if newer > 0 {
-            self.thread.flags.set(self.thread.flags.get() | block::FLAG_CROSSED);
-            return self.other(record::END_BELOW, Some(newer), None);
-        }
-        self.out.word(self.delta << 2 | record::END);
-        self.commit();
-    }
-
-    /// Writes any other timed record.
-    #[inline(always)]
-    pub fn other(mut self, kind: u32, word: Option<u32>, key: Option<u64>) {
-        let key_words = key.map_or(0, |key| if key >> 32 == 0 { 1 } else { 2 });
-        let words = 1 + usize::from(word.is_some()) + key_words;
-        self.out.pair(record::first_word(kind, true, words), self.delta);
-        if let Some(word) = word {
-            self.out.word(word);
-        }
-        if let Some(key) = key {
-            if key_words == 1 {
-                self.out.word(key as u32)
-            } else {
-                self.out.long(key)
-            }
-            self.note_keyed();
-        }
-        self.commit();
-    }
-
-    #[inline(always)]
-    pub fn note_keyed(&self) {
-        self.thread.flags.set(self.thread.flags.get() | block::FLAG_KEYED);
     }
 }
 
+impl Room<'_, End> {
+    /// Writes the end of the newest open range, if that has this token.
+    #[inline(always)]
+    pub fn end_newest(self, token: NonZeroU32) -> bool {
+        let (delta, top) = (self.delta, self.thread.open.top.get());
+        // SAFETY: a thread that has room has `top` pointing at an entry.
+        let matches = unsafe { &*top }.get().token == token.get();
+        if matches {
+            // The lowest entry has token 0, so this stays among them.
+            self.thread.open.top.set(top.wrapping_sub(1));
+            self.write([delta << 2 | record::END]);
+        }
+        matches
+    }
+}
+
+impl Room<'_, Timed> {
+    /// Writes the end of the range that has `newer` recorded ones open above it.
+    pub fn end(self, newer: u32) {
+        if newer > 0 {
+            self.thread.set_flag(block::FLAG_CROSSED);
+            return self.with_word(record::END_BELOW, newer);
+        }
+        let delta = self.delta;
+        self.write([delta << 2 | record::END]);
+    }
+
+    #[inline(always)]
+    pub fn with_word(self, kind: u32, word: u32) {
+        self.write_other(kind, [0, 0, word]);
+    }
+
+    #[inline(always)]
+    pub fn with_key(self, kind: u32, key: u64) {
+        self.thread.set_flag(block::FLAG_KEYED);
+        match halves(key) {
+            [low, 0] => self.write_other(kind, [0, 0, low]),
+            [low, high] => self.write_other(kind, [0, 0, low, high]),
+        }
+    }
+
+    #[inline(always)]
+    pub fn open(self, named: u32, key: u64) {
+        self.thread.set_flag(block::FLAG_KEYED);
+        match halves(key) {
+            [low, 0] => self.write_other(record::OPEN, [0, 0, named, low]),
+            [low, high] => self.write_other(record::OPEN, [0, 0, named, low, high]),
+        }
+    }
+
+    /// Fills in the first two words: the type with the length, and the time.
+    #[inline(always)]
+    fn write_other<const WORDS: usize>(self, kind: u32, mut words: [u32; WORDS]) {
+        (words[0], words[1]) = (record::first_word(kind, true, WORDS - 1), self.delta);
+        self.write(words);
+    }
+}
+
+#[inline(always)]
+fn halves(long: u64) -> [u32; 2] {
+    [long as u32, (long >> 32) as u32]
+}
+
+/// [`Room::make`], compiled once. Gives the writer, the ticks since the last record, and the time.
+#[inline(never)]
+fn make(
+    thread: &Thread,
+    process: &Process,
+    purpose: Purpose,
+    record_size: usize,
+    nests: bool,
+    naming: Naming<'_>,
+    args: Args<'_>,
+) -> Option<(Out, u32, u64)> {
+    if purpose == Purpose::Start && process.file.control.is_paused() {
+        process.file.set_state(header::STATE_PAUSED);
+        return None;
+    }
+    let _errno = KeepErrno::new();
+    let defined = naming.entry.map_or(Ok(()), |name| name.define(process));
+    let (name_size, args_size) = (naming.inline.map_or(0, NameText::size), args.prepare(process));
+    let size = size_of::<TimeWords>() + name_size + args_size + record_size;
+    let buffer = match defined.and_then(|()| fit(thread, process, purpose, size, nests)) {
+        Ok(buffer) => buffer,
+        Err(why) => {
+            let count = match purpose {
+                Purpose::Start => why,
+                Purpose::Annotate => Count::CutText,
+                Purpose::Finish => Count::LostEnd,
+            };
+            process.file.count(count, 1);
+            return None;
+        }
+    };
+    // An anchor takes a while, so it goes outside the range.
+    let mut now = read_clock(thread, process);
+    let is_anchor_due = process.is_anchor_due(now);
+    let deadline = process.next_deadline(now);
+    if is_anchor_due && purpose != Purpose::Finish {
+        now = read_clock(thread, process);
+    }
+    let length = buffer.length().min(thread.capacity.get() - size as u32);
+    // SAFETY: the thread is busy, and the line above keeps all that follows inside the buffer.
+    let mut out = unsafe { buffer.out(length) };
+    let mut delta = now - thread.last_tick.get();
+    if delta >= record::MAX_DELTA {
+        let [low, high] = halves(now.wrapping_add(thread.skew.get()));
+        let words: TimeWords = [record::first_word(record::TIME, false, 2), low, high];
+        words.into_iter().for_each(|word| out.word(word));
+        delta = 0;
+    }
+    if let Some(name) = naming.inline {
+        let end = out.offset() + name_size;
+        thread.inline_at.set(name.write(&mut out, end)?);
+        thread.set_flag(block::FLAG_NAMES);
+    }
+    args.write_within(&mut out, args_size);
+    // Each begin takes four bytes or more, so a limit on the length also bounds the depth.
+    let spare_depth = thread.depth_limit().saturating_sub(thread.open.len()) as u32;
+    let limits = (thread.begin_capacity().min(length + 4 * spare_depth), thread.capacity.get());
+    let (begin_limit, end_limit) = if thread.overflow.get() == 0 { limits } else { (0, 0) };
+    thread.begin_limit.set(begin_limit);
+    thread.end_limit.set(end_limit);
+    thread.deadline.set(if process.clock == Clock::Counter { deadline } else { 0 });
+    Some((out, delta as u32, now))
+}
+
 /// Sees to it that the thread has a block with `size` bytes free.
-fn fit(thread: &Thread, process: &Process, purpose: Purpose, size: usize) -> Result<(), Count> {
-    let depth = if purpose == Purpose::Nest { thread.depth() + 1 } else { 0 };
-    if depth > DEPTH || depth > 0 && thread.overflow.get() > 0 {
+fn fit(
+    thread: &Thread,
+    process: &Process,
+    purpose: Purpose,
+    size: usize,
+    nests: bool,
+) -> Result<Buffer, Count> {
+    let depth = if nests { thread.open.len() + 1 } else { 0 };
+    if depth > DEPTH || nests && thread.overflow.get() > 0 {
         return Err(Count::LostTooDeep);
     }
-    let fits = || {
+    let block_with_room = || {
         let capacity =
             if purpose == Purpose::Finish { thread.capacity.get() } else { thread.begin_capacity() };
-        let has_room = |buffer: super::buffer::Buffer| buffer.length() as usize + size <= capacity as usize;
-        thread.block().is_some_and(has_room) && depth <= thread.depth_limit() && !thread.shut.get()
+        let is_usable = depth <= thread.depth_limit() && !thread.shut.get();
+        thread.block().filter(|buffer| is_usable && buffer.length() as usize + size <= capacity as usize)
     };
-    if !fits() {
-        thread.next_block(process, size, depth)?;
+    if let Some(buffer) = block_with_room() {
+        return Ok(buffer);
     }
-    if fits() { Ok(()) } else { Err(Count::LostTooDeep) }
+    thread.next_block(process, size, depth)?;
+    block_with_room().ok_or(Count::LostTooDeep)
 }
 
 /// The time, never before the thread's last record.
@@ -219,44 +317,9 @@ fn read_clock(thread: &Thread, process: &Process) -> u64 {
         process.file.count(Count::ClockWentBack, 1);
         thread.skew.set(thread.skew.get().wrapping_add(back));
         thread.last_tick.set(now);
-        for open in thread.open() {
+        for open in thread.open.as_slice() {
             open.set(Open { start: open.get().start.wrapping_sub(back), ..open.get() });
         }
     }
     now.max(thread.last_tick.get())
-}
-
-/// Keeps the place of a push that was not recorded.
-pub fn push_ghost(thread: &Thread, lane: NonZeroU32) {
-    let depth = thread.depth();
-    if depth == DEPTH || thread.overflow.get() > 0 {
-        thread.overflow.set(thread.overflow.get().saturating_add(1));
-        thread.end_limit.set(0);
-    } else {
-        thread.stack[depth + 1].set(Open { token: lane.get() | GHOST, name: 0, start: 0 });
-        thread.set_depth(depth + 1);
-    }
-    // The entry took no bytes, so the limit no longer bounds the depth.
-    thread.begin_limit.set(0);
-}
-
-/// The newest open range with this token or lane: its index in [`Thread::open`], and the recorded ones above it.
-pub fn find_open(thread: &Thread, token: NonZeroU32) -> Option<(usize, u32)> {
-    let open = thread.open();
-    let ghost = token.get() | if token.get() & 1 == 0 { GHOST } else { 0 };
-    let index = open.iter().rposition(|open| open.get().token == token.get() || open.get().token == ghost)?;
-    Some((index, recorded_above(thread, index)))
-}
-
-/// How many recorded ranges are open above the one at this index of [`Thread::open`].
-pub fn recorded_above(thread: &Thread, index: usize) -> u32 {
-    thread.open()[index + 1..].iter().filter(|open| !open.get().is_ghost()).count() as u32
-}
-
-/// Takes an entry out of the stack.
-pub fn remove_open(thread: &Thread, index: usize) {
-    for pair in thread.open()[index..].windows(2) {
-        pair[0].set(pair[1].get());
-    }
-    thread.set_depth(thread.depth() - 1);
 }

@@ -214,6 +214,42 @@ pub fn status(path: &CStr, follow_link: bool) -> Result<libc::stat> {
     status_at(libc::AT_FDCWD, path, if follow_link { 0 } else { libc::AT_SYMLINK_NOFOLLOW })
 }
 
+/// What a file system has left for unprivileged users, and its size. All is 0 where it gives no figures.
+#[derive(Clone, Copy, Default)]
+pub struct Space {
+    pub free_bytes: u64,
+    pub bytes: u64,
+    pub free_files: u64,
+    pub files: u64,
+}
+
+impl Space {
+    pub fn of_folder(path: &CStr) -> Self {
+        // SAFETY: the path ends with a NUL, and the call fills no more than one statfs.
+        Self::from_call(|status| unsafe { call!("statfs", SYS_statfs, path.as_ptr(), status) })
+    }
+
+    pub fn of_file(fd: Fd) -> Self {
+        // SAFETY: the call fills no more than one statfs.
+        Self::from_call(|status| unsafe { call!("statfs", SYS_fstatfs, fd.0, status) })
+    }
+
+    fn from_call(call: impl FnOnce(*mut libc::statfs) -> Result<usize>) -> Self {
+        // SAFETY: statfs is plain numbers.
+        let mut status: libc::statfs = unsafe { zeroed() };
+        if call(&raw mut status).is_err() {
+            return Self::default();
+        }
+        let bytes = |blocks: u64| blocks.saturating_mul(status.f_bsize as u64);
+        Self {
+            free_bytes: bytes(status.f_bavail),
+            bytes: bytes(status.f_blocks),
+            free_files: status.f_ffree,
+            files: status.f_files,
+        }
+    }
+}
+
 /// The start of a small file, such as those in `/proc`.
 pub fn read_small<'a>(path: &CStr, into: &'a mut [u8]) -> Result<&'a [u8]> {
     let length = Owned::open(path, libc::O_RDONLY)?.read(into)?;
@@ -237,6 +273,15 @@ pub fn allocate(size: usize) -> Result<NonNull<u8>> {
 /// The same, zeroed again in a forked child where the kernel can do that.
 pub fn allocate_wiped_on_fork(size: usize) -> Result<NonNull<u8>> {
     allocate(size).inspect(|&memory| advise(memory, size, libc::MADV_WIPEONFORK))
+}
+
+/// Gives back the memory of a mapping, which then reads as zeros.
+///
+/// # Safety
+/// `memory` must be `size` bytes from [`allocate`], whose users expect that.
+pub unsafe fn discard(memory: NonNull<u8>, size: usize) {
+    // SAFETY: the caller's promise.
+    let _ = unsafe { call!("madvise", SYS_madvise, memory.as_ptr(), size, libc::MADV_DONTNEED) };
 }
 
 fn advise(memory: NonNull<u8>, size: usize, advice: c_int) {
@@ -342,16 +387,13 @@ impl Fd {
         }
     }
 
-    /// Bytes available on the file system, and its size.
-    pub fn space(self) -> Result<(u64, u64)> {
-        // SAFETY: statfs is plain numbers, and the call fills no more than one.
-        let status = unsafe {
-            let mut status: libc::statfs = zeroed();
-            call!("statfs", SYS_fstatfs, self.0, &raw mut status)?;
-            status
-        };
-        let bytes = |blocks: u64| blocks.saturating_mul(status.f_bsize as u64);
-        Ok((bytes(status.f_bavail), bytes(status.f_blocks)))
+    /// Locks one byte, until this process ends or closes the file. Children do not inherit that.
+    pub fn lock_byte(self, offset: u64) {
+        // SAFETY: flock is plain numbers.
+        let mut lock: libc::flock = unsafe { zeroed() };
+        (lock.l_type, lock.l_start, lock.l_len) = (libc::F_WRLCK as _, offset as _, 1);
+        // SAFETY: the call only reads the live lock.
+        let _ = unsafe { call!("fcntl", SYS_fcntl, self.0, libc::F_SETLK, &raw const lock) };
     }
 }
 
@@ -386,7 +428,7 @@ impl Drop for Owned {
     }
 }
 
-/// The first 4096 bytes of a file, shared with other processes and mapped for good.
+/// 4096 bytes of a file, shared with other processes and mapped for good.
 #[derive(Clone, Copy)]
 pub struct Page(&'static [AtomicU64; 512]);
 
@@ -394,6 +436,26 @@ impl Page {
     pub fn map(fd: Fd) -> Result<Self> {
         // SAFETY: the mapping is aligned, large enough and never unmapped, and any bytes are valid atomics.
         fd.map_shared(0, 4096).map(|page| Self(unsafe { page.cast().as_ref() }))
+    }
+
+    /// The first page of a small file that any number of processes create and use. All zeros must be valid in it.
+    pub fn open_shared(path: &CStr, shield: &Shield) -> Result<Self> {
+        let file = Owned::open(path, libc::O_RDWR | libc::O_CREAT)?;
+        let status = file.status()?;
+        let is_fresh_or_ours = status.st_size == 0 || status.st_size == 4096;
+        if status.st_mode & libc::S_IFMT != libc::S_IFREG || status.st_nlink != 1 || !is_fresh_or_ours {
+            return Err(Error { call: "open", errno: libc::EEXIST });
+        }
+        // Only the unused last byte is written, since another process may be using the page already.
+        file.write_at([&[0], &[]], 4095, shield)?;
+        Self::map(*file)
+    }
+
+    /// # Safety
+    /// 4096 bytes at `place` must be aligned for a `u64`, mapped for good, and used only through pages.
+    pub unsafe fn at(place: NonNull<u8>) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { place.cast().as_ref() })
     }
 
     pub fn private() -> Result<Self> {

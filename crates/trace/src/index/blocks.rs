@@ -1,84 +1,112 @@
 //! Finding a file's blocks, in buffers, in the ring and after it, and sorting them into streams.
 
-use std::sync::Mutex;
+use std::collections::HashMap;
 use std::{fs, io};
 
-use rangemark_recorder::format::block::{self, HEAD_SIZE, Head, OpenTask};
+use rangemark_recorder::format::block::{self, HEAD_SIZE, Head, OpenTask, TaskName};
 use rangemark_recorder::format::{checksum, header, record, u32_at, u64_at};
 use rangemark_recorder::text::Lossy;
 
-use super::names::{self, Table};
 use super::scan::{Scanner, read_at};
 use super::{Block, File, Stream};
-use crate::Ending;
 use crate::order::{Order, grouped};
 use crate::records::{self, Record};
 
-impl File {
-    /// Reads all but the bodies of events. A running writer moves records from buffers to the file and
-    /// writes a name before its first use, so the order must be: buffers, then blocks, then names.
-    pub(super) fn find_blocks(
-        &mut self,
-        handle: &fs::File,
-        ring_size: u64,
-        table: &Mutex<Table>,
-    ) -> io::Result<Vec<Block>> {
+/// All of a file but the bodies of events.
+#[derive(Default)]
+pub(super) struct Contents {
+    /// By the number of the guest, or 0.
+    pub by_writer: HashMap<u32, Written>,
+    /// Each guest's number, and the offset of its header.
+    pub guests: Vec<(u32, u64)>,
+    /// The flight recorder has dropped old events.
+    pub wrapped: bool,
+    pub garbage: u64,
+    growing: bool,
+}
+
+/// What one process wrote.
+#[derive(Default)]
+pub(super) struct Written {
+    pub blocks: Vec<Block>,
+    /// The bodies of its name blocks.
+    pub names: Vec<Vec<u8>>,
+    pub notes: Vec<String>,
+    pub thread_names: Vec<(u32, u64, String)>,
+    pub open_tasks: Vec<(OpenTask, TaskName)>,
+    /// Bytes of names and notes that fail their checksum.
+    pub torn: u64,
+}
+
+impl Contents {
+    /// A running writer moves records from buffers to the file, so those are read in that order. The open tasks come
+    /// next, so that none of them has ended in the blocks. Names are written before their first use, and come last.
+    pub fn find(handle: &fs::File, ring_size: u64, growing: bool) -> io::Result<Self> {
+        let mut contents = Self { growing, ..Self::default() };
         let after_ring = header::SIZE as u64 + ring_size;
-        let mut found = Vec::new();
-        if self.growing {
+        let mut task_tables = Vec::new();
+        if growing {
             let mut scanner = Scanner::new(handle, after_ring, handle.metadata()?.len());
             while let Some((head, offset)) = scanner.next()? {
-                self.read_mapped(handle, head, offset, &mut found)?;
+                match head.kind {
+                    block::BUFFER => contents.read_buffer(handle, head, offset)?,
+                    block::OPEN_TASKS | block::OPEN_TASKS_1 => task_tables.push((head, offset)),
+                    _ => {}
+                }
             }
         }
-        if self.flight {
-            self.read_ring(handle, ring_size, &mut found)?;
+        if ring_size > 0 {
+            contents.read_ring(handle, ring_size)?;
+        }
+        for (head, offset) in task_tables {
+            contents.read_open_tasks(handle, head, offset)?;
         }
         let mut scanner = Scanner::new(handle, after_ring, handle.metadata()?.len());
-        let (mut names, mut torn) = (Vec::new(), 0);
         while let Some((head, offset)) = scanner.next()? {
             match head.kind {
-                block::EVENTS => found.push(Block { head, offset, buffered: false, copy: None, first_id: 0 }),
+                block::EVENTS => contents.of(head).blocks.push(Block::new(head, offset, false, None)),
                 block::NAME | block::NOTE | block::THREAD_NAME => {
-                    let body = scanner.bytes(offset, head.length as usize)?;
+                    let (body, written) = (scanner.bytes(offset, head.length as usize)?, contents.of(head));
                     let text = || Lossy(body.get(..head.stream as usize).unwrap_or(body)).to_string();
                     match head.kind {
                         // A name that a kill tore was never used. If damage did it, its uses will tell.
-                        _ if checksum(body) != head.body_sum => torn += u64::from(head.length),
-                        block::NAME => names.push(body.to_vec()),
-                        block::NOTE => self.notes.push(text()),
-                        _ => self.thread_names.push((head.tid, head.last_tick, text())),
+                        _ if checksum(body) != head.body_sum => written.torn += u64::from(head.length),
+                        block::NAME => written.names.push(body.to_vec()),
+                        block::NOTE => written.notes.push(text()),
+                        _ => written.thread_names.push((head.tid, head.last_tick, text())),
                     }
                 }
-                _ if !self.growing => self.read_mapped(handle, head, offset, &mut found)?,
+                block::GUEST => contents.guests.push((head.guest, offset)),
+                block::BUFFER if !growing => contents.read_buffer(handle, head, offset)?,
+                block::OPEN_TASKS | block::OPEN_TASKS_1 if !growing => {
+                    contents.read_open_tasks(handle, head, offset)?
+                }
                 _ => {}
             }
         }
-        let torn = if self.about.ending == Ending::Exited { torn } else { 0 };
-        self.garbage += if self.growing { 0 } else { scanner.garbage + torn };
-        self.names = names::add(table, &names);
-        Ok(found)
+        contents.garbage += if growing { 0 } else { scanner.garbage };
+        Ok(contents)
     }
 
-    /// Reads a block that the writer has mapped, and changes in place.
-    fn read_mapped(
-        &mut self,
-        handle: &fs::File,
-        outer: Head,
-        offset: u64,
-        found: &mut Vec<Block>,
-    ) -> io::Result<()> {
+    fn of(&mut self, head: Head) -> &mut Written {
+        self.by_writer.entry(head.guest).or_default()
+    }
+
+    fn read_open_tasks(&mut self, handle: &fs::File, head: Head, offset: u64) -> io::Result<()> {
         let mut body = Vec::new();
-        if outer.kind == block::OPEN_TASKS {
-            read_at(handle, offset, outer.length as usize, &mut body)?;
-            let entries = body
-                .chunks_exact(OpenTask::SIZE)
-                .map(|entry| [0, 8, 16, 24].map(|at| u64_at(entry, at).unwrap_or(0)));
-            self.open_tasks.0.extend(entries.filter_map(OpenTask::decode));
+        read_at(handle, offset, head.length as usize, &mut body)?;
+        let size = if head.kind == block::OPEN_TASKS { OpenTask::ENTRY_SIZE } else { OpenTask::SIZE };
+        for entry in body.chunks_exact(size) {
+            if let Some(task) = OpenTask::decode([0, 8, 16, 24].map(|at| u64_at(entry, at).unwrap_or(0))) {
+                let name = entry[OpenTask::SIZE..].try_into().map_or(TaskName::new(0, b""), TaskName);
+                self.of(head).open_tasks.push((task, name));
+            }
         }
-        if outer.kind != block::BUFFER {
-            return Ok(());
-        }
+        Ok(())
+    }
+
+    fn read_buffer(&mut self, handle: &fs::File, outer: Head, offset: u64) -> io::Result<()> {
+        let mut body = Vec::new();
         let read_head = || {
             let mut bytes = Vec::new();
             read_at(handle, offset, HEAD_SIZE, &mut bytes)?;
@@ -98,13 +126,7 @@ impl File {
                 head.length = body.len() as u32;
                 summarise(&mut head, &body);
                 let copy = self.growing.then(|| body.into());
-                found.push(Block {
-                    head,
-                    offset: offset + HEAD_SIZE as u64,
-                    buffered: true,
-                    copy,
-                    first_id: 0,
-                });
+                self.of(outer).blocks.push(Block::new(head, offset + HEAD_SIZE as u64, true, copy));
                 break;
             }
         }
@@ -112,7 +134,7 @@ impl File {
     }
 
     /// Finds the whole blocks in the flight recorder's ring, among the remains of overwritten ones.
-    fn read_ring(&mut self, handle: &fs::File, size: u64, found: &mut Vec<Block>) -> io::Result<()> {
+    fn read_ring(&mut self, handle: &fs::File, size: u64) -> io::Result<()> {
         let mut scanner = Scanner::new(handle, 0, 0);
         let cursor = u64_at(scanner.bytes(header::RING_CURSOR as u64, 8)?, 0).unwrap_or(0);
         self.wrapped = cursor > size;
@@ -121,13 +143,8 @@ impl File {
         while let Some((head, offset)) = scanner.next()? {
             let body = scanner.bytes(offset, head.length as usize)?;
             if head.kind == block::EVENTS && checksum(body) == head.body_sum {
-                found.push(Block {
-                    head,
-                    offset,
-                    buffered: false,
-                    copy: self.growing.then(|| body.into()),
-                    first_id: 0,
-                });
+                let copy = self.growing.then(|| body.into());
+                self.of(head).blocks.push(Block::new(head, offset, false, copy));
             } else {
                 // Newer blocks may lie inside this one's extent.
                 scanner.at = offset;
@@ -135,7 +152,9 @@ impl File {
         }
         Ok(())
     }
+}
 
+impl File {
     /// Sorts blocks into streams, each block once.
     pub(super) fn arrange(&mut self, handle: &fs::File, found: Vec<Block>) -> io::Result<()> {
         let mut scanner = Scanner::new(handle, 0, 0);
@@ -189,6 +208,7 @@ fn summarise(head: &mut Head, body: &[u8]) {
         (head.last_tick, at) = (tick, next);
         head.flags |= match record {
             Record::Other { kind: record::END_BELOW, .. } => block::FLAG_CROSSED,
+            Record::Other { kind: record::NAME_TEXT, .. } => block::FLAG_NAMES,
             Record::Other { kind: record::CANCEL, .. } => block::FLAG_KEYED | block::FLAG_CANCELS,
             Record::Other { kind: record::OPEN..=record::ANNOTATE_KEY, .. } => block::FLAG_KEYED,
             Record::Other { kind: record::ARGS, payload, .. }

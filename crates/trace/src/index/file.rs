@@ -1,4 +1,6 @@
-//! The index of one file: its header, names, notes, and the blocks of each stream in order.
+//! The index of what one recorder wrote: its header, names, notes, and the blocks of each stream in order.
+//!
+//! That is all of a file, unless it has guests. Each of those is a [`File`] of its own, with the same path.
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -9,8 +11,10 @@ use rangemark_recorder::format::header::{self, Anchor, Header, Refusal};
 use rangemark_recorder::format::{checksum, control, u64_at};
 use rangemark_recorder::text::Lossy;
 
-use super::names::Table;
-use super::scan::{is_locked, read_at};
+use super::blocks::Contents;
+use super::liveness;
+use super::names::{self, Table};
+use super::scan::read_at;
 use crate::{Count, Ending, Problem, Process};
 
 pub(crate) struct Block {
@@ -23,9 +27,15 @@ pub(crate) struct Block {
     pub copy: Option<Box<[u8]>>,
     /// The id of what its first word begins. Each word has an id, so ids need no counting.
     pub first_id: u64,
+    /// The indices of its inline names, in order.
+    pub names: Vec<u32>,
 }
 
 impl Block {
+    pub fn new(head: Head, offset: u64, buffered: bool, copy: Option<Box<[u8]>>) -> Self {
+        Self { head, offset, buffered, copy, first_id: 0, names: Vec::new() }
+    }
+
     /// Puts the body into `body`; false if it is damaged.
     pub fn read(&self, file: &fs::File, body: &mut Vec<u8>) -> io::Result<bool> {
         if let Some(copy) = &self.copy {
@@ -80,7 +90,10 @@ pub(crate) struct File {
 
 impl File {
     /// The inner error says why a file is of no use, though it may well have been a trace.
-    pub(super) fn open(path: &Path, table: &Mutex<Table>) -> Result<Result<Self, &'static str>, Problem> {
+    pub(super) fn open(
+        path: &Path,
+        table: &Mutex<Table<'_>>,
+    ) -> Result<Result<Vec<Self>, &'static str>, Problem> {
         if !fs::metadata(path)?.is_file() {
             return Err(Problem::NotATrace);
         }
@@ -98,22 +111,62 @@ impl File {
             }
             _ => return Ok(Err("its header is damaged")),
         };
-        let locked = is_locked(&handle);
-        let exited = u64_at(&page, header::STATE).unwrap_or(0) & header::STATE_EXITED != 0;
-        let mut file = Self::new(path, &about, locked == Some(true), locked.unwrap_or(!exited));
-        let written = u64_at(&page, header::WRITTEN).unwrap_or(0).max(header::SIZE as u64);
-        file.cut = written.saturating_sub(handle.metadata()?.len());
-        file.read_changing_fields(&page);
-        let found = file.find_blocks(&handle, about.ring_size, table)?;
-        file.arrange(&handle, found)?;
-        if file.growing {
-            read_at(&handle, 0, header::SIZE, &mut page)?;
-            file.read_changing_fields(&page);
+        let long = |at| u64_at(&page, at).unwrap_or(0);
+        let is_for_guests = about.flags & header::FLAG_GUESTS_ONLY != 0;
+        let locked = liveness::is_locked(&handle);
+        let own = Self::new(path, &about, &page, locked);
+        let guests = u32::try_from(long(header::GUESTS)).unwrap_or(u32::MAX);
+        let may_guests_write = guests > 0
+            && liveness::ending(liveness::is_locked_by_guest(&handle, 1, guests), about.host, &[])
+                != Ending::CutShort;
+        // A process goes on recording after its exit handlers.
+        let growing = locked == Some(true) || own.about.ending.may_be_running() || may_guests_write;
+        let cut = long(header::WRITTEN).max(header::SIZE as u64).saturating_sub(handle.metadata()?.len());
+
+        let mut contents = Contents::find(&handle, about.ring_size, growing)?;
+        let mut writers = Vec::from_iter((!is_for_guests).then_some((0, 0, own)));
+        let mut page = Vec::new();
+        for &(guest, offset) in &contents.guests {
+            read_at(&handle, offset, header::SIZE, &mut page)?;
+            // One whose header is not there yet has written nothing else.
+            let Ok(about) = Header::decode(&page) else { continue };
+            let mut file = Self::new(path, &about, &page, liveness::is_locked_by_guest(&handle, guest, 1));
+            file.about.control = (path.into(), offset + header::SIZE as u64);
+            writers.push((guest, offset, file));
         }
-        Ok(Ok(file))
+        let mut files = Vec::new();
+        for (guest, offset, mut file) in writers {
+            let written = contents.by_writer.remove(&guest).unwrap_or_default();
+            (file.growing, file.wrapped) = (growing, contents.wrapped);
+            (file.notes, file.thread_names) = (written.notes, written.thread_names);
+            file.garbage = if file.about.ending == Ending::Exited && !growing { written.torn } else { 0 };
+            file.arrange(&handle, written.blocks)?;
+            names::add(table, &mut file, &handle, &written.names, &written.open_tasks)?;
+            if growing {
+                read_at(&handle, offset, header::SIZE, &mut page)?;
+                file.read_changing_fields(&page);
+            }
+            files.push(file);
+        }
+        if let Some(first) = files.first_mut() {
+            // The blocks of a guest whose header is damaged are nobody's.
+            let orphans = contents.by_writer.values().map(|written| written.blocks.len() as u64).sum::<u64>();
+            first.missing_blocks = first.missing_blocks.saturating_add(if growing { 0 } else { orphans });
+            (first.cut, first.garbage) = (cut, first.garbage + contents.garbage);
+        }
+        Ok(Ok(files))
     }
 
-    fn new(path: &Path, about: &Header<'_>, running: bool, growing: bool) -> Self {
+    fn new(path: &Path, about: &Header<'_>, page: &[u8], is_locked: Option<bool>) -> Self {
+        let mut file = Self::blank(path, about);
+        file.read_changing_fields(page);
+        if file.about.ending != Ending::Exited {
+            file.about.ending = liveness::ending(is_locked, about.host, &file.anchors);
+        }
+        file
+    }
+
+    fn blank(path: &Path, about: &Header<'_>) -> Self {
         Self {
             path: path.into(),
             about: Process {
@@ -124,19 +177,19 @@ impl File {
                 rank: about.rank,
                 forked: about.flags & header::FLAG_FORKED != 0,
                 imported: about.flags & header::FLAG_IMPORTED != 0,
-                ending: if running { Ending::Running } else { Ending::CutShort },
+                ending: Ending::CutShort,
                 was_paused: false,
                 was_filtered: about.flags & header::FLAG_FILTERED != 0,
                 first_ns: 0,
                 last_ns: 0,
                 shift_ns: 0,
                 files: vec![path.into()],
-                control: path.with_file_name(format!(".{:016x}.{}", about.process, control::EXTENSION)),
+                control: (path.with_file_name(format!(".{:016x}.{}", about.process, control::EXTENSION)), 0),
             },
             process_key: about.process,
             boot: about.boot,
             clock_kind: about.clock,
-            growing,
+            growing: false,
             flight: about.ring_size > 0,
             wrapped: false,
             counts: Vec::new(),

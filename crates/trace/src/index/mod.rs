@@ -2,6 +2,8 @@
 
 mod blocks;
 mod file;
+mod fold;
+mod liveness;
 mod names;
 mod scan;
 mod threads;
@@ -10,19 +12,19 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 pub(crate) use file::{Block, File, Stream};
+pub(crate) use fold::MOST_ALIKE;
 pub(crate) use names::{HIDDEN, NAME_LOST};
-use rangemark_recorder::format::{EXTENSION, header};
+use rangemark_recorder::format::{EXTENSION, header, tally, u64_at};
 pub(crate) use threads::Unit;
 
 use crate::clock::Clock;
 use crate::order::{Order, grouped};
 use crate::runs::Run;
-use crate::{Ending, Error, Problem, Process, Trace, parallel};
+use crate::{Ending, Error, Naming, Problem, Process, Trace, parallel};
 
-pub(crate) fn open(paths: &[&Path]) -> Result<Trace, Error> {
-    let mut runs = Vec::new();
-    let paths = list(paths, &mut runs)?;
-    let names = std::sync::Mutex::new(names::Table::default());
+pub(crate) fn open(paths: &[&Path], naming: &Naming) -> Result<Trace, Error> {
+    let Listing { paths, runs, tallies } = list(paths)?;
+    let names = std::sync::Mutex::new(names::Table::new(naming));
     let opened = parallel::share(paths.len(), Vec::new, |opened, index| {
         opened.push((index, File::open(&paths[index], &names)))
     });
@@ -31,13 +33,23 @@ pub(crate) fn open(paths: &[&Path]) -> Result<Trace, Error> {
     let (mut files, mut notes) = (Vec::new(), Vec::new());
     for ((_, file), path) in opened.into_iter().zip(&paths) {
         match file {
-            Ok(Ok(file)) => files.push(file),
+            Ok(Ok(writers)) => files.extend(writers),
             Ok(Err(why)) => notes.push(format!("{}: skipped, {why}", path.display())),
             // One bad file among a thousand ranks' must not hide the rest.
             Err(Problem::NotATrace) if paths.len() > 1 && is_trace_file(path) => {
                 notes.push(format!("{}: skipped, it is not a rangemark trace", path.display()));
             }
             Err(problem) => return Err(Error { path: path.clone(), problem }),
+        }
+    }
+    let mut lost_without_file = 0_u64;
+    for path in tallies {
+        match std::fs::read(&path).ok().and_then(|page| u64_at(&page, tally::EVENTS)) {
+            Some(events) => lost_without_file = lost_without_file.saturating_add(events),
+            None => notes.push(format!(
+                "{}: it is empty: the disk had no room for some process's trace, nor to count what was lost",
+                path.display()
+            )),
         }
     }
     // The same file by two paths, or a copy of it, counts once.
@@ -52,8 +64,16 @@ pub(crate) fn open(paths: &[&Path]) -> Result<Trace, Error> {
     });
 
     let (clocks, boot_moment_ns) = fit_clocks(&mut files);
-    let names = names.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner).finish(&mut files);
-    let processes = group_processes(&mut files, &clocks);
+    let (names, folded) =
+        names.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner).finish(&mut files);
+    let mut processes = group_processes(&mut files, &clocks);
+    for process in &mut processes {
+        if matches!(process.ending, Ending::Unknown { .. })
+            && outlived_by_launcher(process, &runs, boot_moment_ns)
+        {
+            process.ending = Ending::CutShort;
+        }
+    }
     names::hide_doubled_markers(&mut files, &names);
     let mut next_id = 1;
     for file in &mut files {
@@ -67,6 +87,8 @@ pub(crate) fn open(paths: &[&Path]) -> Result<Trace, Error> {
         boot_moment_ns,
         id_limit: next_id,
         runs,
+        folded,
+        lost_without_file,
         skipped_files: notes,
         files,
         clocks,
@@ -74,13 +96,30 @@ pub(crate) fn open(paths: &[&Path]) -> Result<Trace, Error> {
     })
 }
 
+/// Whether `rangemark record` was running on the process's host at its last record, and has ended since.
+fn outlived_by_launcher(process: &Process, runs: &[Run], boot_moment_ns: Option<u64>) -> bool {
+    let last_ns = boot_moment_ns.unwrap_or(0).saturating_add(process.last_ns);
+    runs.iter().filter(|run| run.host == process.host && run.rank == process.rank).any(|run| {
+        run.duration_ns.is_some_and(|ns| {
+            (run.started_unix_ns..=run.started_unix_ns.saturating_add(ns)).contains(&last_ns)
+        })
+    })
+}
+
 fn is_trace_file(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == EXTENSION)
 }
 
+#[derive(Default)]
+struct Listing {
+    paths: Vec<PathBuf>,
+    runs: Vec<Run>,
+    tallies: Vec<PathBuf>,
+}
+
 /// The files that `paths` stand for. A folder with no trace files stands for the folders directly in it,
-/// as `RANGEMARK_OUTPUT=out/%rank%` makes them. The runs noted in those folders are added to `runs`.
-fn list(paths: &[&Path], runs: &mut Vec<Run>) -> Result<Vec<PathBuf>, Error> {
+/// as `RANGEMARK_OUTPUT=out/%rank%` makes them.
+fn list(paths: &[&Path]) -> Result<Listing, Error> {
     let entries = |folder: &Path| {
         let entries =
             std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -90,30 +129,35 @@ fn list(paths: &[&Path], runs: &mut Vec<Run>) -> Result<Vec<PathBuf>, Error> {
         Ok(entries)
     };
     let is_trace = |path: &PathBuf| is_trace_file(path) && path.is_file();
-    let mut files = Vec::new();
+    let is_tally = |path: &PathBuf| path.ends_with(tally::FILE_NAME) && path.is_file();
+    let mut all = Listing::default();
     for &path in paths {
         if !path.is_dir() {
-            files.push(path.into());
+            all.paths.push(path.into());
             continue;
         }
         let mut found = entries(path)?;
         let mut noted = Run::read_all(path);
         if !found.iter().any(is_trace) {
-            found.retain(|entry| entry.is_dir());
-            noted.extend(found.iter().flat_map(|folder| Run::read_all(folder)));
-            found = found.iter().flat_map(|folder| entries(folder).unwrap_or_default()).collect();
+            let folders: Vec<_> = found.iter().filter(|entry| entry.is_dir()).cloned().collect();
+            noted.extend(folders.iter().flat_map(|folder| Run::read_all(folder)));
+            found.extend(folders.iter().flat_map(|folder| entries(folder).unwrap_or_default()));
         }
-        found.retain(is_trace);
+        let (tallies, traces): (Vec<_>, Vec<_>) =
+            found.into_iter().filter(|entry| is_trace(entry) || is_tally(entry)).partition(is_tally);
         // A run that recorded nothing is a trace with no events.
-        if found.is_empty() && noted.is_empty() {
+        if traces.is_empty() && noted.is_empty() && tallies.is_empty() {
             return Err(Error { path: path.into(), problem: Problem::NoTraceFiles });
         }
-        files.extend(found);
-        runs.extend(noted);
+        all.paths.extend(traces);
+        all.runs.extend(noted);
+        all.tallies.extend(tallies);
     }
     let mut seen = std::collections::HashSet::new();
-    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
-    Ok(files)
+    for files in [&mut all.paths, &mut all.tallies] {
+        files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+    }
+    Ok(all)
 }
 
 /// Gives each file its clock. The trace's clock is `CLOCK_BOOTTIME` of the host that booted first, and
@@ -182,7 +226,7 @@ fn group_processes(files: &mut [File], clocks: &[Clock]) -> Vec<Process> {
         process.was_paused |= file.about.was_paused;
         process.was_filtered |= file.about.was_filtered;
         process.files.push(file.path.clone());
-        if process.ending == Ending::CutShort && !file.is_imported() {
+        if matches!(process.ending, Ending::CutShort | Ending::Unknown { .. }) && !file.is_imported() {
             process.ending = file.about.ending;
         }
     }

@@ -76,14 +76,3 @@ impl<'a> Scanner<'a> {
         }))
     }
 }
-
-/// Whether a process holds the lock that its recorder took; `None` if the file system has no locks.
-#[allow(unsafe_code)]
-pub(super) fn is_locked(file: &fs::File) -> Option<bool> {
-    use std::os::fd::AsRawFd;
-    // SAFETY: the descriptor is open, and no memory is involved. Closing the file undoes the lock.
-    match unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_SH | libc::LOCK_NB) } {
-        0 => Some(false),
-        _ => (io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock).then_some(true),
-    }
-}

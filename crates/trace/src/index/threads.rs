@@ -1,5 +1,7 @@
 //! Which streams are one thread, and which threads must be read together.
 
+use std::collections::{HashMap, HashSet};
+
 use rangemark_recorder::format::block::{FLAG_CANCELS, FLAG_CROSSED, FLAG_KEYED, FLAG_LAST};
 
 use super::{File, Stream};
@@ -34,7 +36,7 @@ pub(super) fn group(files: &[File], clocks: &[Clock], processes: usize) -> (Vec<
     let mut by_process: Vec<Vec<Member<'_>>> = (0..processes).map(|_| Vec::new()).collect();
     let mut keyed: Vec<Unit> =
         (0..processes).map(|process| Unit { process, keyed: true, ..Unit::default() }).collect();
-    let mut given_names = std::collections::HashMap::<_, Vec<_>>::new();
+    let mut given_names = HashMap::<_, Vec<_>>::new();
     for (file, about) in files.iter().enumerate() {
         let clock = &clocks[about.clock];
         by_process[about.process].extend(about.streams.iter().enumerate().map(|(index, stream)| Member {
@@ -102,22 +104,18 @@ pub(super) fn group(files: &[File], clocks: &[Clock], processes: usize) -> (Vec<
         }
     }
     // The flight recorder may hold an open task of a thread whose blocks are all gone.
+    let mut in_keyed_unit: HashSet<_> = (keyed.iter().flat_map(|unit| &unit.threads))
+        .map(|(thread, _)| (threads[thread.0 as usize].process, threads[thread.0 as usize].tid))
+        .collect();
     for file in files {
-        for task in &file.open_tasks.0 {
-            let unit = &mut keyed[file.process];
-            if !unit.threads.iter().any(|(thread, _)| threads[thread.0 as usize].tid == task.tid) {
-                let known = threads
-                    .iter()
-                    .rposition(|thread: &Thread| (thread.process, thread.tid) == (file.process, task.tid));
-                unit.threads.push((ThreadId(known.unwrap_or(threads.len()) as u32), Vec::new()));
-                if known.is_none() {
-                    threads.push(Thread {
-                        process: file.process,
-                        tid: task.tid,
-                        name: String::new(),
-                        ended: true,
-                    });
-                }
+        let process = file.process;
+        for task in file.open_tasks.0.iter().filter(|task| in_keyed_unit.insert((process, task.tid))) {
+            let known = threads
+                .iter()
+                .rposition(|thread: &Thread| (thread.process, thread.tid) == (process, task.tid));
+            keyed[process].threads.push((ThreadId(known.unwrap_or(threads.len()) as u32), Vec::new()));
+            if known.is_none() {
+                threads.push(Thread { process, tid: task.tid, name: String::new(), ended: true });
             }
         }
     }

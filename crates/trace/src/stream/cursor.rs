@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
 use rangemark_recorder::format::{record, u32_at, u64_at};
+use rangemark_recorder::text::Lossy;
 
 use super::Out;
 use super::attributes::{Attributes, Origin};
@@ -34,8 +35,19 @@ pub(super) struct Cursor<'a> {
     position: Position,
     /// The part of `body` with the arguments of the next record.
     args: std::ops::Range<usize>,
+    /// The indices of the block's inline names that are still to come.
+    names: &'a [u32],
+    /// Inline names that the next record is to use.
+    inline: VecDeque<Named>,
     open: VecDeque<Slot>,
     levels: Vec<Level>,
+}
+
+/// A name, with its text if the trace's names lack that.
+#[derive(Default)]
+struct Named {
+    name: NameId,
+    text: Option<Box<str>>,
 }
 
 impl<'a> Cursor<'a> {
@@ -43,8 +55,8 @@ impl<'a> Cursor<'a> {
         let source = Origin::new(trace, file);
         let stream = &source.file.streams[stream];
         let position = Position { tick: stream.first_tick, ..Position::default() };
-        let (body, open, levels) = (Vec::new(), VecDeque::new(), Vec::new());
-        Self { source, blocks: &stream.blocks, body, position, args: 0..0, open, levels }
+        let (body, inline, open, levels) = Default::default();
+        Self { source, blocks: &stream.blocks, body, position, args: 0..0, names: &[], inline, open, levels }
     }
 
     pub fn first_ns(&self) -> u64 {
@@ -97,6 +109,8 @@ impl<'a> Cursor<'a> {
                 if intact {
                     (self.position.at, self.args, self.position.first_id, self.position.tick) =
                         (0, 0..0, block.first_id, block.head.first_tick);
+                    self.names = &block.names;
+                    self.inline.clear();
                     break;
                 }
             }
@@ -128,9 +142,23 @@ impl<'a> Cursor<'a> {
             let id = self.position.first_id + self.position.at as u64 / 4;
             match record {
                 Record::Begin { name } if self.open.len() < MOST_OPEN => {
-                    let attributes = (!self.args.is_empty())
+                    let mut attributes = (!self.args.is_empty())
                         .then(|| self.begin_attributes(body, (id, ns), stack, keyed, out));
-                    let shown = stack.begin(id, self.name(name, out), ns, attributes, out);
+                    let Named { name: shown_as, text } = match name {
+                        record::NAME_OF_TASK => {
+                            let task =
+                                attributes.as_ref().and_then(|attributes| keyed.find(attributes.task?));
+                            task.map_or_else(Named::default, |task| Named {
+                                name: task.event.name,
+                                text: task.attributes.details.name.clone(),
+                            })
+                        }
+                        _ => self.name(name, out),
+                    };
+                    if text.is_some() {
+                        attributes.get_or_insert_default().details.name = text;
+                    }
+                    let shown = stack.begin(id, shown_as, ns, attributes, out);
                     self.open.push_back(Slot { id: if shown { id } else { 0 }, tick, name });
                 }
                 Record::Begin { .. } => return None,
@@ -142,6 +170,7 @@ impl<'a> Cursor<'a> {
                 Record::Other { kind, timed, payload } => {
                     self.other(kind, payload, body, (id, ns), stack, keyed, out)?;
                     if timed {
+                        self.inline.clear();
                         self.args = 0..0;
                     }
                 }
@@ -151,12 +180,27 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
-    fn name<S>(&self, id: u32, out: &mut Out<'_, S>) -> NameId {
-        let name = self.source.name(id);
-        if name.0 == NAME_LOST {
+    fn name<S>(&mut self, id: u32, out: &mut Out<'_, S>) -> Named {
+        let named = match id {
+            record::INLINE_NAME => self.inline.pop_front().unwrap_or_default(),
+            _ => Named { name: self.source.name(id), text: None },
+        };
+        if named.name.0 == NAME_LOST {
             out.tally.nameless += 1;
         }
-        name
+        named
+    }
+
+    fn add_inline_name(&mut self, payload: &[u8]) -> Option<()> {
+        let (scope, text) = records::name_text(payload)?;
+        self.inline.push_back(match self.names.split_first() {
+            Some((&index, rest)) => {
+                self.names = rest;
+                Named { name: NameId(index), text: None }
+            }
+            None => Named { name: self.source.name(scope), text: Some(Lossy(text).to_string().into()) },
+        });
+        Some(())
     }
 
     fn take_args<'b>(&mut self, body: &'b [u8]) -> &'b [u8] {
@@ -227,6 +271,7 @@ impl<'a> Cursor<'a> {
         let below =
             |open: &VecDeque<Slot>| open.len().checked_sub(1)?.checked_sub(u32_at(payload, 0)? as usize);
         match kind {
+            record::NAME_TEXT => self.add_inline_name(payload)?,
             record::OPEN_RANGES => self.reconcile(payload, id + 1, stack, out),
             record::END_BELOW => {
                 let slot = self.open.remove(below(&self.open)?)?;
@@ -236,7 +281,9 @@ impl<'a> Cursor<'a> {
             record::INSTANT | record::OPEN => {
                 let (what, name) = record::split_named(u32_at(payload, 0)?);
                 let Some(what) = Kind::from_number(what) else { return Some(()) };
-                let (name, attributes) = (self.name(name, out), source.attributes(self.take_args(body)));
+                let (Named { name, text }, mut attributes) =
+                    (self.name(name, out), source.attributes(self.take_args(body)));
+                attributes.details.name = text;
                 if kind == record::INSTANT {
                     stack.instant(what, id, name, ns, &attributes, out);
                 } else {
@@ -247,7 +294,7 @@ impl<'a> Cursor<'a> {
             record::CLOSE => keyed.close(
                 &source,
                 record::read_key(payload)?,
-                self.take_args(body),
+                (self.take_args(body), self.inline.pop_front().map(|inline| inline.name)),
                 (id, ns),
                 stack.thread,
                 out,
@@ -272,8 +319,9 @@ impl<'a> Cursor<'a> {
             .collect();
         let (mut kept, mut gone) = (0, Vec::new());
         self.open.retain(|slot| {
-            let is_listed =
-                listed.get(kept).is_some_and(|next| (next.name, next.tick) == (slot.name, slot.tick));
+            // A list that does not repeat an inline name has 0 for it.
+            let is_same = |next: &Slot| next.tick == slot.tick && (next.name == slot.name || next.name == 0);
+            let is_listed = listed.get(kept).is_some_and(is_same);
             kept += usize::from(is_listed);
             gone.extend(Some(slot.id).filter(|&id| !is_listed && id != 0));
             is_listed
@@ -281,8 +329,10 @@ impl<'a> Cursor<'a> {
         for &id in gone.iter().rev() {
             stack.end(id, 0, true, out);
         }
+        let known_names = listed[..kept].iter().filter(|slot| slot.name == record::INLINE_NAME).count();
+        self.inline.drain(..known_names.min(self.inline.len()));
         for &slot in &listed[kept..] {
-            let shown = stack.resume(slot.id, self.name(slot.name, out), self.source.ns(slot.tick), out);
+            let shown = stack.resume(slot.id, self.name(slot.name, out).name, self.source.ns(slot.tick), out);
             self.open.push_back(Slot { id: if shown { slot.id } else { 0 }, ..slot });
         }
         if kept < listed.len() {

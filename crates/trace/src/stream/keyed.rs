@@ -11,7 +11,7 @@ use super::stack::{Poll, Stack};
 use super::{Out, Plan};
 use crate::index::Unit;
 use crate::order::Order;
-use crate::{Ending, Event, Kind, Sink, ThreadId};
+use crate::{Event, Kind, NameId, Sink, ThreadId};
 
 /// Cores' counters differ a little, so an end may be stamped before its begin on another thread.
 const REORDER_NS: u64 = 20_000;
@@ -52,6 +52,9 @@ pub(super) struct Keyed {
     /// The flight recorder's files, and the threads to which their tasks' tids belong.
     flight: Vec<usize>,
     threads: HashMap<u32, ThreadId>,
+    /// The key and start of each task in their tables. One is taken out of the table just after its end is recorded,
+    /// so it may be in both, and is then taken out of here.
+    listed: HashSet<(Key, u64), BuildHasherDefault<KeyHasher>>,
 }
 
 impl Keyed {
@@ -70,7 +73,12 @@ impl Keyed {
             .iter()
             .filter(|_| !flight.is_empty())
             .map(|&(thread, _)| (plan.trace.thread(thread).tid, thread));
-        Self { threads: threads.collect(), flight, ..Self::default() }
+        let mut listed = HashSet::default();
+        for source in flight.iter().map(|&file| Origin::new(plan.trace, file)) {
+            let tasks = source.file.open_tasks.0.iter();
+            listed.extend(tasks.map(|task| ((source.index, task.key), source.ns(task.start_tick))));
+        }
+        Self { threads: threads.collect(), listed, flight, ..Self::default() }
     }
 
     fn newest(&mut self, key: Key) -> Option<&mut Pending> {
@@ -84,7 +92,7 @@ impl Keyed {
         if entry.get().len() > 1 { entry.get_mut().pop() } else { entry.remove().pop() }
     }
 
-    fn find(&mut self, task: TaskRef) -> Option<&mut Pending> {
+    pub fn find(&mut self, task: TaskRef) -> Option<&mut Pending> {
         self.pending.get_mut(&task.key)?.iter_mut().rfind(|pending| pending.event.id == task.id)
     }
 
@@ -191,7 +199,7 @@ impl Keyed {
         &mut self,
         source: &Origin<'_>,
         key: u64,
-        args: &[u8],
+        (args, inline_name): (&[u8], Option<NameId>),
         (id, ns): (u64, u64),
         thread: ThreadId,
         out: &mut Out<'_, S>,
@@ -200,10 +208,14 @@ impl Keyed {
         self.change_children(pending.parent, ns, -1);
         source.apply(args, &mut pending.attributes);
         let repeated = pending.attributes.opened.zip(pending.attributes.opened_ns);
+        if let Some((_, start_ns)) = repeated {
+            self.listed.remove(&((source.index, key), start_ns));
+        }
         // A begin that is only a moment older may yet come. An older one has aged out.
         if let Some((about, start_ns)) = repeated.filter(|(_, start_ns)| !pending.begun && *start_ns < ns) {
             if let Some(task) = OpenTask::decode([key, about, 0, 0]) {
                 self.restore(&mut pending, source, task, start_ns, thread);
+                pending.event.name = inline_name.unwrap_or(pending.event.name);
             }
         }
         if pending.begun {
@@ -243,17 +255,13 @@ impl Keyed {
             .filter(|source| source.file.wrapped)
         {
             for (&task, id) in source.file.open_tasks.0.iter().zip(source.file.open_tasks.1..) {
-                let mut pending =
-                    self.take((source.index, task.key)).unwrap_or_else(|| Pending::unbegun(id, last_ns));
-                // In a running process, the table may be a moment older or newer than the blocks.
-                let is_recent = source.file.growing
-                    && source
-                        .file
-                        .streams
-                        .iter()
-                        .any(|stream| stream.tid == task.tid && stream.first_tick <= task.start_tick);
-                if !pending.begun && !is_recent {
-                    self.restore(&mut pending, &source, task, source.ns(task.start_tick), ThreadId(0));
+                let (key, start_ns) = ((source.index, task.key), source.ns(task.start_tick));
+                if !self.listed.contains(&(key, start_ns)) {
+                    continue;
+                }
+                let mut pending = self.take(key).unwrap_or_else(|| Pending::unbegun(id, last_ns));
+                if !pending.begun {
+                    self.restore(&mut pending, &source, task, start_ns, ThreadId(0));
                 }
                 let entered = (task.entered_tick != 0).then(|| source.ns(task.entered_tick));
                 pending.attributes.details.last_poll_ns =
@@ -270,7 +278,7 @@ impl Keyed {
             out.left_open |= pending.kind() != Kind::Mark;
             if !pending.kind().is_device() {
                 pending.deliver(last_ns, true, out);
-            } else if trace.files[file].about.ending != Ending::Running {
+            } else if !trace.processes[trace.files[file].process].ending.may_be_running() {
                 out.tally.never_completed += 1;
             }
         }

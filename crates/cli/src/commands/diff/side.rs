@@ -96,7 +96,7 @@ impl Reading<'_> {
     }
 
     fn trace(&self, path: &Path) -> Result<Sample> {
-        let report = self.selection.open(&[path.into()])?.report(&self.options)?;
+        let report = self.selection.open(&[path.into()], None)?.report(&self.options)?;
         let rows = report.rows.iter().map(|row| {
             let key = Key {
                 name: row.name.to_string(),

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use rangemark_trace::text::{Style, notes};
-use rangemark_trace::{Ending, Event, Kind, NameId, Process, Selection, Sink, Site, ThreadId, Trace};
+use rangemark_trace::{Ending, Event, Kind, NameId, Naming, Process, Selection, Sink, Site, ThreadId, Trace};
 use serde::Serialize;
 
 use crate::{input, output};
@@ -35,6 +35,8 @@ enum Format {
 struct Open {
     kind: Kind,
     name: NameId,
+    /// The text of its name, if `name` is only the scope of that.
+    text: Option<Box<str>>,
     thread: ThreadId,
     depth: u32,
     start_ns: u64,
@@ -42,6 +44,17 @@ struct Open {
     task: Option<u64>,
     last_poll_ns: Option<u64>,
     args: Vec<(NameId, String)>,
+}
+
+impl Open {
+    fn name_and_domain<'a>(&'a self, trace: &'a Trace) -> (&'a str, &'a str) {
+        let name = trace.name(self.name);
+        match &self.text {
+            Some(text) if name.domain.is_empty() => (text, &name.text),
+            Some(text) => (text, &name.domain),
+            None => (&name.text, &name.domain),
+        }
+    }
 }
 
 struct Unfinished(Vec<Open>);
@@ -54,6 +67,7 @@ impl Sink for Unfinished {
             self.0.push(Open {
                 kind,
                 name,
+                text: details.name.clone(),
                 thread,
                 depth,
                 start_ns,
@@ -110,7 +124,7 @@ struct TaskGroup<'a> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut trace = Trace::open(&input::or_latest(&args.traces)?)?;
+    let mut trace = Trace::open_with(&input::or_latest(&args.traces)?, &Naming::InDetails)?;
     let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH)?.as_nanos() as u64;
     let now_ns = trace.boot_moment_ns.map_or(0, |boot| now.saturating_sub(boot));
     trace.keep_recent();
@@ -143,8 +157,8 @@ fn gather<'a>(trace: &'a Trace, process: &'a Process, open: &'a [Open], now_ns: 
     let at_ns = if process.ending == Ending::Running { now_ns.max(process.last_ns) } else { process.last_ns };
     let is_range = |open: &&Open| matches!(open.kind, Kind::Range | Kind::Api);
     let range = |open: &'a Open| Range {
-        name: &trace.name(open.name).text,
-        domain: &trace.name(open.name).domain,
+        name: open.name_and_domain(trace).0,
+        domain: open.name_and_domain(trace).1,
         age_ns: at_ns.saturating_sub(open.start_ns),
         args: open.args.iter().map(|(key, value)| (trace.name(*key).text.as_str(), value.as_str())).collect(),
     };
@@ -158,13 +172,14 @@ fn gather<'a>(trace: &'a Trace, process: &'a Process, open: &'a [Open], now_ns: 
         }
     });
     let entered: std::collections::HashSet<_> = open.iter().filter_map(|open| open.task).collect();
-    let mut groups: BTreeMap<NameId, TaskGroup<'_>> = BTreeMap::new();
+    let mut groups: BTreeMap<_, TaskGroup<'_>> = BTreeMap::new();
     for task in open.iter().filter(|open| !is_range(open)) {
-        let (name, running) = (trace.name(task.name), entered.contains(&task.id));
-        let group = groups.entry(task.name).or_insert(TaskGroup {
-            name: &name.text,
-            domain: &name.domain,
-            site: name.site.as_ref(),
+        let ((name, domain), site) = (task.name_and_domain(trace), trace.name(task.name).site.as_ref());
+        let running = entered.contains(&task.id);
+        let group = groups.entry((domain, name, site)).or_insert(TaskGroup {
+            name,
+            domain,
+            site,
             ..TaskGroup::default()
         });
         let idle_ns =
@@ -187,6 +202,7 @@ fn gather<'a>(trace: &'a Trace, process: &'a Process, open: &'a [Open], now_ns: 
             // With nothing open, there is no telling a kill from the `_exit` of a healthy worker.
             Ending::CutShort if open.is_empty() => "ended",
             Ending::CutShort => "cut short",
+            Ending::Unknown { .. } => "running or cut short",
         },
         died_within_ns: died_within_ns(trace, process),
         threads: threads.filter(|thread| !thread.ranges.is_empty()).collect(),

@@ -1,33 +1,39 @@
-//! Names, looked up by content in a table that is only ever added to.
+//! Names: those that the [table] holds, and those that travel in their records.
 //!
-//! A lookup only loads, and an insertion is one compare-and-swap, so no thread ever waits for
-//! another, and a forked child or a signal handler finds the table whole. A name is written to the
-//! file when it is first recorded, and only then gets an id that records may use.
+//! An entry of the table is written to the file when it is first recorded, and only then gets an id that records
+//! may use. A name made at run time gets an entry only if it is [worth one](admission).
 #![allow(unsafe_code)]
 
+mod admission;
+mod map;
 mod store;
+mod table;
 
 use std::ffi::CStr;
 use std::ptr::{self, null_mut};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 
-pub(super) use store::forget_ids;
-use store::store;
+pub use map::NameMap;
+use table::Key;
+pub(super) use table::forget_ids;
+pub use table::hash;
 
 use super::config::settings;
 use super::process::{Process, count};
-use crate::format::block::{self, Head};
-use crate::format::{Count, Source};
-use crate::limits::{NAME_BYTES, NAMES, TOO_MANY_NAMES};
+use crate::format::block::{self, Head, NameHead};
+use crate::format::{Count, Source, record};
+use crate::limits::{NAME_BYTES, TOO_MANY_NAMES};
 use crate::text::prefix;
 
-/// A name, a domain or a label. It lives for good.
+/// An entry of the table: a name, a domain, a site or a label. It lives for good.
 #[repr(C)]
 pub struct Name {
     key: Key,
     /// 0 until the name is in this process's file, and for good if the filter leaves it out.
     id: AtomicU32,
+    number: u32,
+    children: [AtomicPtr<Name>; 2],
     wanted: bool,
     source: Source,
     /// A name block's body: the head, then the text, module and file.
@@ -35,78 +41,34 @@ pub struct Name {
     /// The text with a NUL after it.
     text: &'static [u8],
     domain: Option<&'static Name>,
-    older: AtomicPtr<Name>,
-    slots: [AtomicUsize; 2],
 }
 
-/// What a lookup compares. With up to 16 bytes of text, that is the whole of it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(C)]
-struct Key {
-    /// The address of the domain, or for other entries an odd number that tells their sort.
-    scope: usize,
-    len: usize,
-    ends: [u64; 2],
+/// What an event is called.
+#[derive(Clone, Copy, Debug)]
+pub enum EventName<'a> {
+    /// An entry of the table. The record has its id.
+    Interned(&'static Name),
+    /// Text that the filter lets through, in a domain or at a [`site_scope`]. The record has a copy.
+    Inline(&'static Name, &'a [u8]),
 }
 
-#[inline(always)]
-fn mix(a: u64, b: u64) -> u64 {
-    let product = u128::from(a ^ 0x2D35_8DCC_AA6C_78A5) * u128::from(b ^ 0x8BB8_4B93_962E_ACC9);
-    product as u64 ^ (product >> 64) as u64
-}
-
-#[inline(always)]
-fn long_at(text: &[u8], at: usize) -> u64 {
-    crate::format::u64_at(text, at).unwrap_or(0)
-}
-
-impl Key {
-    #[inline(always)]
-    fn new(scope: usize, text: &[u8]) -> Self {
-        let word = |at| u64::from(crate::format::u32_at(text, at).unwrap_or(0));
-        let ends = match text.len() {
-            len @ 8.. => [long_at(text, 0), long_at(text, len - 8)],
-            len @ 4.. => [word(0), word(len - 4)],
-            len @ 1.. => [u64::from(text[0]) | u64::from(text[len / 2]) << 8, text[len - 1].into()],
-            0 => [0, 0],
-        };
-        Self { scope, len: text.len(), ends }
-    }
-
-    #[inline(always)]
-    fn hash(self, text: &[u8]) -> usize {
-        let mut hash = mix(self.ends[0] ^ self.scope as u64, self.ends[1].wrapping_add(self.len as u64));
-        let mut at = 8;
-        while at + 8 < text.len() {
-            hash = mix(hash, long_at(text, at));
-            at += 8;
-        }
-        hash as usize
-    }
-}
-
-/// Small enough to stay in the CPU's caches. The names that find no room here go to the store's far table.
-static NEAR: [AtomicPtr<Name>; 8192] = [const { AtomicPtr::new(null_mut()) }; 8192];
-const NEAR_PROBES: usize = 4;
-const FAR_SLOTS: usize = 2 * NAMES as usize;
-#[inline(always)]
-fn load(slot: &AtomicPtr<Name>) -> Option<&'static Name> {
-    // SAFETY: null, or a name that was complete before the release that put it here, and is never freed.
-    unsafe { slot.load(Acquire).as_ref() }
-}
-
-/// Stands for what the filter leaves out when there is no room for it.
-static UNWANTED: Name = Name::homeless(false);
+/// Stands for what the filter leaves out when it has no entry.
+static UNWANTED: Name = Name::outside_table(0, false);
 /// Stands for a name when there is no memory at all. Its events are counted as lost.
-static HOMELESS: Name = Name::homeless(true);
+static NO_MEMORY: Name = Name::outside_table(0, true);
+/// For [`enter`](super::enter): the name of the task, whatever that is. It needs no text.
+pub static NAME_OF_TASK: Name = Name::outside_table(record::NAME_OF_TASK, true);
 
 /// What a new entry needs besides its text.
 #[derive(Clone, Copy)]
 struct About<'a> {
+    /// For its [`Key`].
     scope: usize,
     source: Source,
     domain: Option<&'static Name>,
     site: Site<'a>,
+    /// It only holds other names, so the filter has no say.
+    is_scope: bool,
 }
 
 /// Where an annotation stands in the source.
@@ -127,15 +89,17 @@ impl Site<'_> {
 }
 
 impl About<'_> {
-    const LABEL: Self = Self { scope: 1, source: Source::Rust, domain: None, site: Site::NONE };
+    const LABEL: Self =
+        Self { scope: 1, source: Source::Rust, domain: None, site: Site::NONE, is_scope: false };
 
-    fn within(domain: &'static Name) -> Self {
-        Self {
-            scope: ptr::from_ref(domain) as usize,
-            source: domain.source,
-            domain: Some(domain),
-            ..Self::LABEL
-        }
+    /// A name in a domain, or at a [`site_scope`].
+    fn within(scope: &'static Name) -> Self {
+        let site = match NameHead::decode(scope.body) {
+            Some((head, [_, module, file])) => Site { module, file, line: head.line, is_function: false },
+            None => Site::NONE,
+        };
+        let domain = Some(scope.domain.unwrap_or(scope));
+        Self { scope: ptr::from_ref(scope) as usize, source: scope.source, domain, site, is_scope: false }
     }
 
     fn is_wanted(&self, text: &[u8]) -> bool {
@@ -143,6 +107,15 @@ impl About<'_> {
             let texts = [text, domain.text(), self.site.module];
             crate::filter::admits(settings().filter, &texts[..if texts[2].is_empty() { 2 } else { 3 }])
         })
+    }
+}
+
+impl<'a> About<'a> {
+    fn at(domain: &'static Name, site: Site<'a>) -> Self {
+        let site = Site { module: prefix(site.module, 1024), file: prefix(site.file, 1024), ..site };
+        let within = Self::within(domain);
+        let place = table::mix(table::mix(hash(site.module), hash(site.file)), site.line.into()) as usize;
+        Self { scope: (within.scope ^ place) | 1 << 63 | 1, site, ..within }
     }
 }
 
@@ -154,126 +127,127 @@ pub fn domain(source: Source, text: &[u8]) -> &'static Name {
 /// Text that belongs to no domain and is never filtered: the key of an argument, a device or a queue.
 #[inline]
 pub fn label(text: &[u8]) -> &'static Name {
-    find_near(About::LABEL.scope, text).unwrap_or_else(|| intern(About::LABEL, text))
+    table::find_at_root(About::LABEL.scope, text).unwrap_or_else(|| intern(About::LABEL, text))
 }
 
-/// The name `text` in `domain`.
+/// The entry for `text` in a domain or at a [`site_scope`], for a caller that keeps it. Others use [`event_name`].
+#[inline]
+pub fn name(scope: &'static Name, text: &[u8]) -> &'static Name {
+    let key = Key::new(ptr::from_ref(scope) as usize, text);
+    table::find(key, text).unwrap_or_else(|_| intern(About::within(scope), text))
+}
+
+/// What to call an event whose name may never come again. `scope` is a domain or a [`site_scope`].
 #[inline(always)]
-pub fn name(domain: &'static Name, text: &[u8]) -> &'static Name {
-    #[cold]
+pub fn event_name<'a>(scope: &'static Name, text: &'a [u8]) -> EventName<'a> {
+    /// `None` if it is to travel in its record.
     #[inline(never)]
-    fn slowly(domain: &'static Name, text: &[u8]) -> &'static Name {
-        intern(About::within(domain), text)
+    fn entry(scope: &'static Name, text: &[u8]) -> Option<&'static Name> {
+        let text = within_limit(text);
+        let key = Key::new(ptr::from_ref(scope) as usize, text);
+        table::find(key, text).ok().or_else(|| entry_for_new(scope, text, key.hash(text)))
     }
-    find_near(ptr::from_ref(domain) as usize, text).unwrap_or_else(|| slowly(domain, text))
+    match table::find_at_root(ptr::from_ref(scope) as usize, text).or_else(|| entry(scope, text)) {
+        Some(name) => EventName::Interned(name),
+        None => EventName::Inline(scope, prefix(text, NAME_BYTES)),
+    }
+}
+
+#[inline(never)]
+fn entry_for_new(scope: &'static Name, text: &[u8], hash: u64) -> Option<&'static Name> {
+    if admission::admits(hash, text) {
+        if let Some(name) = store::make(About::within(scope), text, false) {
+            return Some(table::insert(name));
+        }
+    }
+    let is_wanted = settings().filter.is_empty() || About::within(scope).is_wanted(text);
+    if is_wanted { None } else { Some(&UNWANTED) }
 }
 
 /// The name of an annotation at a place in the source. This is slower than [`name`]; keep the result.
 pub fn site(domain: &'static Name, text: &[u8], site: Site<'_>) -> &'static Name {
-    let site = Site { module: prefix(site.module, 1024), file: prefix(site.file, 1024), ..site };
-    let within = About::within(domain);
-    let scope = [site.module, site.file]
-        .iter()
-        .fold(within.scope ^ (site.line as usize) << 44, |scope, text| Key::new(scope, text).hash(text));
-    intern(About { scope: scope | 1 << 63 | 1, site, ..within }, text)
+    intern(About::at(domain, site), text)
 }
 
-/// Only the usual case is inline: short text, found at the first probe. It has no loop, and needs few registers.
-#[inline(always)]
-fn find_near(scope: usize, text: &[u8]) -> Option<&'static Name> {
-    #[inline(never)]
-    fn generally(scope: usize, text: &[u8]) -> Option<&'static Name> {
-        if text.len() > NAME_BYTES { None } else { probe_near(scope, text, NEAR_PROBES) }
-    }
-    if text.len() <= size_of::<[u64; 2]>() {
-        if let Some(name) = probe_near(scope, text, 1) {
-            return Some(name);
-        }
-    }
-    generally(scope, text)
+/// The scope for names that are made at run time at a place in the source. Keep the result.
+pub fn site_scope(domain: &'static Name, site: Site<'_>) -> &'static Name {
+    let about = About::at(domain, site);
+    intern(About { scope: about.scope ^ 2, is_scope: true, ..about }, b"")
 }
 
 #[inline(always)]
-fn probe_near(scope: usize, text: &[u8], probes: usize) -> Option<&'static Name> {
-    let key = Key::new(scope, text);
-    let hash = key.hash(text);
-    for probe in 0..probes {
-        let name = load(&NEAR[hash.wrapping_add(probe) % NEAR.len()])?;
-        if name.matches(key, text) {
-            return Some(name);
-        }
+fn within_limit(text: &[u8]) -> &[u8] {
+    if text.len() > NAME_BYTES {
+        count(Count::CutText);
     }
-    None
+    prefix(text, NAME_BYTES)
 }
 
 #[inline(never)]
 fn intern(about: About<'_>, text: &[u8]) -> &'static Name {
-    if text.len() > NAME_BYTES {
-        count(Count::CutText);
+    let text = within_limit(text);
+    if let Some(name) = find_or_add(about, text, false) {
+        return name;
     }
-    let text = prefix(text, NAME_BYTES);
-    find_or_add(about, text, false).unwrap_or_else(|| {
-        if !about.is_wanted(text) {
-            return &UNWANTED;
-        }
-        count(Count::TooManyNames);
-        // A scope of its own keeps it apart from a user's name with the same text.
-        let scope = about.domain.map_or(about.scope, |domain| About::within(domain).scope) | 1 << 62;
-        find_or_add(About { scope, site: Site::NONE, ..about }, TOO_MANY_NAMES.as_bytes(), true)
-            .unwrap_or(&HOMELESS)
-    })
+    if about.is_scope {
+        // Its names lose only their site.
+        return about.domain.unwrap_or(&NO_MEMORY);
+    }
+    if !about.is_wanted(text) {
+        return &UNWANTED;
+    }
+    count(Count::TooManyNames);
+    // A scope of its own keeps it apart from a user's name with the same text.
+    let scope = about.domain.map_or(about.scope, |domain| ptr::from_ref(domain) as usize) | 1 << 62;
+    find_or_add(About { scope, site: Site::NONE, ..about }, TOO_MANY_NAMES.as_bytes(), true)
+        .unwrap_or(&NO_MEMORY)
 }
 
 fn find_or_add(about: About<'_>, text: &[u8], spare: bool) -> Option<&'static Name> {
-    let (store, key) = (store()?, Key::new(about.scope, text));
-    let hash = key.hash(text);
-    let near = (0..NEAR_PROBES).map(|probe| &NEAR[hash.wrapping_add(probe) % NEAR.len()]);
-    let far = (0..FAR_SLOTS).map(|probe| &store.far[(hash >> 13).wrapping_add(probe) % FAR_SLOTS]);
-    let mut made = None;
-    for slot in near.chain(far) {
-        if load(slot).is_none() {
-            let new = made.or_else(|| store.make(about, key, text, spare))?;
-            made = Some(new);
-            // If another thread fills the slot first, it may be with this very name.
-            let _ = slot.compare_exchange(null_mut(), ptr::from_ref(new).cast_mut(), Release, Relaxed);
-        }
-        if let Some(name) = load(slot).filter(|name| name.matches(key, text)) {
-            return Some(name);
+    let known = table::find(Key::new(about.scope, text), text).ok();
+    known.or_else(|| store::make(about, text, spare).map(table::insert))
+}
+
+impl From<&'static Name> for EventName<'_> {
+    #[inline(always)]
+    fn from(name: &'static Name) -> Self {
+        Self::Interned(name)
+    }
+}
+
+impl EventName<'_> {
+    /// Whether the filter lets it through.
+    #[inline(always)]
+    pub fn is_wanted(self) -> bool {
+        match self {
+            Self::Interned(name) => name.wanted,
+            Self::Inline(..) => true,
         }
     }
-    None
+
+    /// Its entry, made now if need be, for a caller that must have it after the text has gone.
+    #[inline(always)]
+    pub fn intern(self) -> &'static Name {
+        match self {
+            Self::Interned(name) => name,
+            Self::Inline(scope, text) => intern(About::within(scope), text),
+        }
+    }
 }
 
 impl Name {
-    const fn homeless(wanted: bool) -> Self {
+    /// It has a number that no [`NameMap`] takes.
+    const fn outside_table(id: u32, wanted: bool) -> Self {
         Self {
             key: Key { scope: 0, len: TOO_MANY_NAMES.len(), ends: [0; 2] },
-            id: AtomicU32::new(0),
+            id: AtomicU32::new(id),
+            number: u32::MAX,
+            children: [const { AtomicPtr::new(null_mut()) }; 2],
             wanted,
             source: Source::Rust,
             body: b"",
             text: b"(too many names)\0",
             domain: None,
-            older: AtomicPtr::new(null_mut()),
-            slots: [const { AtomicUsize::new(0) }; 2],
-        }
-    }
-
-    #[inline(always)]
-    fn matches(&self, key: Key, text: &[u8]) -> bool {
-        let same = |own: &Key| {
-            own.ends[0] == key.ends[0]
-                && own.ends[1] == key.ends[1]
-                && own.len == key.len
-                && own.scope == key.scope
-        };
-        // Word by word and with no call, so that the caller need not save registers.
-        same(&self.key) && {
-            let mut at = 8;
-            while at + 8 < text.len() && long_at(self.text, at) == long_at(text, at) {
-                at += 8;
-            }
-            at + 8 >= text.len()
         }
     }
 
@@ -306,16 +280,10 @@ impl Name {
         self.wanted
     }
 
-    /// Two words for the caller to use, such as for a vendor's handles. They start as 0.
-    #[inline(always)]
-    pub fn slots(&self) -> &[AtomicUsize; 2] {
-        &self.slots
-    }
-
-    /// A small number that no other name has.
+    /// A number that no other entry of the table has. It is small, unless there was no memory for the name.
     #[inline]
     pub fn number(&self) -> u32 {
-        crate::format::u32_at(self.body, 0).unwrap_or(0)
+        self.number
     }
 
     /// The id for records, or 0 if [`define`](Self::define) must come first.
@@ -369,6 +337,26 @@ mod tests {
             |line| site(one, b"f", Site { module: b"module", file: b"file.rs", line, is_function: true });
         assert_eq!(at(1).c_str(), c"f");
         assert!(!ptr::eq(at(1), at(2)));
+    }
+
+    #[test]
+    fn a_name_is_interned_once_it_recurs_and_never_at_its_only_use() {
+        let scope = domain(Source::Roctx, b"admission");
+        let is_interned = |text: String| matches!(event_name(scope, text.as_bytes()), EventName::Interned(_));
+        let once: Vec<_> = (0..20_000).map(|n| is_interned(format!("user {n}"))).collect();
+        assert!(once[0] && !once[1000..].contains(&true));
+        for _ in 0..1000 {
+            (0..500).for_each(|n| _ = is_interned(format!("layer {n}")));
+        }
+        assert!((0..500).all(|n| is_interned(format!("layer {n}"))));
+    }
+
+    #[test]
+    fn a_map_keeps_nothing_for_a_name_that_had_no_memory() {
+        static MAP: NameMap<AtomicU32> = NameMap::new();
+        MAP.get(label(b"one")).unwrap().store(1, Relaxed);
+        assert_eq!([b"one", b"two"].map(|text| MAP.get(label(text)).unwrap().load(Relaxed)), [1, 0]);
+        assert!(MAP.get(&NO_MEMORY).is_none());
     }
 
     #[test]
