@@ -4,8 +4,8 @@ RANGEMARK_TEST_SCALE=10 makes ten times as many kills, and RANGEMARK_TEST_SEED m
 """
 
 import os
-import signal
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 

@@ -4,6 +4,7 @@ use super::config::{self, env};
 use super::disk;
 use super::identity::{self, Origin};
 use super::sys::{self, Error, Owned, Shield, Space};
+use crate::filter::glob;
 use crate::format::control;
 use crate::launcher;
 use crate::limits::PATH_BYTES;
@@ -14,6 +15,15 @@ pub type Path = Text<PATH_BYTES>;
 
 /// The folder that holds the default trace folders.
 pub const DEFAULT_ROOT: &str = "rangemark-out";
+
+/// The folders at the start of a path. Both are empty until they exist.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Folders {
+    /// Where the process's files go.
+    pub own: &'static [u8],
+    /// The same, or the one around it that all the job's processes share.
+    pub of_job: &'static [u8],
+}
 
 /// What the placeholders stand for, besides the host, rank and job.
 #[derive(Clone, Copy)]
@@ -91,9 +101,11 @@ fn is_foreign(path: &Path) -> bool {
 }
 
 /// Creates this process's folder and leaves its absolute path in `path`; on failure, the path that failed.
-pub(super) fn create(origin: &Origin, path: &mut Path, shield: &Shield) -> sys::Result<()> {
+///
+/// Gives the length of the job's folder: the part of the path that is the same for all the job's processes.
+pub(super) fn create(origin: &Origin, path: &mut Path, shield: &Shield) -> sys::Result<usize> {
     if find_in_use(path).is_some() {
-        return Ok(());
+        return Ok(path.as_bytes().len());
     }
     let run = Run { program: identity::program(), pid: origin.pid, start_time: origin.start_time };
     let output = config::output();
@@ -104,14 +116,7 @@ pub(super) fn create(origin: &Origin, path: &mut Path, shield: &Shield) -> sys::
         path.push(b"/");
     }
     if let Some(output) = output {
-        // The folders up to the first with a placeholder are the same for the whole job.
-        let placeholder = output.iter().position(|&byte| byte == b'%');
-        let shared = placeholder.map_or(output.len(), |at| {
-            output[..at].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)
-        });
-        path.push(&output[..shared]);
-        let made = make_all(path);
-        return if shared == output.len() { made } else { make_own(&output[shared..], run, path) };
+        return make_from(output, run, path);
     }
     path.push(DEFAULT_ROOT.as_bytes());
     make_default(run, path, shield).or_else(|_| {
@@ -126,7 +131,7 @@ pub(super) fn create(origin: &Origin, path: &mut Path, shield: &Shield) -> sys::
 }
 
 /// Makes the root that `path` names, which ignores itself in git, and the default folder inside it.
-fn make_default(run: Run<'_>, path: &mut Path, shield: &Shield) -> sys::Result<()> {
+fn make_default(run: Run<'_>, path: &mut Path, shield: &Shield) -> sys::Result<usize> {
     make_all(path)?;
     let root = path.as_bytes().len();
     path.push(b"/.gitignore");
@@ -134,19 +139,28 @@ fn make_default(run: Run<'_>, path: &mut Path, shield: &Shield) -> sys::Result<(
         let _ = file.write_at([b"*\n", b""], 0, shield);
     }
     path.truncate(root + 1);
-    make_own(default_name(), run, path)
+    make_from(default_name(), run, path)
 }
 
-/// Makes a folder that may be this process's alone, in the one that `path` names. Below the disk's floor it makes
-/// none and leaves `path` at the outer one, where the job's processes then count what they lose.
-fn make_own(template: &[u8], run: Run<'_>, path: &mut Path) -> sys::Result<()> {
-    let (outer, space) = (path.as_bytes().len(), Space::of_folder(path.as_c_str()));
-    expand(template, run, path);
-    if disk::has_room_for_process(space) || sys::status(path.as_c_str(), true).is_ok() {
-        return make_all(path);
+/// Appends the template to `path`, and makes that folder. One that would be this process's alone is not made below
+/// the disk's floor, and `path` is then the job's folder.
+fn make_from(template: &[u8], run: Run<'_>, path: &mut Path) -> sys::Result<usize> {
+    let is_own = |part: &[u8]| [&b"*%pid%*"[..], b"*%time%*", b"*%rank%*"].iter().any(|own| glob(own, part));
+    let parts = template.split_inclusive(|&byte| byte == b'/');
+    let (of_job, own) = template.split_at(parts.take_while(|part| !is_own(part)).map(<[u8]>::len).sum());
+    expand(of_job, run, path);
+    let (made, job_length) = (make_all(path), path.as_bytes().len());
+    if own.is_empty() {
+        return made.map(|()| job_length);
     }
-    path.truncate(outer);
-    Ok(())
+    let space = Space::of_folder(path.as_c_str());
+    expand(own, run, path);
+    if disk::has_room_for_process(space) {
+        make_all(path)?;
+    } else {
+        path.truncate(job_length);
+    }
+    Ok(job_length)
 }
 
 fn make_all(path: &mut Path) -> sys::Result<()> {

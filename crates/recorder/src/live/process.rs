@@ -8,6 +8,7 @@ use super::clock::Clock;
 use super::config::settings;
 use super::control::Claim;
 use super::file::{File, Refusal};
+use super::folder::Folders;
 use super::open_tasks::OpenTasks;
 use super::pool::Pool;
 use super::sys::{self, Shield};
@@ -23,7 +24,7 @@ pub struct Process {
     pub forked: bool,
     pub clock: Clock,
     pub file: File,
-    pub folder: &'static [u8],
+    pub folders: Folders,
     pub pool: &'static Pool,
     pub open_tasks: OpenTasks,
     pub streams: AtomicU32,
@@ -40,7 +41,7 @@ pub struct Process {
 impl Process {
     pub fn new(
         file: File,
-        folder: &'static [u8],
+        folders: Folders,
         pool: &'static Pool,
         forked: bool,
         clock: Clock,
@@ -51,7 +52,7 @@ impl Process {
             forked,
             clock,
             file,
-            folder,
+            folders,
             pool,
             open_tasks: OpenTasks::new(),
             streams: AtomicU32::new(0),
@@ -122,7 +123,7 @@ impl Process {
         }
         let is_news = || {
             !refusal.is_about_disk()
-                || Tally::open(self.folder, &Shield::new()).is_none_or(|tally| tally.should_warn)
+                || Tally::open(self.folders.of_job, &Shield::new()).is_none_or(|tally| tally.should_warn)
         };
         if self.file.control.claim(Claim::Warning) && is_news() {
             let what = if passing { "events were lost" } else { "recording stopped" };

@@ -1,7 +1,7 @@
 //! Starting to record: at a process's first annotation, and anew after a fork.
 //!
 //! A process creates a file of its own if it can. If it may not, as after `setuid` or `chroot`, it joins one that it
-//! inherited. Failing that, it counts its events in the folder's tally, or else in its parent's header.
+//! inherited. Failing that, it counts its events in its parent's header, or else in the job's tally.
 #![allow(unsafe_code)]
 
 use std::ptr::{self, NonNull, null_mut};
@@ -13,7 +13,7 @@ use super::config::{env, is_enabled, settings};
 use super::control::{Claim, Control};
 use super::descriptor::Descriptor;
 use super::file::{File, Refusal};
-use super::folder::{self, Path};
+use super::folder::{self, Folders, Path};
 use super::once::Gate;
 use super::pool::Pool;
 use super::process::{Process, is_paused};
@@ -40,8 +40,9 @@ struct Root {
     failures: AtomicU64,
     /// Where the file's path is built and stays. The first annotation may have only a small stack.
     path: AtomicPtr<Path>,
-    /// How much of the path is a folder that exists, or 0.
-    folder_length: AtomicUsize,
+    /// How much of the path each of the [`Folders`] is.
+    own_folder: AtomicUsize,
+    job_folder: AtomicUsize,
 }
 
 static ROOT: AtomicPtr<Root> = AtomicPtr::new(null_mut());
@@ -119,8 +120,7 @@ impl Root {
         let path = load(&self.path).map_or(&b"a trace"[..], Path::as_bytes);
         let mut should_warn = self.failures.fetch_add(1, Relaxed) == 0;
         if !refusal.is_passing() {
-            let folder = &path[..self.folder_length.load(Relaxed)];
-            should_warn &= self.find_counter(folder, &shield);
+            should_warn &= self.find_counter(self.folders().of_job, &shield);
         }
         if should_warn {
             log::warn(format_args!("cannot record to {}: {refusal}", Lossy(path)));
@@ -128,11 +128,17 @@ impl Root {
         !refusal.is_passing()
     }
 
+    fn folders(&self) -> Folders {
+        let path = load(&self.path).map_or(&[][..], Path::as_bytes);
+        let start = |length: &AtomicUsize| path.get(..length.load(Relaxed)).unwrap_or_default();
+        Folders { own: start(&self.own_folder), of_job: start(&self.job_folder) }
+    }
+
     /// Finds somewhere else to count. False if another process that shares the place has warned already.
     fn find_counter(&self, folder: &[u8], shield: &Shield) -> bool {
         let tally = if folder.is_empty() { None } else { Tally::open(folder, shield) };
         let of_parent = latest().map(|parent| parent.file.counter(Count::LostNoFile));
-        if let Some(counter) = tally.as_ref().and_then(|tally| tally.events).or(of_parent) {
+        if let Some(counter) = of_parent.or(tally.as_ref().and_then(|tally| tally.events)) {
             self.count_in(counter);
         }
         match tally {
@@ -195,19 +201,17 @@ impl Root {
             }
         }
         file.add_anchor(first_anchor);
-        let path = load(&self.path).map_or(&[][..], Path::as_bytes);
-        let folder = &path[..self.folder_length.load(Relaxed)];
         let pool = Pool::allocate()?;
         let place = sys::allocate(size_of::<Process>())?.cast::<Process>();
         // SAFETY: fresh, aligned memory of the right size that is never unmapped.
         let process = unsafe {
-            place.write(Process::new(file, folder, pool, forked, clock, first_anchor.tick));
+            place.write(Process::new(file, self.folders(), pool, forked, clock, first_anchor.tick));
             place.as_ref()
         };
         process.next_deadline(clock.now());
         let is_first = !forked && !process.file.is_guest() && about.rank.unwrap_or(0) == 0;
         if is_first && process.file.control.claim(Claim::Greeting) {
-            log::at(Level::Info, format_args!("recording to {}", Lossy(folder)));
+            log::at(Level::Info, format_args!("recording to {}", Lossy(process.folders.own)));
         }
         Ok(process)
     }
@@ -221,15 +225,17 @@ impl Root {
         // SAFETY: memory that is never unmapped, for which all zeros is an empty path. Only the thread in
         // the gate comes here, and only while no process holds on to the path.
         let path = unsafe { &mut *self.path.load(Relaxed) };
-        self.folder_length.store(0, Relaxed);
-        match latest().filter(|parent| !parent.folder.is_empty()) {
-            Some(parent) => {
+        let job_folder = match latest().map(|parent| parent.folders).filter(|folders| !folders.own.is_empty())
+        {
+            Some(of_parent) => {
                 path.truncate(0);
-                path.push(parent.folder);
+                path.push(of_parent.own);
+                of_parent.of_job.len()
             }
             None => folder::create(origin, path, shield)?,
-        }
-        self.folder_length.store(path.as_bytes().len(), Relaxed);
+        };
+        self.own_folder.store(path.as_bytes().len(), Relaxed);
+        self.job_folder.store(job_folder, Relaxed);
         if !disk::has_room_for_process(Space::of_folder(path.as_c_str())) {
             return Err(Refusal::DiskNearlyFull);
         }
