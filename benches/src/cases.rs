@@ -28,6 +28,7 @@ const fn case(
 }
 
 const RECORD: &[(&str, &str)] = &[("RANGEMARK", "record")];
+const FLIGHT: &[(&str, &str)] = &[("RANGEMARK", "record"), ("RANGEMARK_KEEP_LAST", "16M")];
 const COLLECTOR: &[(&str, &str)] = &[("INTEL_LIBITTNOTIFY64", "librangemark_collector.so")];
 const REFERENCE: &[(&str, &str)] = &[("INTEL_LIBITTNOTIFY64", "libreference.so")];
 const IDLE_TOOL: &[(&str, &str)] = &[("INTEL_LIBITTNOTIFY64", "libidle.so")];
@@ -48,12 +49,25 @@ pub const CASES: &[Case] = &[
     case("recording, #[traced]", "ours", "traced", RECORD),
     Case { threads: 2, ..case("recording, 2 threads", "ours", "macro", RECORD) },
     case("recording, 1,000 names", "ours", "names", RECORD),
+    Case { pairs: 100_000, ..case("recording, 100,000 new names", "ours", "new names", RECORD) },
+    Case { pairs: 1_000_000, ..case("recording, 1 million new names", "ours", "new names", RECORD) },
+    case("recording, oldest first of 30", "ours", "30 open", RECORD),
+    case("recording, oldest first of 3,000", "ours", "3,000 open", RECORD),
     case("recording, two arguments", "ours", "arguments", RECORD),
     case("recording, task", "ours", "task", RECORD),
-    case("flight recorder", "ours", "macro", &[("RANGEMARK", "record"), ("RANGEMARK_KEEP_LAST", "16M")]),
+    case("flight recorder", "ours", "macro", FLIGHT),
+    Case { pairs: 1_000_000, ..case("flight recorder, new names", "ours", "new names", FLIGHT) },
     case("collector, ITT", "foreign", "itt", COLLECTOR),
     case("collector, ittapi crate with text", "foreign", "ittapi", COLLECTOR),
+    Case {
+        pairs: 1_000_000,
+        ..case("collector, ittapi, new names", "foreign", "ittapi, new names", COLLECTOR)
+    },
     case("collector, roctx", "foreign", "roctx", COLLECTOR),
+    Case {
+        pairs: 1_000_000,
+        ..case("collector, roctx, new names", "foreign", "roctx, new names", COLLECTOR)
+    },
     case("collector, NVTX", "foreign", "nvtx", COLLECTOR),
     case("idle ITT tool, macro", "ours", "macro", IDLE_TOOL),
     case("idle ITT tool, function", "ours", "function", IDLE_TOOL),

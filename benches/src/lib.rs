@@ -7,11 +7,28 @@ use std::hint::black_box;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
+const WARM_UP: u64 = 20_000;
+
 /// A contender's arguments: `CASE PAIRS THREADS`.
 pub struct Job {
     pub case: String,
     pub pairs: u64,
     pub threads: usize,
+}
+
+/// Distinct names, made beforehand so that formatting is not timed. A NUL follows each.
+pub struct Names(String);
+
+impl Names {
+    const STRIDE: usize = "GET /users/12345678\0".len();
+
+    pub fn new(count: u64) -> Self {
+        Self((0..count.max(WARM_UP)).map(|index| format!("GET /users/{index:08}\0")).collect())
+    }
+
+    pub fn get(&self, index: u64) -> &str {
+        &self.0[index as usize * Self::STRIDE..][..Self::STRIDE - 1]
+    }
 }
 
 fn cpu_time() -> Duration {
@@ -49,7 +66,6 @@ impl Job {
     /// Runs `pair` on each thread. Prints nanoseconds: the slowest thread's wall time, and the CPU time
     /// of the whole process, with the kernel, background threads and `flush`.
     pub fn time_with_flush(&self, pair: impl Fn(u64) + Sync, flush: impl FnOnce()) {
-        const WARM_UP: u64 = 20_000;
         let (barrier, pairs) = (Barrier::new(self.threads), self.pairs);
         let work = || {
             (0..WARM_UP).for_each(&pair);

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use libloading::Library;
-use rangemark_benches::Job;
+use rangemark_benches::{Job, Names};
 
 type Push = unsafe extern "C" fn(*const c_char) -> c_int;
 type Pop = unsafe extern "C" fn() -> c_int;
@@ -59,6 +59,13 @@ fn with_text(job: &Job) {
         let roctx =
             || (*tool.get::<Push>(b"roctxRangePushA").unwrap(), *tool.get::<Pop>(b"roctxRangePop").unwrap());
         let (push, pop) = if job.case == "nvtx" { nvtx(&tool) } else { roctx() };
+        if job.case == "roctx, new names" {
+            let names = Names::new(job.pairs);
+            return job.time(|index| {
+                push(names.get(index).as_ptr().cast());
+                pop();
+            });
+        }
         job.time(|_| {
             push(black_box(c"step".as_ptr()));
             pop();
@@ -73,6 +80,10 @@ fn main() {
         "ittapi" => {
             let domain = ittapi::Domain::new("bench");
             job.time(|_| drop(ittapi::Task::begin(&domain, "step")));
+        }
+        "ittapi, new names" => {
+            let (domain, names) = (ittapi::Domain::new("bench"), Names::new(job.pairs));
+            job.time(|index| drop(ittapi::Task::begin(&domain, names.get(index))));
         }
         "distinct names" => {
             let domain = ittapi::Domain::new("bench");

@@ -1,10 +1,12 @@
 //! The floor, and the crate.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::hint::black_box;
 use std::time::Instant;
 
-use rangemark::{range, scope, task, traced};
-use rangemark_benches::Job;
+use rangemark::{Range, range, scope, task, traced};
+use rangemark_benches::{Job, Names};
 
 fn tick() -> u64 {
     // SAFETY: every CPU of the kind has the instruction.
@@ -30,6 +32,18 @@ fn bare(index: u64) -> u64 {
     black_box(index)
 }
 
+/// Each pair begins a range, and ends the oldest of those open.
+fn oldest_first(job: &Job, count: usize) {
+    thread_local!(static OPEN: RefCell<VecDeque<Range>> = RefCell::default());
+    OPEN.with_borrow_mut(|open| open.extend((0..count).map(|_| range!("step"))));
+    job.time(|_| {
+        OPEN.with_borrow_mut(|open| {
+            open.push_back(range!("step"));
+            open.pop_front();
+        });
+    });
+}
+
 fn main() {
     let job = Job::from_arguments();
     match job.case.as_str() {
@@ -47,6 +61,12 @@ fn main() {
             let names: [String; 1000] = std::array::from_fn(|index| format!("step {index}"));
             job.time(|index| drop(range(&names[index as usize % names.len()])));
         }
+        "new names" => {
+            let names = Names::new(job.pairs);
+            job.time(|index| drop(range(names.get(index))));
+        }
+        "30 open" => oldest_first(&job, 30),
+        "3,000 open" => oldest_first(&job, 3000),
         "distinct names" => job.time(|index| drop(range(&format!("request number {index}")))),
         "arguments" => job.time(|index| drop(range!("step", index = index, size = 4096))),
         "task" => job.time(|_| drop(task!("step"))),

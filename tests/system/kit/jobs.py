@@ -13,7 +13,7 @@ USUAL_STATUS = 5
 
 
 def host():
-    """The program of tests/clients/hardening. It prints how many ranges it made, and ends with USUAL_STATUS."""
+    """A C program that prints how many ranges it made, and ends with USUAL_STATUS."""
     return cc("hardening/host.c", collector())
 
 

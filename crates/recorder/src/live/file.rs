@@ -232,9 +232,8 @@ impl File {
     pub fn map_block(&self, kind: u16, size: usize, shield: &Shield) -> Result<NonNull<u8>, Refusal> {
         self.check_disk(size as u64)?;
         let Slab { memory, offset, .. } = self.slabs.take(size, |size| self.map_slab(size))?;
-        self.fd()?.fill(offset, size, shield)?;
         let head = Head { kind, length: (size - HEAD_SIZE) as u32, guest: self.guest, ..Head::default() };
-        self.fd()?.write_at([&head.encode(), &[]], offset, shield)?;
+        self.fd()?.fill(&head.encode(), offset, size, shield)?;
         self.shared.long(header::WRITTEN).fetch_max(offset + size as u64, Release);
         Ok(memory)
     }

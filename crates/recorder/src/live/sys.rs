@@ -257,8 +257,9 @@ pub fn read_small<'a>(path: &CStr, into: &'a mut [u8]) -> Result<&'a [u8]> {
 }
 
 pub fn zeros() -> &'static [u8] {
-    // Atomics, so that this lies in zeroed memory and not in the executable.
-    static ZEROS: [AtomicU64; 8192] = [const { AtomicU64::new(0) }; 8192];
+    // As large as the largest buffer, since each write may be a trip over the network. Atomics, so that this lies in
+    // zeroed memory and not in the executable.
+    static ZEROS: [AtomicU64; 32 << 10] = [const { AtomicU64::new(0) }; 32 << 10];
     // SAFETY: nothing ever writes to ZEROS.
     unsafe { std::slice::from_raw_parts(ZEROS.as_ptr().cast::<u8>(), size_of_val(&ZEROS)) }
 }
@@ -365,12 +366,14 @@ impl Fd {
         Ok(())
     }
 
-    /// Gives a new part of the file disk space by writing zeros, so that a store to its mapping cannot fault.
-    /// Every file system can do that, unlike `fallocate`, and it brings the pages into memory in one go.
-    pub fn fill(self, offset: u64, size: usize, shield: &Shield) -> Result<()> {
+    /// Gives a new part of the file disk space by writing `start` and then zeros, so that a store to its mapping cannot
+    /// fault. Every file system can do that, unlike `fallocate`, and it brings the pages into memory in one go.
+    pub fn fill(self, start: &[u8], offset: u64, size: usize, shield: &Shield) -> Result<()> {
         let zeros = zeros();
         (0..size).step_by(zeros.len()).try_for_each(|done| {
-            self.write_at([&zeros[..zeros.len().min(size - done)], &[]], offset + done as u64, shield)
+            let start = if done == 0 { start } else { &[] };
+            let rest = &zeros[start.len()..zeros.len().min(size - done)];
+            self.write_at([start, rest], offset + done as u64, shield)
         })
     }
 

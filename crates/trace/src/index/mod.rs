@@ -99,11 +99,13 @@ pub(crate) fn open(paths: &[&Path], naming: &Naming) -> Result<Trace, Error> {
 /// Whether `rangemark record` was running on the process's host at its last record, and has ended since.
 fn outlived_by_launcher(process: &Process, runs: &[Run], boot_moment_ns: Option<u64>) -> bool {
     let last_ns = boot_moment_ns.unwrap_or(0).saturating_add(process.last_ns);
-    runs.iter().filter(|run| run.host == process.host && run.rank == process.rank).any(|run| {
-        run.duration_ns.is_some_and(|ns| {
-            (run.started_unix_ns..=run.started_unix_ns.saturating_add(ns)).contains(&last_ns)
+    runs.iter()
+        .filter(|run| run.host == process.host && (run.rank.is_none() || run.rank == process.rank))
+        .any(|run| {
+            run.duration_ns.is_some_and(|ns| {
+                (run.started_unix_ns..=run.started_unix_ns.saturating_add(ns)).contains(&last_ns)
+            })
         })
-    })
 }
 
 fn is_trace_file(path: &Path) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::BufRead;
+use std::time::{Duration, Instant};
 
 use rangemark::{Domain, counter, mark, range, scope, task};
 
@@ -48,15 +49,37 @@ fn churn(count: u64) {
     }
 }
 
+/// Makes a range every 10 µs until stdin closes. Then prints, in seconds, how
+/// long it ran, the first annotation, the longest of the others, and the sum of those that took over a millisecond.
+fn steady() {
+    let stdin = std::thread::spawn(|| std::io::stdin().lock().lines().count());
+    let started = Instant::now();
+    scope!("serve");
+    let (first, mut longest, mut stalled) = (started.elapsed(), Duration::ZERO, Duration::ZERO);
+    println!("serving");
+    while !stdin.is_finished() {
+        let before = Instant::now();
+        drop(range("step"));
+        let taken = before.elapsed();
+        longest = longest.max(taken);
+        if taken > Duration::from_millis(1) {
+            stalled += taken;
+        }
+        while before.elapsed() < Duration::from_micros(10) {}
+    }
+    println!("{:?}", [started.elapsed(), first, longest, stalled].map(|time| time.as_secs_f64()));
+}
+
 fn main() {
     let argument = |index| std::env::args().nth(index).expect("an argument");
-    let count = argument(2).parse().expect("a number");
+    let count = || argument(2).parse().expect("a number");
     match argument(1).as_str() {
-        "every-form" => (0..count).for_each(every_form),
-        "stuck" => stuck(count),
-        "churn" => churn(count),
+        "every-form" => (0..count()).for_each(every_form),
+        "stuck" => stuck(count()),
+        "churn" => churn(count()),
+        "steady" => steady(),
         "open-tasks" => {
-            std::mem::forget((0..count).map(|id| task(&format!("task {id}"))).collect::<Vec<_>>())
+            std::mem::forget((0..count()).map(|id| task(&format!("task {id}"))).collect::<Vec<_>>())
         }
         other => panic!("no case {other}"),
     }
