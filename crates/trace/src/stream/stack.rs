@@ -1,4 +1,10 @@
 //! The open ranges of one thread, from all its recorders: the source of parents, depths and self time.
+//!
+//! Ranges usually end newest first, but a program that keeps guards in a queue ends them oldest first, with
+//! thousands open. So the stack is a deque that is searched from both ends: a range costs its distance from the
+//! nearer one. A range that ends below a newer one *crosses* it, and is delivered alone, as not `stacked`.
+
+use std::collections::VecDeque;
 
 use super::Out;
 use super::attributes::{Attributes, TaskRef};
@@ -56,7 +62,10 @@ impl Open {
 
 pub(super) struct Stack {
     pub thread: ThreadId,
-    open: Vec<Open>,
+    /// The oldest first.
+    open: VecDeque<Open>,
+    /// Those of `open` that are polls: the id of each, and its task.
+    polls: VecDeque<(u64, TaskRef)>,
     /// How many of `open` the sink has been told of. It is told only once something selected lies
     /// within them, since a range's length is not known at its begin.
     announced: usize,
@@ -66,14 +75,14 @@ pub(super) struct Stack {
 
 impl Stack {
     pub fn new(thread: ThreadId, streams: usize) -> Self {
-        Self { thread, open: Vec::new(), announced: 0, now_ns: 0, streams }
+        Self { thread, open: VecDeque::new(), polls: VecDeque::new(), announced: 0, now_ns: 0, streams }
     }
 
     /// Charges the time since the last record to the innermost range.
     #[inline(always)]
     fn advance(&mut self, ns: u64) -> u64 {
         let ns = ns.max(self.now_ns);
-        if let Some(top) = self.open.last_mut() {
+        if let Some(top) = self.open.back_mut() {
             top.self_ns += ns - self.now_ns;
         }
         self.now_ns = ns;
@@ -87,7 +96,7 @@ impl Stack {
 
     #[inline(always)]
     pub fn parent(&self) -> (u64, NameId) {
-        self.open.last().map_or((0, NameId(0)), |top| (top.id, top.name))
+        self.open.back().map_or((0, NameId(0)), |top| (top.id, top.name))
     }
 
     pub fn depth(&self) -> u32 {
@@ -108,19 +117,21 @@ impl Stack {
     }
 
     pub fn ancestors(&self) -> Vec<NameId> {
-        self.open[self.open.len().saturating_sub(MOST_ANCESTORS)..].iter().map(|open| open.name).collect()
+        self.names_below(self.open.len())
+    }
+
+    fn names_below(&self, index: usize) -> Vec<NameId> {
+        self.open.range(index.saturating_sub(MOST_ANCESTORS)..index).map(|open| open.name).collect()
     }
 
     /// The task of the innermost poll.
     pub fn polled_task(&self) -> Option<TaskRef> {
-        self.open.iter().rev().find_map(Open::poll).map(|poll| poll.task)
+        self.polls.back().map(|&(_, task)| task)
     }
 
     pub fn attributes(&mut self, id: u64) -> Option<&mut Attributes> {
-        self.open
-            .iter_mut()
-            .rfind(|open| open.id == id)
-            .map(|open| &mut **open.attributes.get_or_insert_default())
+        let index = position_from_ends(&self.open, |open| open.id == id)?;
+        Some(self.open[index].attributes.get_or_insert_default())
     }
 
     /// False if the filter leaves it out.
@@ -138,7 +149,10 @@ impl Stack {
         let stacked = attributes.as_ref().is_none_or(|attributes| attributes.start_ns.is_none())
             && !(S::NESTED && out.hindsight.crossing.contains(id));
         let ((parent, parent_name), depth) = (self.parent(), self.open.len() as u32);
-        self.open.push(Open {
+        if let Some(task) = attributes.as_ref().and_then(|attributes| attributes.task) {
+            self.polls.push_back((id, task));
+        }
+        self.open.push_back(Open {
             id,
             parent,
             start_ns,
@@ -163,7 +177,7 @@ impl Stack {
         let Some(kind) = out.plan.range_kind(name) else { return false };
         let index = self.open.partition_point(|open| open.start_ns <= start_ns);
         let (parent, parent_name) =
-            self.open[..index].last().map_or((0, NameId(0)), |below| (below.id, below.name));
+            self.open.range(..index).next_back().map_or((0, NameId(0)), |below| (below.id, below.name));
         self.open.insert(
             index,
             Open {
@@ -186,7 +200,7 @@ impl Stack {
     #[inline(always)]
     pub fn announce<S: Sink>(&mut self, out: &mut Out<'_, S>) {
         if S::NESTED {
-            for open in self.open[self.announced..].iter().filter(|open| open.stacked) {
+            for open in self.open.range(self.announced..).filter(|open| open.stacked) {
                 out.sink.begin(&open.event(self.thread, open.start_ns, false));
             }
             self.announced = self.open.len();
@@ -197,21 +211,31 @@ impl Stack {
     #[inline(always)]
     pub fn end<S: Sink>(&mut self, id: u64, ns: u64, unfinished: bool, out: &mut Out<'_, S>) -> Option<Poll> {
         let end_ns = self.advance(ns);
-        if self.open.last().is_some_and(|top| top.id == id && top.stacked) {
+        let poll = if self.open.back().is_some_and(|top| top.id == id && top.stacked) {
             self.end_top(end_ns, unfinished, out)
         } else {
             self.end_irregular(id, end_ns, unfinished, out)
+        };
+        if poll.is_some() {
+            self.forget_poll(id);
+        }
+        poll
+    }
+
+    fn forget_poll(&mut self, id: u64) {
+        if let Some(index) = position_from_ends(&self.polls, |&(poll, _)| poll == id) {
+            self.polls.remove(index);
         }
     }
 
     #[inline(always)]
     fn end_top<S: Sink>(&mut self, end_ns: u64, unfinished: bool, out: &mut Out<'_, S>) -> Option<Poll> {
         let is_announced = S::NESTED && self.announced == self.open.len();
-        if is_announced || out.plan.selects(self.open.last()?.start_ns, end_ns) {
+        if is_announced || out.plan.selects(self.open.back()?.start_ns, end_ns) {
             self.announce(out);
-            out.sink.event(&self.open.last()?.event(self.thread, end_ns, unfinished));
+            out.sink.event(&self.open.back()?.event(self.thread, end_ns, unfinished));
         }
-        let top = self.open.pop()?;
+        let top = self.open.pop_back()?;
         self.announced = self.announced.min(self.open.len());
         top.poll()
     }
@@ -224,16 +248,17 @@ impl Stack {
         unfinished: bool,
         out: &mut Out<'_, S>,
     ) -> Option<Poll> {
-        let index = self.open.iter().rposition(|open| open.id == id)?;
-        let crosses = self.open[index + 1..].iter().any(|open| open.stacked);
+        let index = position_from_ends(&self.open, |open| open.id == id)?;
+        let crosses = || self.open.range(index + 1..).any(|open| open.stacked);
         // Only damage gets here with the sink already told of a range that crosses. The newer ones end with it then.
         let was_told = S::NESTED && index < self.announced;
-        if self.open[index].stacked && (was_told || !crosses) {
+        if self.open[index].stacked && (was_told || !crosses()) {
             let newer: Vec<_> = self.open.drain(index + 1..).collect();
             for open in
                 newer.iter().take(self.announced.saturating_sub(index + 1)).rev().filter(|open| open.stacked)
             {
                 out.sink.event(&open.event(self.thread, end_ns, true));
+                self.forget_poll(open.id);
             }
             let told = self.announced.saturating_sub(index + 1);
             self.announced = self.announced.min(index + 1);
@@ -242,15 +267,14 @@ impl Stack {
             self.open.extend(kept.map(|(_, open)| open));
             return poll;
         }
-        let mut open = self.open.remove(index);
+        let mut open = self.open.remove(index)?;
         self.announced -= usize::from(index < self.announced);
         if open.stacked {
             open.stacked = false;
             out.hindsight.crossing.insert(id);
         }
         let attributes = open.attributes.get_or_insert_default();
-        attributes.details.ancestors =
-            self.open[index.saturating_sub(MOST_ANCESTORS)..index].iter().map(|open| open.name).collect();
+        attributes.details.ancestors = self.names_below(index);
         let (own_start, own_end) = (attributes.start_ns, attributes.end_ns);
         let mut event = open.event(self.thread, end_ns, unfinished);
         if let Some(start_ns) = own_start {
@@ -266,7 +290,7 @@ impl Stack {
     /// An event that starts now on this thread, with no length yet.
     pub fn submit(&mut self, kind: Kind, id: u64, name: NameId, ns: u64) -> Event<'static> {
         let (start_ns, (parent, parent_name)) = (self.advance(ns), self.parent());
-        if let Some(top) = self.open.last_mut().filter(|_| kind.is_device()) {
+        if let Some(top) = self.open.back_mut().filter(|_| kind.is_device()) {
             let launched = &mut top.attributes.get_or_insert_default().details.launched;
             launched.extend(Some(id).filter(|_| launched.len() < MOST_LAUNCHED));
         }
@@ -309,11 +333,25 @@ impl Stack {
     pub fn stream_done<S: Sink>(&mut self, last_ns: u64, out: &mut Out<'_, S>) {
         self.streams -= 1;
         if self.streams == 0 {
-            while let Some(id) = self.open.last().map(|top| top.id) {
+            while let Some(id) = self.open.back().map(|top| top.id) {
                 self.end(id, last_ns, true, out);
             }
-            self.open = Vec::new();
+            (self.open, self.polls) = (VecDeque::new(), VecDeque::new());
             out.sink.thread_done(self.thread);
         }
     }
+}
+
+/// Looks at the newest, the oldest, the second newest, and so on.
+fn position_from_ends<T>(items: &VecDeque<T>, is_wanted: impl Fn(&T) -> bool) -> Option<usize> {
+    for older in 0..items.len().div_ceil(2) {
+        let newer = items.len() - 1 - older;
+        if is_wanted(&items[newer]) {
+            return Some(newer);
+        }
+        if is_wanted(&items[older]) {
+            return Some(older);
+        }
+    }
+    None
 }
