@@ -1,5 +1,6 @@
 //! `rangemark import`.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -62,11 +63,12 @@ fn repeats(imported: &Path, folder: &Path) -> Result<bool> {
         return Ok(false);
     }
     let (new, old) = (Trace::open(&[imported])?, Trace::open(&[folder])?);
+    let mut hosts = HashMap::<_, Vec<_>>::new();
+    for old in old.processes.iter().filter(|old| old.imported) {
+        hosts.entry((old.pid, old.first_ns, old.last_ns)).or_default().push(&old.host);
+    }
     Ok(new.processes.iter().any(|new| {
-        old.processes.iter().any(|old| {
-            let may_be_one_host = old.host == new.host || old.host.is_empty() || new.host.is_empty();
-            let is_same_time = (old.first_ns, old.last_ns) == (new.first_ns, new.last_ns);
-            old.imported && old.pid == new.pid && may_be_one_host && is_same_time
-        })
+        let mut hosts = hosts.get(&(new.pid, new.first_ns, new.last_ns)).into_iter().flatten();
+        hosts.any(|&host| *host == new.host || host.is_empty() || new.host.is_empty())
     }))
 }

@@ -80,6 +80,7 @@ pub struct Timeline<'a> {
     /// The distinct domains.
     pub domains: Vec<&'a str>,
     domain_of: Vec<u32>,
+    has_several_hosts: bool,
     next_lane: AtomicU64,
 }
 
@@ -99,7 +100,9 @@ impl<'a> Timeline<'a> {
             })
         });
         let domain_of = domain_of.collect();
-        Self { trace, options, pids: pids.collect(), domains, domain_of, next_lane: AtomicU64::new(0) }
+        let has_several_hosts = trace.processes.iter().any(|other| other.host != trace.processes[0].host);
+        let (pids, next_lane) = (pids.collect(), AtomicU64::new(0));
+        Self { trace, options, pids, domains, domain_of, has_several_hosts, next_lane }
     }
 
     /// An index into [`domains`](Self::domains).
@@ -110,12 +113,10 @@ impl<'a> Timeline<'a> {
 
     /// The program's name, with the rank, and the host and true pid where those tell processes apart.
     pub fn process_title(&self, index: usize) -> String {
-        let processes = &self.trace.processes;
-        let process = &processes[index];
-        let several_hosts = processes.iter().any(|other| other.host != processes[0].host);
+        let process = &self.trace.processes[index];
         let parts = [
             process.rank.map(|rank| format!("rank {rank}")),
-            several_hosts.then(|| process.host.clone()),
+            self.has_several_hosts.then(|| process.host.clone()),
             (self.pids[index] != process.pid).then(|| format!("pid {}", process.pid)),
         ];
         match parts.into_iter().flatten().collect::<Vec<_>>().join(", ") {

@@ -4,7 +4,7 @@ mod placeholders;
 mod summary;
 mod unsupported;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
@@ -179,11 +179,14 @@ impl Args {
         let mut possible = rocprof::csv::files();
         possible
             .extend([rocprof::json::FILE, PERFETTO_FILE].into_iter().chain(otf2::FILES).map(String::from));
+        // Of two processes with one pid, the first stays.
+        let by_pid: HashMap<_, _> =
+            trace.processes.iter().rev().map(|process| (process.pid, process)).collect();
         for (prefix, processes) in groups {
             let mut opened = stand_in::part(&processes)?;
             self.select(&mut opened);
             let commands: Vec<_> =
-                opened.trace.processes.iter().map(|one| self.command_of(one, trace)).collect();
+                opened.trace.processes.iter().map(|one| self.command_of(one, &by_pid)).collect();
             let fill = |folder: &Path| {
                 Ok(self.write(&opened, &commands, folder).map(|found| say_notes(&found.notes))?)
             };
@@ -208,12 +211,11 @@ impl Args {
 
     /// The command line of the program that was launched, which its forks share. Of other programs that it
     /// starts, a trace has only the name.
-    fn command_of(&self, process: &Process, trace: &Trace) -> Vec<String> {
+    fn command_of(&self, process: &Process, by_pid: &HashMap<u32, &Process>) -> Vec<String> {
         let mut ancestor = process;
         // Bounded, since pids may be reused.
-        for _ in &trace.processes {
-            let parent = trace.processes.iter().find(|other| other.pid == ancestor.parent_pid);
-            match parent {
+        for _ in 0..by_pid.len() {
+            match by_pid.get(&ancestor.parent_pid) {
                 Some(parent) if ancestor.forked => ancestor = parent,
                 _ => break,
             }
