@@ -3,11 +3,10 @@
 use std::sync::atomic::AtomicU64;
 
 use super::keys::Keys;
-use super::paths::{MOST_PATHS, Paths};
+use super::paths::Paths;
 use super::sink::{Share, Tally};
 use super::{By, Imbalance, Options, Report, Row, Scope, Spread, hints};
 use crate::order::{Order, grouped};
-use crate::text::units;
 use crate::{Count, Ending, Error, Findings, Selection, Trace};
 
 impl Report {
@@ -46,12 +45,7 @@ impl Report {
         let (paths, shares, findings) = read(&keys, selection, progress)?;
         let mut notes = findings.notes;
         let overflowed = paths.overflowed;
-        notes.extend(overflowed.then(|| {
-            format!(
-                "call paths past the first {} are left out; --group folds names",
-                units::count(MOST_PATHS as u64)
-            )
-        }));
+        notes.extend(overflowed.then(Self::path_limit_note));
         let mut rows = rows(paths, &keys);
         if !options.tree {
             // These launched selected work, but are not selected themselves.
@@ -72,6 +66,7 @@ impl Report {
             lost: findings.lost,
             misuse: findings.misuse,
             partial: overflowed || is_running || has_gaps || trace.files.iter().any(|file| file.wrapped),
+            overflowed,
             notes,
             scope: Scope::new(trace, selection),
             runs: trace.runs.clone(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rangemark_recorder::filter::glob;
 
+use super::paths::Quota;
 use super::{By, Group};
 use crate::{Name, NameId, Site, Source, Trace};
 
@@ -54,6 +55,7 @@ pub(super) struct Keys<'a> {
     /// By thread: an index into `groups`.
     pub group_of: Vec<u32>,
     pub is_split: bool,
+    pub quota: Quota,
 }
 
 impl<'a> Keys<'a> {
@@ -69,7 +71,15 @@ impl<'a> Keys<'a> {
             )
         });
         let group_of = group_of.collect();
-        Self { trace, labels, label_of, groups, group_of, is_split: options.by.is_some() }
+        Self {
+            trace,
+            labels,
+            label_of,
+            groups,
+            group_of,
+            is_split: options.by.is_some(),
+            quota: Quota::default(),
+        }
     }
 
     pub fn label_of(&self, name: NameId) -> u32 {

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use rangemark_recorder::Kind;
 
+use super::paths::MOST_PATHS;
 use super::{By, Imbalance, Row, Scope, Totals};
 use crate::order::Order;
 use crate::runs::Run;
+use crate::text::units;
 
 /// Everything that a report shows, in whatever format.
 #[derive(Debug, Default)]
@@ -27,6 +29,8 @@ pub struct Report {
     pub misuse: u64,
     /// Whether events may be missing beyond those counted as lost.
     pub partial: bool,
+    /// Whether a tree has more call paths than it may hold.
+    pub overflowed: bool,
     /// What the reader should know: losses, failures and hints.
     pub notes: Vec<String>,
     /// What it was asked to leave out.
@@ -119,24 +123,38 @@ impl Report {
         });
 
         let (mut roots, mut below) = (Vec::new(), vec![Vec::new(); self.rows.len()]);
-        let mut taken = HashMap::new();
+        let mut roots_taken = HashMap::new();
         for index in sorted {
             let row = &self.rows[index];
+            if let Some(parent) = row.parent {
+                below[parent].push(index);
+                continue;
+            }
             let kind = (!self.is_tree || row.kind == Kind::Counter).then_some(row.kind);
-            let count = taken.entry((row.group.as_ref().map(Arc::as_ptr), row.parent, kind)).or_insert(0);
+            let count = roots_taken.entry((row.group.as_ref().map(Arc::as_ptr), kind)).or_insert(0);
             if *count < top {
                 *count += 1;
-                row.parent.map_or(&mut roots, |parent| &mut below[parent]).push(index);
+                roots.push(index);
             }
         }
 
-        let mut old: Vec<_> = self.rows.drain(..).map(Some).collect();
+        let (mut targets, mut kept) = (vec![None; self.rows.len()], 0);
         let mut pending: Vec<_> = roots.into_iter().rev().map(|index| (index, None, 0)).collect();
         while let Some((index, parent, depth)) = pending.pop() {
-            pending.extend(below[index].iter().rev().map(|&child| (child, Some(self.rows.len()), depth + 1)));
-            self.rows.extend(old[index].take().map(|row| Row { parent, depth, ..row }));
+            pending.extend(below[index].iter().take(top).rev().map(|&child| (child, Some(kept), depth + 1)));
+            (self.rows[index].parent, self.rows[index].depth) = (parent, depth);
+            targets[index] = Some(kept);
+            kept += 1;
         }
-        self.scope.rows_left_out += old.len() - self.rows.len();
+        // In place, since the rows are most of a large report's memory.
+        for index in 0..self.rows.len() {
+            while let Some(target) = targets[index].filter(|&target| target != index) {
+                self.rows.swap(index, target);
+                targets.swap(index, target);
+            }
+        }
+        self.scope.rows_left_out += self.rows.len() - kept;
+        self.rows.truncate(kept);
         self.shorten_imbalance(top);
     }
 
@@ -144,6 +162,14 @@ impl Report {
     pub fn shorten_imbalance(&mut self, top: usize) {
         self.scope.rows_left_out += self.imbalance.len().saturating_sub(top);
         self.imbalance.truncate(top);
+    }
+
+    /// What to say of a tree that has [`overflowed`](Self::overflowed). It is among the notes.
+    pub fn path_limit_note() -> String {
+        format!(
+            "call paths past the first {} are left out, and count only in the totals above them; --group folds names",
+            units::count(MOST_PATHS as u64)
+        )
     }
 
     /// The notes, after those on its scope.

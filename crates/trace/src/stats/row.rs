@@ -28,7 +28,7 @@ pub struct Row {
     /// In a tree, the number of rows above.
     pub depth: usize,
     /// What they add up to.
-    pub totals: Totals,
+    pub totals: Box<Totals>,
 }
 
 /// What events add up to.

@@ -26,9 +26,12 @@ pub(super) struct Tally<'a, const TREE: bool> {
     /// For a tree, the open ranges: this thread's, and by thread the others'.
     open: Vec<Place>,
     others_open: Vec<Vec<Place>>,
-    /// Where ranks share rows, each one's part of them, and by row the sum of those parts.
+    /// Where ranks share rows, each one's part of them.
     shares: Vec<Share>,
-    shared_ns: Vec<u64>,
+    /// The rows that have had events since they were last shared out, each with its total before those.
+    dirty: Vec<(usize, u64)>,
+    /// By row: whether it is in `dirty`.
+    is_dirty: Vec<bool>,
 }
 
 impl<'a, const TREE: bool> Tally<'a, TREE> {
@@ -43,7 +46,8 @@ impl<'a, const TREE: bool> Tally<'a, TREE> {
             open: Vec::new(),
             others_open: vec![Vec::new(); if TREE { keys.group_of.len() } else { 0 }],
             shares: Vec::new(),
-            shared_ns: Vec::new(),
+            dirty: Vec::new(),
+            is_dirty: Vec::new(),
         }
     }
 
@@ -54,28 +58,28 @@ impl<'a, const TREE: bool> Tally<'a, TREE> {
     }
 
     /// Gives the time added since the last call to the group whose row it is, or else to the current one.
-    /// A core reads a process at a time, so this tells the ranks apart at no cost per event.
+    /// A core reads a thread, or a process, at a time, so this tells the ranks apart at no cost per event.
     fn share_out(&mut self) {
-        if TREE || self.keys.groups.len() < 2 {
-            return;
+        for (row, before_ns) in self.dirty.drain(..) {
+            self.is_dirty[row] = false;
+            let path = self.paths.paths[row];
+            let group = match path.parent.node() {
+                Err(group) if self.keys.is_split => group as u32,
+                _ => self.group,
+            };
+            let total_ns = self.paths.totals[row].durations.total() - before_ns;
+            if total_ns > 0 {
+                self.shares.push(Share { label: path.label, kind: path.kind, group, total_ns });
+            }
         }
-        self.shared_ns.resize(self.paths.paths.len(), 0);
-        for ((path, totals), shared_ns) in
-            self.paths.paths.iter().zip(&self.paths.totals).zip(&mut self.shared_ns)
-        {
-            let total_ns = totals.durations.total() - std::mem::replace(shared_ns, totals.durations.total());
-            let group = path
-                .parent
-                .node()
-                .err()
-                .filter(|_| self.keys.is_split)
-                .map_or(self.group, |group| group as u32);
-            self.shares.extend((total_ns > 0).then_some(Share {
-                label: path.label,
-                kind: path.kind,
-                group,
-                total_ns,
-            }));
+    }
+
+    /// A thread's first event in each row comes here, since `latest` does not have it yet.
+    fn mark_dirty(&mut self, place: Place) {
+        let Ok(row) = place.node() else { return };
+        self.is_dirty.resize(self.paths.paths.len(), false);
+        if !std::mem::replace(&mut self.is_dirty[row], true) {
+            self.dirty.push((row, self.paths.totals[row].durations.total()));
         }
     }
 
@@ -122,6 +126,9 @@ impl<'a, const TREE: bool> Tally<'a, TREE> {
         };
         if !TREE && event.kind == Kind::Range {
             self.latest[event.name.0 as usize] = (event.thread, place);
+        }
+        if !TREE && self.keys.groups.len() > 1 {
+            self.mark_dirty(place);
         }
         let keys = self.keys;
         let argument =
