@@ -1,5 +1,7 @@
 //! A report as tables: one for each kind of event, or one for the call tree.
 
+use std::io::{self, Write};
+
 use rangemark_recorder::{Kind, Source};
 
 use super::{Ink, Style, Table, about, printable, units};
@@ -21,23 +23,35 @@ const MOST_INDENTED: usize = 24;
 
 /// The whole report.
 pub fn render(report: &Report, style: Style) -> String {
-    let mut blocks =
-        vec![about(report, style.width).iter().map(|line| style.paint(Ink::Faint, line) + "\n").collect()];
+    super::written(|out| write(report, style, out))
+}
+
+/// Writes the whole report, holding one table at a time.
+pub fn write(report: &Report, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    let faint = |line: &str| style.paint(Ink::Faint, line) + "\n";
+    let head: String = about(report, style.width).iter().map(|line| faint(line)).collect();
+    out.write_all(head.as_bytes())?;
+    // A blank line goes before each part but the first.
+    let mut gap = if head.is_empty() { "" } else { "\n" };
     for rows in report.rows.chunk_by(|a, b| a.group == b.group) {
-        let title = rows[0]
-            .group
-            .as_ref()
-            .map(|group| style.paint(Ink::Green, &printable(&group.to_string())) + "\n");
-        let tables: Vec<_> = tables(report, rows).map(|table| table.render(style)).collect();
-        blocks.push(title.unwrap_or_default() + &tables.join("\n"));
+        if let Some(group) = &rows[0].group {
+            writeln!(out, "{gap}{}", style.paint(Ink::Green, &printable(&group.to_string())))?;
+            gap = "";
+        }
+        for table in tables(report, rows) {
+            out.write_all(gap.as_bytes())?;
+            table.write(style, out)?;
+            gap = "\n";
+        }
     }
     if !report.imbalance.is_empty() {
-        blocks.push(imbalance(&report.imbalance, report.by.unwrap_or(By::Rank)).render(style));
+        out.write_all(gap.as_bytes())?;
+        imbalance(&report.imbalance, report.by.unwrap_or(By::Rank)).write(style, out)?;
+        gap = "\n";
     }
-    let captions = captions(report).into_iter().map(|line| style.paint(Ink::Faint, line) + "\n");
-    blocks.push(captions.collect::<String>() + &notes(&report.all_notes(), style));
-    blocks.retain(|block| !block.is_empty());
-    blocks.join("\n")
+    let foot =
+        captions(report).into_iter().map(faint).collect::<String>() + &notes(&report.all_notes(), style);
+    if foot.is_empty() { Ok(()) } else { write!(out, "{gap}{foot}") }
 }
 
 /// A line for each note.

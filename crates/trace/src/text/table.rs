@@ -1,6 +1,7 @@
 //! Columns of text that fit the terminal.
 
 use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -19,8 +20,8 @@ pub struct Table {
 }
 
 struct Column {
-    /// The heading, then a cell for each row.
-    cells: Vec<String>,
+    /// The heading, then a line for each row. They are printable, so none has a newline of its own.
+    cells: String,
     width: usize,
     is_text: bool,
 }
@@ -28,13 +29,16 @@ struct Column {
 impl Table {
     /// Adds a column that is aligned left, and shortened if the table is too wide.
     pub fn text(&mut self, heading: &str, cells: impl IntoIterator<Item = String>) -> &mut Self {
-        self.add(heading, cells.into_iter(), true)
+        self.add(heading, &mut cells.into_iter(), true)
     }
 
     /// Adds a column of text that tells rows apart, unless it is the same in all.
     pub fn distinction<'a>(&mut self, heading: &str, cells: impl IntoIterator<Item = &'a str>) -> &mut Self {
-        let cells: Vec<_> = cells.into_iter().map(String::from).collect();
-        if cells.iter().all(|cell| *cell == cells[0]) { self } else { self.text(heading, cells) }
+        let cells: Vec<_> = cells.into_iter().collect();
+        if cells.iter().all(|cell| *cell == cells[0]) {
+            return self;
+        }
+        self.text(heading, cells.into_iter().map(String::from))
     }
 
     /// Adds a column with the site of each row whose name also stands at another.
@@ -52,7 +56,7 @@ impl Table {
 
     /// Adds a column that is aligned right.
     pub fn figures(&mut self, heading: &str, cells: impl IntoIterator<Item = String>) -> &mut Self {
-        self.add(heading, cells.into_iter(), false)
+        self.add(heading, &mut cells.into_iter(), false)
     }
 
     /// Gives each row its colour.
@@ -62,31 +66,46 @@ impl Table {
     }
 
     /// A column with nothing in it is left out.
-    fn add(&mut self, heading: &str, cells: impl Iterator<Item = String>, is_text: bool) -> &mut Self {
-        let cells: Vec<_> = [heading.into()].into_iter().chain(cells.map(|cell| printable(&cell))).collect();
-        if self.columns.is_empty() || cells[1..].iter().any(|cell| !cell.is_empty()) {
-            let width = cells.iter().map(|cell| cell.width()).max().unwrap_or(0);
-            self.columns.push(Column { cells, width, is_text });
+    fn add(&mut self, heading: &str, cells: &mut dyn Iterator<Item = String>, is_text: bool) -> &mut Self {
+        let heading = printable(heading);
+        let mut column = Column { cells: format!("{heading}\n"), width: heading.width(), is_text };
+        let mut is_empty = true;
+        for cell in cells {
+            let cell = printable(&cell);
+            is_empty &= cell.is_empty();
+            column.width = column.width.max(cell.width());
+            column.cells.extend([&cell, "\n"]);
+        }
+        if self.columns.is_empty() || !is_empty {
+            self.columns.push(column);
         }
         self
     }
 
-    /// The heading and the rows, a line each.
-    pub fn render(&self, style: Style) -> String {
+    /// Writes the heading and the rows, a line each.
+    pub fn write(&self, style: Style, out: &mut dyn Write) -> io::Result<()> {
         let widths = self.widths(style.width);
-        let mut text = String::new();
-        for row in 0..self.columns.first().map_or(0, |column| column.cells.len()) {
-            let cells = self.columns.iter().zip(&widths).map(|(column, &width)| {
-                let cell = shorten(column.cells.get(row).map_or("", String::as_str), width);
-                let padding = " ".repeat(width.saturating_sub(cell.width()));
-                if column.is_text { cell + &padding } else { padding + &cell }
-            });
+        let mut remaining: Vec<_> = self.columns.iter().map(|column| column.cells.lines()).collect();
+        for row in 0..self.columns.first().map_or(0, |column| column.cells.lines().count()) {
+            let cells =
+                self.columns.iter().zip(&widths).zip(&mut remaining).map(|((column, &width), cells)| {
+                    let cell = shorten(cells.next().unwrap_or(""), width);
+                    let padding = " ".repeat(width.saturating_sub(cell.width()));
+                    if column.is_text { cell + &padding } else { padding + &cell }
+                });
             let line = cells.collect::<Vec<_>>().join(GAP);
             let ink = if row == 0 { Some(Ink::Bold) } else { self.inks.get(row - 1).copied().flatten() };
-            text += &ink.map_or_else(|| line.trim_end().into(), |ink| style.paint(ink, line.trim_end()));
-            text.push('\n');
+            match ink {
+                Some(ink) => writeln!(out, "{}", style.paint(ink, line.trim_end()))?,
+                None => writeln!(out, "{}", line.trim_end())?,
+            }
         }
-        text
+        Ok(())
+    }
+
+    /// The same as text.
+    pub fn render(&self, style: Style) -> String {
+        super::written(|out| self.write(style, out))
     }
 
     /// Lowers a ceiling on the text columns until the table fits.
