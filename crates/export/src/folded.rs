@@ -1,6 +1,6 @@
 //! Folded stacks, as flame graph tools read them: a path and its self time in nanoseconds on each line.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io;
 
 use rangemark_trace::chunks::Input;
@@ -12,24 +12,24 @@ use crate::Out;
 /// The first nodes of every tree. Device time has its own root, since it passes beside the host's.
 const HOST: usize = 0;
 const DEVICE: usize = 1;
+const ROOTS: usize = 2;
 
 /// Writes the ranges, calls, kernels and copies.
 pub fn write(input: Input<'_>, out: Out<'_>) -> io::Result<Findings> {
     let frames = frames(&input.trace.names);
-    let mut lines = BTreeMap::<String, u64>::new();
-    let new = || Tree {
-        nodes: vec![Node::default(); 2],
-        children: HashMap::new(),
-        stacks: vec![Vec::new(); input.trace.threads.len()],
-    };
-    let findings = input.read(new, |tree| {
-        for (index, node) in tree.nodes.iter().enumerate().filter(|(_, node)| node.self_ns > 0) {
-            let total = lines.entry(tree.path(index, &frames)).or_default();
-            *total = total.saturating_add(node.self_ns);
-        }
-        Ok(())
-    })?;
-    lines.iter().try_for_each(|(path, ns)| writeln!(out, "{path} {ns}"))?;
+    let mut first_with = HashMap::new();
+    // Names that are written alike share their lines.
+    let alike: Vec<_> =
+        frames.iter().zip(0..).map(|(frame, id)| *first_with.entry(frame).or_insert(NameId(id))).collect();
+    let mut all = Tree::new(0);
+    let findings = input.read(
+        || Tree::new(input.trace.threads.len()),
+        |tree| {
+            all.merge(tree, &alike);
+            Ok(())
+        },
+    )?;
+    all.write(&frames, out)?;
     Ok(findings)
 }
 
@@ -73,6 +73,14 @@ struct Tree {
 }
 
 impl Tree {
+    fn new(threads: usize) -> Self {
+        Self {
+            nodes: vec![Node::default(); ROOTS],
+            children: HashMap::new(),
+            stacks: vec![Vec::new(); threads],
+        }
+    }
+
     fn child(&mut self, parent: usize, name: NameId) -> usize {
         *self.children.entry((parent, name)).or_insert_with(|| {
             self.nodes.push(Node { parent, name, self_ns: 0 });
@@ -80,15 +88,43 @@ impl Tree {
         })
     }
 
-    fn path(&self, mut node: usize, frames: &[String]) -> String {
-        let mut path = Vec::new();
-        while node > DEVICE {
-            path.push(frames[self.nodes[node].name.0 as usize].as_str());
-            node = self.nodes[node].parent;
+    /// Adds another core's nodes, each under the name that `alike` has for its own.
+    fn merge(&mut self, other: Self, alike: &[NameId]) {
+        drop(other.children);
+        let mut ours = vec![HOST, DEVICE];
+        for theirs in &other.nodes[ROOTS..] {
+            let node = self.child(ours[theirs.parent], alike[theirs.name.0 as usize]);
+            self.nodes[node].self_ns = self.nodes[node].self_ns.saturating_add(theirs.self_ns);
+            ours.push(node);
         }
-        path.extend((node == DEVICE).then_some("[device]"));
-        path.reverse();
-        path.join(";")
+    }
+
+    /// Depth first, and siblings by name. Only one line is held, since all of them may be far larger than the tree.
+    fn write(&self, frames: &[String], out: Out<'_>) -> io::Result<()> {
+        let mut sorted: Vec<_> = (ROOTS..self.nodes.len()).collect();
+        sorted.sort_unstable_by_key(|&node| {
+            (self.nodes[node].parent, &frames[self.nodes[node].name.0 as usize])
+        });
+        let mut children = vec![&[][..]; self.nodes.len()];
+        for siblings in sorted.chunk_by(|&a, &b| self.nodes[a].parent == self.nodes[b].parent) {
+            children[self.nodes[siblings[0]].parent] = siblings;
+        }
+        for (root, prefix) in [(DEVICE, "[device];"), (HOST, "")] {
+            let mut path = String::from(prefix);
+            // Each node with the length of the path above it.
+            let mut pending: Vec<_> = children[root].iter().rev().map(|&node| (node, path.len())).collect();
+            while let Some((node, above)) = pending.pop() {
+                let Node { name, self_ns, .. } = self.nodes[node];
+                path.truncate(above);
+                path += &frames[name.0 as usize];
+                if self_ns > 0 {
+                    writeln!(out, "{path} {self_ns}")?;
+                }
+                path.push(';');
+                pending.extend(children[node].iter().rev().map(|&child| (child, path.len())));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -78,14 +78,11 @@ fn write_with_commands(
     let (spool, symbols) = (lock(spool), kernel_symbols(survey));
     out.write_all(b"{\"rocprofiler-sdk-tool\":[")?;
     for process in 0..input.trace.processes.len() {
-        let (metadata, agents, summary) = (
-            metadata(survey, process, commands.get(process)),
-            agents(survey, process),
-            summary(&stats, process),
-        );
+        let (metadata, agents) = (metadata(survey, process, commands.get(process)), agents(survey, process));
         let comma = if process == 0 { "" } else { "," };
-        write!(out, r#"{comma}{{"metadata":{metadata},"agents":{agents},"summary":{summary},"#)?;
-        write!(out, r#""kernel_symbols":{symbols},"counters":[],"code_objects":[],"host_functions":[],"#)?;
+        write!(out, r#"{comma}{{"metadata":{metadata},"agents":{agents},"summary":"#)?;
+        write_summary(&stats, process, out)?;
+        write!(out, r#","kernel_symbols":{symbols},"counters":[],"code_objects":[],"host_functions":[],"#)?;
         write!(out, r#""callback_records":{{"counter_collection":[]}},"strings":{{"callback_records":[],"#)?;
         write!(out, r#""correlation_id":{{"external":[]}},"counters":{{"dimension_ids":[]}},"#)?;
         empty_arrays(
@@ -113,12 +110,15 @@ fn empty_arrays(out: Out<'_>, keys: &str) -> io::Result<()> {
 
 /// As text that is safe on a terminal, which `serde_json`'s is not quite.
 fn printed(value: Value) -> String {
-    let escaped = |letter: char| format!("\\u{:04x}", u32::from(letter));
-    value
-        .to_string()
-        .chars()
-        .map(|letter| if letter.is_control() { escaped(letter) } else { letter.into() })
-        .collect()
+    let mut text = String::new();
+    for letter in value.to_string().chars() {
+        if letter.is_control() {
+            text += &format!("\\u{:04x}", u32::from(letter));
+        } else {
+            text.push(letter);
+        }
+    }
+    text
 }
 
 fn metadata(survey: &Survey<'_>, process: usize, command: Option<&Vec<String>>) -> String {
@@ -157,10 +157,12 @@ fn kernel_symbols(survey: &Survey<'_>) -> String {
         let name = survey.trace.name(name);
         symbol(id, &name.text, name.mangled.as_ref().unwrap_or(&name.text), registers)
     });
-    printed([symbol(0, "", "", [0; 3])].into_iter().chain(known).collect())
+    let symbols: Vec<_> = [symbol(0, "", "", [0; 3])].into_iter().chain(known).map(printed).collect();
+    format!("[{}]", symbols.join(","))
 }
 
-fn summary(stats: &Stats<'_>, process: usize) -> String {
+/// A name at a time, since there may be very many.
+fn write_summary(stats: &Stats<'_>, process: usize, out: Out<'_>) -> io::Result<()> {
     let figures = |set: &Durations| {
         let variance = set.stddev().powi(2);
         let squares = variance * set.count().saturating_sub(1) as f64 + set.mean() * set.total() as f64;
@@ -169,13 +171,18 @@ fn summary(stats: &Stats<'_>, process: usize) -> String {
             "mean": set.mean(), "stddev": set.stddev(), "variance": variance,
         })
     };
-    let tables = stats.of(process).into_iter().map(|summary| {
-        let mut all = figures(&summary.all);
-        all["operations"] =
-            summary.by_name.iter().map(|(name, set)| json!({"key": name, "value": figures(set)})).collect();
-        json!({"domain": summary.table.key().to_uppercase(), "stats": all})
-    });
-    printed(tables.collect())
+    let comma = |index| if index == 0 { "" } else { "," };
+    out.write_all(b"[")?;
+    for (index, summary) in stats.of(process).iter().enumerate() {
+        let (domain, all) = (summary.table.key().to_uppercase(), printed(figures(&summary.all)));
+        let unclosed = all.trim_end_matches('}');
+        write!(out, r#"{}{{"domain":"{domain}","stats":{unclosed},"operations":["#, comma(index))?;
+        for (index, (name, set)) in summary.by_name.iter().enumerate() {
+            write!(out, "{}{}", comma(index), printed(json!({"key": name, "value": figures(set)})))?;
+        }
+        out.write_all(b"]}}")?;
+    }
+    out.write_all(b"]")
 }
 
 /// The table of kinds and their operations, into which records point.
