@@ -1,4 +1,7 @@
 //! OTF2 archives. Each thread is a location, and so is each lane of what does not nest on a thread.
+//!
+//! The format has two files for each location, and events that overlap cannot share one. So a trace with very
+//! many tasks open at once is refused.
 
 mod definitions;
 mod file;
@@ -9,6 +12,7 @@ use std::sync::Mutex;
 use std::{fs, io};
 
 use rangemark_trace::chunks::Input;
+use rangemark_trace::text::units;
 use rangemark_trace::timeline::{Layout, Options, ROCPROF_CATEGORIES, Timeline, rocprof_category};
 use rangemark_trace::{Event, Findings, Kind, Sink, ThreadId, Value};
 
@@ -29,8 +33,11 @@ const METRIC: u8 = 31;
 const MOST_ARGUMENTS: usize = 1000;
 /// What one sink's locations buffer between them.
 const BUFFER_BYTES: usize = 4 << 20;
+/// An archive may have this many lanes, or so many for each process if that is more.
+const MAX_LANES: u64 = 10_000;
+const MAX_LANES_PER_PROCESS: u64 = 100;
 
-/// Writes the events, except marks, which rocprofv3 leaves out too.
+/// Writes the events, except marks, which rocprofv3 leaves out too. After an error, the folder is of no use.
 pub fn write(input: Input<'_>, options: Options, folder: &Path) -> io::Result<Findings> {
     let [events, definitions, anchor] = FILES.map(|name| folder.join(name));
     fs::create_dir(&events)?;
@@ -107,6 +114,9 @@ impl<'a> Writer<'a> {
     }
 
     fn close(&mut self, Open { about, file, .. }: Open) {
+        if self.result.is_err() {
+            return;
+        }
         let own_definitions =
             Chunked::new(self.archive.events.join(format!("{}.def", about.id)), DEFINITION_CHUNK);
         lock(&self.archive.definitions).locations.push(Location { events: file.events, ..about });
@@ -130,15 +140,23 @@ impl<'a> Writer<'a> {
         id.0.into()
     }
 
-    fn lane(&mut self, event: &Event<'_>) -> u64 {
+    fn lane(&mut self, event: &Event<'_>) -> io::Result<u64> {
         let timeline = &self.archive.timeline;
         let place = self.layout.place(timeline, event);
+        let limit = MAX_LANES.max(MAX_LANES_PER_PROCESS * timeline.trace.processes.len() as u64);
+        if place.lane >= limit {
+            return Err(io::Error::other(format!(
+                "the events that overlap need more than {} OTF2 locations, of two files each; choose fewer with \
+                 --filter, --from, --to or --min-duration, or export to perfetto",
+                units::count(limit)
+            )));
+        }
         let id = timeline.trace.threads.len() as u64 + place.lane;
         if place.is_new {
             let process = timeline.trace.thread(event.thread).process;
             self.open(id, timeline.track_title(place.track), process, event.kind.is_device());
         }
-        id
+        Ok(id)
     }
 
     /// Writes one event, whose attributes and own record `fill` appends.
@@ -238,16 +256,19 @@ impl Sink for Writer<'_> {
 
     fn event(&mut self, event: &Event<'_>) {
         match event.kind {
+            _ if self.result.is_err() => {}
             _ if event.stacked => self.leave(event.thread.0.into(), event),
             Kind::Mark => {}
             // Readers of rocprofv3's archives expect nothing but enters and leaves.
             Kind::Counter if self.archive.timeline.options.like_rocprof => {}
             Kind::Counter => self.counter(event),
-            _ => {
-                let location = self.lane(event);
-                self.enter(location, event);
-                self.leave(location, event);
-            }
+            _ => match self.lane(event) {
+                Ok(location) => {
+                    self.enter(location, event);
+                    self.leave(location, event);
+                }
+                Err(error) => self.result = Err(error),
+            },
         }
     }
 
