@@ -1,6 +1,6 @@
 //! `rangemark export`.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -121,12 +121,11 @@ impl Args {
             |path: &PathBuf| Format::value_variants().iter().copied().find(|format| format.matches(path));
         let format = self.format.or_else(|| by_name(self.output.as_ref()?)).unwrap_or(Format::Perfetto);
         match format {
-            _ if self.output.as_deref() != Some("-".as_ref()) => format,
-            Format::Otf2 | Format::RocprofCsv => {
+            Format::Otf2 | Format::RocprofCsv if self.output.as_deref() == Some("-".as_ref()) => {
                 bad_usage("this format is several files, and cannot go to stdout")
             }
-            Format::Perfetto | Format::Parquet if io::stdout().is_terminal() => {
-                bad_usage("this format is binary, and stdout is a terminal")
+            Format::Perfetto | Format::Parquet if self.output.as_deref().is_some_and(output::is_terminal) => {
+                bad_usage("this format is binary, and the output is a terminal")
             }
             _ => format,
         }

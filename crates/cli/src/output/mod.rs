@@ -1,18 +1,23 @@
 //! Writing a result: whole or not at all, and over another file only if asked.
 
+pub mod json;
 mod set;
+mod terminal;
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+use serde::Serialize;
 use tempfile::NamedTempFile;
 
 pub use set::{prefixed, staging_folder, write_set};
+use terminal::Escaping;
+pub use terminal::is_terminal;
 
 use crate::say;
 
@@ -25,17 +30,18 @@ pub enum Existing {
 }
 
 /// Has `fill` write to the file, or to stdout for `-`. Returns the file's final name, if it is a file.
+/// A terminal gets escapes in place of control characters.
 pub fn write(
     path: &Path,
     existing: Existing,
     fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<Option<PathBuf>> {
     if path == Path::new("-") {
-        return buffered(io::stdout(), fill).map(|()| None);
+        return streamed(io::stdout(), fill).map(|()| None);
     }
     let attempt = || {
         if is_stream(path) || path.is_dir() {
-            return buffered(File::options().append(true).open(path)?, fill).map(|()| None);
+            return streamed(File::options().append(true).open(path)?, fill).map(|()| None);
         }
         let path = if existing == Existing::Replace {
             path.canonicalize().unwrap_or(path.into())
@@ -108,6 +114,13 @@ fn fill_hidden(
     })?)
 }
 
+fn streamed(
+    out: impl Write + Send + IsTerminal,
+    fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
+) -> Result<()> {
+    if out.is_terminal() { buffered(Escaping::new(out), fill) } else { buffered(out, fill) }
+}
+
 fn buffered(out: impl Write + Send, fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, out);
     fill(&mut out)?;
@@ -116,7 +129,17 @@ fn buffered(out: impl Write + Send, fill: impl FnOnce(&mut (dyn Write + Send)) -
 
 /// Prints text on stdout. Unlike `print!`, it returns an error if that is closed.
 pub fn print(text: &str) -> Result<()> {
-    buffered(io::stdout(), |out| Ok(out.write_all(text.as_bytes())?))
+    print_styled(|out| out.write_all(text.as_bytes()))
+}
+
+/// Has `fill` print text that may have colour, and in which it has made the trace's text printable.
+pub fn print_styled(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    buffered(io::stdout(), |out| Ok(fill(out)?))
+}
+
+/// Prints a JSON document on stdout.
+pub fn print_json(document: &impl Serialize) -> Result<()> {
+    streamed(io::stdout(), |out| Ok(json::write_pretty(document, out)?))
 }
 
 /// The folder that a file is in.

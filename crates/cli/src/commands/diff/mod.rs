@@ -16,6 +16,7 @@ use rangemark_trace::text::{self, Ink, Style, Table, printable, shorten, units};
 use serde_json::{Value, json};
 
 use crate::input::Selection;
+use crate::output::json::Streamed;
 use crate::{bad_usage, output, say, values};
 use change::{Change, Status};
 
@@ -65,6 +66,14 @@ enum Format {
     Json,
 }
 
+#[derive(serde::Serialize)]
+struct Document<Rows> {
+    metric: &'static str,
+    failed: bool,
+    rows: Rows,
+    notes: Vec<String>,
+}
+
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
     let percent = text.trim().trim_end_matches('%').trim().parse().ok();
     percent
@@ -99,16 +108,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ));
     }
     notes.extend_from_slice(&flaws);
-    let printed = output::print(&match args.format {
-        Format::Text => table(shown, &args).render(Style::stdout()) + &text::notes(&notes, Style::stdout()),
+    let printed = match args.format {
+        Format::Text => output::print_styled(|out| {
+            table(shown, &args).write(Style::stdout(), out)?;
+            out.write_all(text::notes(&notes, Style::stdout()).as_bytes())
+        }),
         Format::Json => {
-            let rows: Vec<_> = shown.iter().map(|change| row(change, args.fail_over)).collect();
-            format!(
-                "{:#}\n",
-                json!({ "metric": args.metric.word(), "failed": failed, "rows": rows, "notes": notes })
-            )
+            let rows = Streamed(shown.iter().map(|change| row(change, args.fail_over)));
+            output::print_json(&Document { metric: args.metric.word(), failed, rows, notes })
         }
-    });
+    };
     // The verdict stands even if nobody reads the table to its end.
     if failed {
         say(format_args!("failed: {}", printable(&reason(&over, &flaws, &args))));
@@ -130,9 +139,9 @@ fn reason(over: &[&Change], flaws: &[String], args: &Args) -> String {
 
 fn row(change: &Change, limit: Option<f64>) -> Value {
     json!({
-        "name": change.key.name,
-        "domain": change.key.domain,
-        "kind": change.key.kind,
+        "name": &*change.key.name,
+        "domain": &*change.key.domain,
+        "kind": &*change.key.kind,
         "module": change.key.site.as_ref().map(|site| &site.module),
         "old": change.old,
         "new": change.new,
@@ -167,7 +176,7 @@ fn table(changes: &[Change], args: &Args) -> Table {
     };
     let mut table = Table::default();
     table
-        .text("name", each(&|it| Some(it.key.name.clone())))
+        .text("name", each(&|it| Some(it.key.name.to_string())))
         .text("module", each(&|it| namesakes::place(it.key)))
         .distinction("domain", changes.iter().map(|it| &*it.key.domain))
         .distinction("kind", changes.iter().map(|it| &*it.key.kind))

@@ -33,13 +33,16 @@ pub fn pair(samples: &mut [&mut Sample], metric: Metric) {
         for (whole, figures) in std::mem::take(&mut sample.rows) {
             let mut key = bare(&whole);
             if let Some(site) = whole.site.filter(|_| split.contains(&key)) {
-                // The line becomes a count: rows come in the order of their files and lines.
-                for line in 0.. {
-                    key.site = Some(Site { module: site.module.clone(), line, ..Site::default() });
-                    if !rows.contains_key(&key) {
-                        break;
+                // The line becomes a count: rows come in the order of their modules, files and lines.
+                let line = match rows.last_key_value() {
+                    Some((last @ Key { site: Some(before), .. }, _))
+                        if before.module == site.module && bare(last) == key =>
+                    {
+                        before.line + 1
                     }
-                }
+                    _ => 0,
+                };
+                key.site = Some(Site { module: site.module.clone(), line, ..Site::default() }.into());
             }
             rows.entry(key).and_modify(|sum| *sum = combined(*sum, figures, metric)).or_insert(figures);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use rangemark_recorder::{filter, format};
@@ -16,11 +17,11 @@ use crate::input::Selection;
 /// What makes a row the same in two runs.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
-    pub name: String,
-    pub domain: String,
-    pub kind: String,
+    pub name: Arc<str>,
+    pub domain: Arc<str>,
+    pub kind: Arc<str>,
     /// Where it stands. After [`pair`](super::namesakes::pair), only what tells it from its namesakes.
-    pub site: Option<Site>,
+    pub site: Option<Arc<Site>>,
 }
 
 /// One row of one run.
@@ -89,7 +90,7 @@ impl Reading<'_> {
             baseline::read(path, self.metric).with_context(|| format!("cannot use {}", path.display()))?;
         let globs = self.selection.filter.as_deref().unwrap_or_default().as_bytes();
         sample.rows.retain(|key, _| {
-            let module = key.site.as_ref().and_then(Site::module).unwrap_or(&key.name);
+            let module = key.site.as_deref().and_then(Site::module).unwrap_or(&key.name);
             filter::admits(globs, &[key.name.as_bytes(), key.domain.as_bytes(), module.as_bytes()])
         });
         Ok(sample)
@@ -97,13 +98,9 @@ impl Reading<'_> {
 
     fn trace(&self, path: &Path) -> Result<Sample> {
         let report = self.selection.open(&[path.into()], None)?.report(&self.options)?;
-        let rows = report.rows.iter().map(|row| {
-            let key = Key {
-                name: row.name.to_string(),
-                domain: row.domain.to_string(),
-                kind: row.kind.as_str().into(),
-                site: row.site.as_deref().cloned(),
-            };
+        let rows = report.rows.into_iter().map(|row| {
+            let key =
+                Key { name: row.name, domain: row.domain, kind: row.kind.as_str().into(), site: row.site };
             (key, Figures { value: self.metric.of(&row.totals), calls: row.totals.calls() })
         });
         let killed = report.runs.iter().any(|run| matches!(run.ending, Ending::Signal(_)));

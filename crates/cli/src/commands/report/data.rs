@@ -7,8 +7,10 @@ use rangemark_recorder::Kind;
 use rangemark_trace::Site;
 use rangemark_trace::runs::{Ending, Run};
 use rangemark_trace::stats::{Group, Imbalance, Report, Row, Scope};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Map, Value, json};
+
+use crate::output::json::{Streamed, write_pretty};
 
 /// An object's fields, in order. One that does not apply is absent.
 pub type Fields = Map<String, Value>;
@@ -112,16 +114,15 @@ fn run(run: &Run) -> Fields {
 }
 
 #[derive(Serialize)]
-struct Document<'a> {
-    #[serde(serialize_with = "rows_one_at_a_time")]
-    rows: &'a Report,
+struct Document<'a, Rows, Imbalances> {
+    rows: Rows,
     lost: u64,
     misuse: u64,
     partial: bool,
     #[serde(flatten)]
     scope: Fields,
     notes: Vec<String>,
-    imbalance: Vec<Fields>,
+    imbalance: Imbalances,
     hosts: &'a [String],
     runs: Vec<Fields>,
 }
@@ -130,23 +131,13 @@ fn rows(report: &Report) -> impl Iterator<Item = Fields> + Clone {
     report.rows.iter().map(|it| row(it, report.is_tree))
 }
 
-fn rows_one_at_a_time<S: Serializer>(report: &&Report, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(rows(report))
-}
-
 /// The whole report.
 pub fn write_json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let Report { lost, misuse, partial, ref hosts, .. } = *report;
     let (scope, notes) = (scope(&report.scope), report.all_notes());
-    let (imbalance, runs) =
-        (report.imbalance.iter().map(imbalance).collect(), report.runs.iter().map(run).collect());
-    write_pretty(&Document { rows: report, lost, misuse, partial, scope, notes, imbalance, hosts, runs }, out)
-}
-
-/// Any JSON document, ending in a newline.
-pub fn write_pretty(document: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, document)?;
-    writeln!(out)
+    let (rows, imbalance) = (Streamed(rows(report)), Streamed(report.imbalance.iter().map(imbalance)));
+    let runs = report.runs.iter().map(run).collect();
+    write_pretty(&Document { rows, lost, misuse, partial, scope, notes, imbalance, hosts, runs }, out)
 }
 
 /// The rows, with a column for each field that any of them has. Each repeats the scope, which has no other place.

@@ -14,7 +14,7 @@ use rangemark_trace::stats::{By, Metric, Options};
 use rangemark_trace::text::{self, Style};
 
 use crate::input::{Input, say_notes};
-use crate::output::{self, Existing};
+use crate::output::{self, Existing, json};
 use crate::{bad_usage, values};
 
 /// Show where the time went
@@ -35,7 +35,8 @@ pub struct Args {
     /// The column to sort by
     #[arg(long, value_name = "COLUMN", default_value = "total", value_parser = values::metric(&["name"]))]
     sort: Sort,
-    /// Show only the first N rows of each table, or below each row of a tree [default: all; 10 for --slowest]
+    /// Show only the first N rows of each table, or below each row of a tree [default: all; 10 for --slowest;
+    /// 20,000 in all for html]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     /// How to write it [default: by the extension of -o, or else text]
@@ -68,19 +69,25 @@ fn by_parser() -> impl TypedValueParser<Value = By> {
 pub fn run(args: Args) -> Result<ExitCode> {
     let by_extension = || clap::ValueEnum::from_str(args.output.extension()?.to_str()?, true).ok();
     let format = args.format.or_else(by_extension).unwrap_or(Format::Text);
-    let style = if args.output == Path::new("-") { Style::stdout() } else { Style::plain() };
+    let is_styled = format == Format::Text && args.output == Path::new("-");
+    let style = if is_styled { Style::stdout() } else { Style::plain() };
     if args.slowest.is_some() && matches!(format, Format::Csv | Format::Html) {
         bad_usage("--slowest writes text or json");
     }
     let opened = args.input.open()?;
     // Reading comes first, so that its errors are not blamed on the output.
-    let write = |fill: &dyn Fn(&mut (dyn Write + Send)) -> io::Result<()>| {
-        output::write(&args.output, Existing::Replace, |out| Ok(fill(out)?)).map(|_| ExitCode::SUCCESS)
+    let write = |fill: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
+        if is_styled {
+            output::print_styled(fill)?;
+        } else {
+            output::write(&args.output, Existing::Replace, |out| Ok(fill(out)?))?;
+        }
+        anyhow::Ok(ExitCode::SUCCESS)
     };
     if let Some(name) = &args.slowest {
         let slowest = slowest::find(&opened, name, args.top.unwrap_or(10))?;
         return write(&|out| match format {
-            Format::Json => data::write_pretty(&slowest, out),
+            Format::Json => json::write_pretty(&slowest, out),
             _ => out.write_all(slowest.render(style).as_bytes()),
         });
     }
@@ -88,15 +95,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut report = opened.report(&options)?;
     report.arrange(args.sort, args.top);
     match format {
-        Format::Text => write(&|out| out.write_all(text::render(&report, style).as_bytes())),
+        Format::Text => write(&|out| text::write(&report, style, out)),
         Format::Json => write(&|out| data::write_json(&report, out)),
         Format::Csv => {
             write(&|out| data::write_csv(&report, out)).inspect(|_| say_notes(&report.all_notes()))
         }
         Format::Html => {
-            let mut tree = opened.report(&Options { tree: true, by: None, ..options })?;
-            tree.arrange(Some(Metric::Total), None);
-            write(&|out| html::write(&report, &tree, out))
+            if args.top.is_none() {
+                html::shorten_tables(&mut report);
+            }
+            let flame = html::Flame::new(opened.report(&Options { tree: true, by: None, ..options })?);
+            write(&|out| html::write(&report, &flame, out))
         }
     }
 }

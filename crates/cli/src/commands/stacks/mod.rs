@@ -81,6 +81,13 @@ impl Sink for Unfinished {
 }
 
 #[derive(Serialize)]
+struct Document<'a> {
+    processes: Vec<ProcessStacks<'a>>,
+    lost: u64,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
 struct ProcessStacks<'a> {
     host: &'a str,
     program: &'a str,
@@ -143,13 +150,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         })
         .collect();
     let findings = reading.findings;
-    output::print(&match args.format {
-        Format::Json => format!(
-            "{:#}\n",
-            serde_json::json!({"processes": processes, "lost": findings.lost, "notes": findings.notes})
-        ),
-        Format::Text => text::render(&processes, Style::stdout()) + &notes(&findings.notes, Style::stdout()),
-    })?;
+    let style = Style::stdout();
+    match args.format {
+        Format::Json => {
+            output::print_json(&Document { processes, lost: findings.lost, notes: findings.notes })?
+        }
+        Format::Text => output::print(&(text::render(&processes, style) + &notes(&findings.notes, style)))?,
+    }
     Ok(ExitCode::SUCCESS)
 }
 

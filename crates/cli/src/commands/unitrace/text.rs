@@ -166,7 +166,7 @@ impl Writer<'_> {
     /// With `-v`, a kernel's name has its shape, and a copy's its size.
     fn name(&self, event: &Event<'_>) -> String {
         let name = printable(&self.trace.name(event.name).text);
-        let arg = |key: &str| Some(self.trace.arg(event, key)?.to_string());
+        let arg = |key: &str| Some(printable(&self.trace.arg(event, key)?.to_string()));
         let triple = |key| {
             Some(
                 ["x", "y", "z"]

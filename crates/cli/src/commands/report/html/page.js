@@ -105,12 +105,9 @@ function showDurations(row) {
 
 function flameTree() {
   const root = { name: 'all', children: [] };
-  const nodes = data.tree.map((node) => ({ ...node, children: [] }));
+  const nodes = data.tree.map((node) => ({ ...node, width: node.width_ns, children: [] }));
   for (const node of nodes) (node.up = nodes[node.parent] ?? root).children.push(node);
-  // An unfinished range has no total of its own, but is at least as wide as what it holds.
-  for (const node of [root, ...nodes].reverse()) {
-    node.width = Math.max(node.total_ns ?? 0, node.children.reduce((sum, child) => sum + child.width, 0));
-  }
+  root.width = root.children.reduce((sum, child) => sum + child.width, 0);
   return root;
 }
 
