@@ -86,21 +86,31 @@ impl Paths {
     /// Finds or adds a node.
     #[inline(always)]
     pub fn child(&mut self, parent: Place, name: NameId, kind: Kind, keys: &Keys<'_>) -> Place {
-        let key = u64::from(parent.0) << 32 | u64::from(name.0) << 4 | kind as u64;
-        // Names are dense, so under one parent and of one kind they never collide.
-        let scatter = parent.0.wrapping_mul(0x9E37_79B9).wrapping_add(kind as u32 * 0x2F1);
-        let slot = name.0.wrapping_add(scatter) as usize & (self.cache.len() - 1);
-        match self.cache[slot] {
-            (cached, place) if cached == key => place,
-            _ => {
-                let place = self.find(Path { parent, label: keys.label_of(name), kind }, &keys.quota);
-                self.cache[slot] = (key, place);
-                place
-            }
+        let (key, slot) = self.cache_entry(parent, name, kind);
+        match self.cache.get(slot) {
+            Some(&(cached, place)) if cached == key => place,
+            _ => self.uncached_child(parent, name, kind, keys),
         }
     }
 
+    /// The key in the cache, and the index at which it would be.
+    #[inline(always)]
+    fn cache_entry(&self, parent: Place, name: NameId, kind: Kind) -> (u64, usize) {
+        let key = u64::from(parent.0) << 32 | u64::from(name.0) << 4 | kind as u64;
+        // Names are dense, so under one parent and of one kind they never collide.
+        let scatter = parent.0.wrapping_mul(0x9E37_79B9).wrapping_add(kind as u32 * 0x2F1);
+        (key, name.0.wrapping_add(scatter) as usize & (self.cache.len() - 1))
+    }
+
     #[cold]
+    #[inline(never)]
+    fn uncached_child(&mut self, parent: Place, name: NameId, kind: Kind, keys: &Keys<'_>) -> Place {
+        let place = self.find(Path { parent, label: keys.label_of(name), kind }, &keys.quota);
+        let (key, slot) = self.cache_entry(parent, name, kind);
+        self.cache[slot] = (key, place);
+        place
+    }
+
     fn find(&mut self, path: Path, quota: &Quota) -> Place {
         if path.parent == Self::BEYOND {
             return Self::BEYOND;

@@ -50,8 +50,8 @@ pub struct Totals {
     pub bytes: u64,
     /// For API calls, how many failed.
     pub failed: u64,
-    /// For counters.
-    pub values: Option<Values>,
+    /// For counters. In a box, since few rows are.
+    pub values: Option<Box<Values>>,
 }
 
 /// A counter's samples.
@@ -82,18 +82,14 @@ impl Totals {
         ] {
             *ours = ours.saturating_add(theirs);
         }
-        other.values.into_iter().for_each(|values| self.add_values(values));
+        other.values.iter().for_each(|values| self.add_values(**values));
     }
 
     pub(super) fn add_values(&mut self, new: Values) {
-        let old = self.values.unwrap_or(Values { sum: 0.0, ..new });
-        let newest = if new.last_ns >= old.last_ns { new } else { old };
-        self.values = Some(Values {
-            min: old.min.min(new.min),
-            max: old.max.max(new.max),
-            sum: old.sum + new.sum,
-            ..newest
-        });
+        let old = &mut **self.values.get_or_insert_with(|| Box::new(Values { sum: 0.0, ..new }));
+        let newest = if new.last_ns >= old.last_ns { new } else { *old };
+        *old =
+            Values { min: old.min.min(new.min), max: old.max.max(new.max), sum: old.sum + new.sum, ..newest };
     }
 
     /// How many ended.
@@ -114,7 +110,7 @@ impl Totals {
 
     /// The mean of a counter's samples.
     pub fn mean_value(&self) -> Option<f64> {
-        self.values.map(|values| values.sum / self.calls() as f64)
+        self.values.as_ref().map(|values| values.sum / self.calls() as f64)
     }
 }
 

@@ -197,10 +197,15 @@ impl<const TREE: bool> Sink for Tally<'_, TREE> {
 
     #[inline(always)]
     fn event(&mut self, event: &Event<'_>) {
-        let is_usual = event.kind == Kind::Range && event.stacked && !event.unfinished;
+        let is_complete = event.stacked && !event.unfinished;
+        let is_range = event.kind == Kind::Range;
         let place = match self.latest.get(event.name.0 as usize) {
-            _ if TREE && is_usual && event.thread == self.thread => self.open.pop().unwrap_or(self.root),
-            Some(&(thread, place)) if !TREE && is_usual && thread == event.thread => place,
+            // The reader's fast path has only bare events, so for a tree it compiles to this arm alone.
+            _ if TREE && is_complete && (is_range || event.is_bare()) => {
+                self.follow(event.thread);
+                self.open.pop().unwrap_or(self.root)
+            }
+            Some(&(thread, place)) if !TREE && is_complete && is_range && thread == event.thread => place,
             // A copy made here, so that the usual event can stay in registers.
             _ => return self.unusual(&{ *event }),
         };

@@ -223,7 +223,9 @@ impl Stack {
     }
 
     fn forget_poll(&mut self, id: u64) {
-        if let Some(index) = position_from_ends(&self.polls, |&(poll, _)| poll == id) {
+        if self.polls.back().is_some_and(|&(poll, _)| poll == id) {
+            self.polls.pop_back();
+        } else if let Some(index) = position_from_ends(&self.polls, |&(poll, _)| poll == id) {
             self.polls.remove(index);
         }
     }

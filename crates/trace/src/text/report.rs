@@ -106,10 +106,10 @@ fn table(heading: &str, rows: &[&Row], kind: Kind) -> Table {
     column("bandwidth", &|_, totals| Some(units::bytes(totals.bytes_per_second()?) + "/s"));
     column("failed", &|_, totals| (totals.failed > 0).then(|| units::count(totals.failed)));
     column("unfinished", &|_, totals| (totals.unfinished > 0).then(|| units::count(totals.unfinished)));
-    column("min", &|_, totals| Some(units::value(totals.values?.min)));
+    column("min", &|_, totals| Some(units::value(totals.values.as_ref()?.min)));
     column("mean", &|_, totals| totals.mean_value().map(units::value));
-    column("max", &|_, totals| Some(units::value(totals.values?.max)));
-    column("last", &|_, totals| Some(units::value(totals.values?.last)));
+    column("max", &|_, totals| Some(units::value(totals.values.as_ref()?.max)));
+    column("last", &|_, totals| Some(units::value(totals.values.as_ref()?.last)));
     table.sites(rows.iter().map(|row| (&*row.name, row.site.as_deref())));
     table
 }

@@ -24,7 +24,7 @@ pub fn fields(object: Value) -> Fields {
 
 /// One row. The fields that every row has come first.
 pub fn row(row: &Row, is_tree: bool) -> Fields {
-    let (totals, durations, values) = (&row.totals, &row.totals.durations, row.totals.values);
+    let (totals, durations, values) = (&row.totals, &row.totals.durations, row.totals.values.as_deref());
     let mut all = fields(json!({
         "name": &*row.name,
         "domain": &*row.domain,
