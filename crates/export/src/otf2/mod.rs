@@ -32,7 +32,7 @@ const METRIC: u8 = 31;
 /// An event's records must fit in a chunk.
 const MOST_ARGUMENTS: usize = 1000;
 /// What one sink's locations buffer between them.
-const BUFFER_BYTES: usize = 4 << 20;
+const BUFFER_BYTES: usize = 16 << 20;
 /// An archive may have this many lanes, or so many for each process if that is more.
 const MAX_LANES: u64 = 10_000;
 const MAX_LANES_PER_PROCESS: u64 = 100;
@@ -161,7 +161,7 @@ impl<'a> Writer<'a> {
 
     /// Writes one event, whose attributes and own record `fill` appends.
     fn emit(&mut self, location: u64, ns: u64, fill: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) {
-        let most_buffered = (BUFFER_BYTES / self.open.len().max(16)).max(1024);
+        let most_buffered = (BUFFER_BYTES / self.open.len().max(64)).max(1024);
         let Some(open) = self.open.get_mut(&location) else { return };
         // A counter may bring a time of its own, and a location's must never go back.
         open.now_ns = open.now_ns.max(ns);
