@@ -62,7 +62,7 @@ def test_a_report_folds_very_many_similar_names_and_says_so():
     assert [note for note in found["notes"] if "stands for" in note] == list(
         map(FOLDED.format, sorted(folded))
     )
-    assert not found["partial"]
+    assert (found["partial"], found["folded"]) == (False, sorted(folded))
     assert len(report("trace", "--no-fold")["rows"]) == 7 * 3000
     assert "GET /users/#" in rangemark("report", "trace", "--tree").stdout
 
@@ -93,6 +93,18 @@ def test_diff_and_the_summaries_fold_too():
     for flags, count in ([], 7), (["--no-fold"], 7 * 2000):
         compared = rangemark("diff", "old", "trace", "--format", "json", *flags)
         assert len(json.loads(compared.stdout)["rows"]) == count
+
+
+def test_diff_compares_a_run_that_folds_with_one_that_does_not():
+    for folder, names, length in ("few", 900, 4), ("many", 1100, 8):
+        synthesize(*(span(f"user {n}", 10 * n + 1, 10 * n + 1 + length) for n in range(names)), folder=folder)
+    rangemark("report", "many", "-o", "many.json")
+    for new in "many", "many.json":
+        compared = json.loads(rangemark("diff", "few", new, "--format", "json").stdout)
+        assert [(row["name"], row["old"], row["new"]) for row in compared["rows"]] == [("user #", 3600, 8800)]
+        assert FOLDED.format("user #") in compared["notes"]
+    refused = rangemark("diff", "few", "many", "--metric", "p50", "--fail-over", "1000", status=1)
+    assert "its p50 cannot be compared" in refused.stdout
 
 
 @pytest.mark.parametrize("keep_last", [None, "1M"])

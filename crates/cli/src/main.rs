@@ -12,6 +12,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use rangemark_trace::text::printable;
 
 /// Record the annotations of Rust, C, C++ and Python programs, and see where the time went.
 #[derive(Parser)]
@@ -41,7 +42,8 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
 
 /// Prints one line on stderr, in one write so that ranks do not interleave. A closed stderr is no error.
 fn say(message: impl Display) {
-    let _ = io::stderr().write_all(format!("rangemark: {message}\n").as_bytes());
+    let lines: Vec<_> = message.to_string().split('\n').map(printable).collect();
+    let _ = io::stderr().write_all(format!("rangemark: {}\n", lines.join("\n")).as_bytes());
 }
 
 /// Ends as clap does for a mistake that it finds itself.

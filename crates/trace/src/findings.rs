@@ -2,9 +2,8 @@
 
 use crate::order::{Order, grouped};
 use crate::stream::Tally;
-use crate::text::shorten;
-use crate::text::units::{self, inflected};
-use crate::{Count, Ending, Process, Selection, Trace, index};
+use crate::text::units::inflected;
+use crate::{Count, Ending, Process, Selection, Trace, fold};
 
 /// Notes of one sort beyond this many are only counted.
 const MOST_ALIKE: usize = 10;
@@ -64,11 +63,7 @@ impl Findings {
         if trace.files.iter().any(|file| file.wrapped) {
             notes.push("the flight recorder kept only the newest events, and what was open".into());
         }
-        let folded = trace.folded.iter().map(|pattern| {
-            let (most, pattern) = (units::count(index::MOST_ALIKE.into()), shorten(pattern, 100));
-            format!("`{pattern}` stands for more than {most} names; --no-fold shows each")
-        });
-        notes.extend(shortened(folded.collect()));
+        notes.extend(shortened(trace.folded.iter().map(|pattern| fold::note(pattern)).collect()));
         // A process that skipped its exit handlers between two pieces of work has lost nothing, and that is how
         // the workers of `multiprocessing` end.
         let interrupted = tally.left_open.iter().map(|&index| &trace.processes[index]);

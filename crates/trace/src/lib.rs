@@ -24,6 +24,7 @@ pub mod writer;
 
 pub use error::{Error, Problem};
 pub use findings::Findings;
+pub use index::fold;
 pub use model::*;
 pub use summary::{summary, summary_of};
 pub use trace::{Reading, Trace};

@@ -83,11 +83,11 @@ impl Selection {
         Scope { from_ns, to_ns, filter: self.filter.clone(), min_duration_ns, rows_left_out: 0 }
     }
 
-    fn naming(&self, folding: Option<&Folding>) -> Naming {
-        let Some(Folding { group, no_fold: false }) = folding else { return Naming::Exact };
+    /// The globs by which the user singles out names, which are then not folded with others.
+    pub fn globs(&self, folding: &Folding) -> Vec<String> {
         let filter = self.filter.iter().flat_map(|list| list.split(','));
         let filter = filter.map(|item| item.trim().trim_start_matches('-').trim_start().to_owned());
-        Naming::Folded(filter.chain(group.iter().chain(&self.align).cloned()).collect())
+        filter.chain(folding.group.iter().chain(&self.align).cloned()).collect()
     }
 
     /// With no `folding`, each name is kept as it is.
@@ -95,7 +95,11 @@ impl Selection {
         if self.from.zip(self.to).is_some_and(|(from, to)| from > to) {
             bad_usage("--from is later than --to");
         }
-        let mut trace = Trace::open_with(paths, &self.naming(folding))?;
+        let naming = match folding {
+            Some(folding) if !folding.no_fold => Naming::Folded(self.globs(folding)),
+            _ => Naming::Exact,
+        };
+        let mut trace = Trace::open_with(paths, &naming)?;
         if self.short_kernel_names {
             shorten_kernel_names(&mut trace);
         }

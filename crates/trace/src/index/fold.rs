@@ -2,14 +2,22 @@
 
 use rangemark_recorder::filter::glob;
 
+use crate::text::{shorten, units};
+
 /// A pattern is folded once it has more names than this.
-pub(crate) const MOST_ALIKE: u32 = 1000;
+pub(super) const MOST_ALIKE: u32 = 1000;
 /// A run of hexadecimal digits that is this long is taken for an id, and not for a word.
 const ID_DIGITS: usize = 8;
 
+/// What to tell the user of a pattern that was folded.
+pub fn note(pattern: &str) -> String {
+    let (most, pattern) = (units::count(MOST_ALIKE.into()), shorten(pattern, 100));
+    format!("`{pattern}` stands for more than {most} names; --no-fold shows each")
+}
+
 /// Puts into `pattern` the text with `#` for each number, hexadecimal id and UUID. False if it has none, or if one of
 /// the user's `globs` would then match it differently.
-pub(super) fn to_pattern(text: &str, globs: &[String], pattern: &mut String) -> bool {
+pub fn to_pattern(text: &str, globs: &[String], pattern: &mut String) -> bool {
     pattern.clear();
     let mut rest = text;
     while let Some(first) = rest.chars().next() {

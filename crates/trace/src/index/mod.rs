@@ -2,7 +2,7 @@
 
 mod blocks;
 mod file;
-mod fold;
+pub mod fold;
 mod liveness;
 mod names;
 mod scan;
@@ -12,7 +12,6 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 pub(crate) use file::{Block, File, Stream};
-pub(crate) use fold::MOST_ALIKE;
 pub(crate) use names::{HIDDEN, NAME_LOST};
 use rangemark_recorder::format::{EXTENSION, header, tally, u64_at};
 pub(crate) use threads::Unit;

@@ -7,7 +7,7 @@ use super::paths::Paths;
 use super::sink::{Share, Tally};
 use super::{By, Imbalance, Options, Report, Row, Scope, Spread, hints};
 use crate::order::{Order, grouped};
-use crate::{Count, Ending, Error, Findings, Selection, Trace};
+use crate::{Count, Error, Findings, Selection, Trace};
 
 impl Report {
     /// Reads the selected events, adding to `progress` as [`Trace::read_with_progress`] does.
@@ -53,7 +53,7 @@ impl Report {
         }
         notes.extend(hints::all(trace, selection, &rows, findings.lost > 0 || findings.damaged));
 
-        let is_running = trace.processes.iter().any(|process| process.ending == Ending::Running);
+        let is_running = trace.processes.iter().any(|process| process.ending.may_be_running());
         let has_gaps = findings.damaged || findings.counts.iter().any(|count| count.0 == Count::LostEnd);
         let ranks = grouped(trace.processes.iter().filter_map(|process| process.rank).collect(), |&rank| rank)
             .len() as u64;
@@ -67,6 +67,7 @@ impl Report {
             misuse: findings.misuse,
             partial: overflowed || is_running || has_gaps || trace.files.iter().any(|file| file.wrapped),
             overflowed,
+            folded: trace.folded.clone(),
             notes,
             scope: Scope::new(trace, selection),
             runs: trace.runs.clone(),

@@ -31,6 +31,8 @@ pub struct Report {
     pub partial: bool,
     /// Whether a tree has more call paths than it may hold.
     pub overflowed: bool,
+    /// The patterns that very many names were [folded](crate::fold) into.
+    pub folded: Vec<String>,
     /// What the reader should know: losses, failures and hints.
     pub notes: Vec<String>,
     /// What it was asked to leave out.

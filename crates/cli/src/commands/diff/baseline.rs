@@ -29,6 +29,8 @@ struct Saved {
     #[serde(default)]
     partial: bool,
     #[serde(default)]
+    folded: Vec<String>,
+    #[serde(default)]
     runs: Vec<Map<String, Value>>,
     #[serde(flatten)]
     rest: Map<String, Value>,
@@ -47,6 +49,7 @@ pub fn read(path: &Path, metric: Metric) -> Result<Sample> {
     let mut sample = Sample {
         lost: number(&saved.lost).context("\"lost\" is not a count")? as u64,
         partial: saved.partial,
+        folded: saved.folded,
         killed: saved.runs.iter().any(|run| run.get("signal").is_some_and(|signal| !signal.is_null())),
         is_excerpt: SCOPE.iter().any(|field| saved.rest.get(*field).is_some_and(|value| !value.is_null())),
         ..Sample::default()

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod change;
+mod folded;
 mod namesakes;
 mod noise;
 mod side;
@@ -11,11 +12,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::TypedValueParser;
-use rangemark_trace::stats::{Metric, Options};
+use rangemark_trace::stats::Metric;
 use rangemark_trace::text::{self, Ink, Style, Table, printable, shorten, units};
 use serde_json::{Value, json};
 
-use crate::input::Selection;
+use crate::input::{Folding, Selection};
 use crate::output::json::Streamed;
 use crate::{bad_usage, output, say, values};
 use change::{Change, Status};
@@ -47,9 +48,8 @@ pub struct Args {
     /// Ignore a change smaller than this: a duration such as 1ms, or a count for --metric calls
     #[arg(long, value_name = "AMOUNT")]
     floor: Option<String>,
-    /// Fold the names that match into one row; may be repeated
-    #[arg(long, value_name = "GLOB")]
-    group: Vec<String>,
+    #[command(flatten)]
+    folding: Folding,
     /// Show only the N largest changes; all are judged
     #[arg(long, value_name = "N")]
     top: Option<usize>,
@@ -87,12 +87,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         _ => values::duration(text),
     });
     let floor = floor.unwrap_or_else(|error| bad_usage(format_args!("--floor: {error}")));
-    let options = Options { groups: args.group.clone(), ..Options::default() };
-    let reading = side::Reading { metric: args.metric, selection: &args.selection, options };
+    let reading = side::Reading { metric: args.metric, selection: &args.selection, folding: &args.folding };
     let (mut flaws, mut notes) = (Vec::new(), args.selection.scope().notes());
     let mut old = reading.side(&[args.one_old.as_slice(), &args.old].concat(), &mut flaws, &mut notes)?;
     let mut new = reading.side(&[args.one_new.as_slice(), &args.new].concat(), &mut flaws, &mut notes)?;
-    namesakes::pair(&mut Vec::from_iter(old.iter_mut().chain(&mut new)), args.metric);
+    let mut samples = Vec::from_iter(old.iter_mut().chain(&mut new));
+    folded::align(&mut samples, &reading, &mut flaws, &mut notes);
+    namesakes::pair(&mut samples, args.metric);
 
     let changes = change::compare(&old, &new, args.metric, floor as f64);
     if changes.iter().all(|change| change.old.zip(change.new).is_none_or(|both| both == (0.0, 0.0))) {

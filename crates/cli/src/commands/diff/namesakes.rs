@@ -25,7 +25,7 @@ pub fn pair(samples: &mut [&mut Sample], metric: Metric) {
             }
         }
     }
-    if !matches!(metric, Metric::P50 | Metric::P99 | Metric::Stddev) {
+    if can_combine(metric) {
         split.retain(|key| !merged.contains(key));
     }
     for sample in samples {
@@ -54,7 +54,12 @@ fn bare(key: &Key) -> Key {
     Key { site: None, ..key.clone() }
 }
 
-fn combined(a: Figures, b: Figures, metric: Metric) -> Figures {
+/// Whether the figure of several rows follows from each one's.
+pub fn can_combine(metric: Metric) -> bool {
+    !matches!(metric, Metric::P50 | Metric::P99 | Metric::Stddev)
+}
+
+pub fn combined(a: Figures, b: Figures, metric: Metric) -> Figures {
     let calls = a.calls.saturating_add(b.calls);
     let value = match metric {
         Metric::Min => a.value.min(b.value),

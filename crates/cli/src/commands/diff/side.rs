@@ -12,7 +12,7 @@ use rangemark_trace::stats::{Metric, Options};
 use rangemark_trace::text::units;
 
 use super::baseline;
-use crate::input::Selection;
+use crate::input::{Folding, Selection};
 
 /// What makes a row the same in two runs.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,13 +41,15 @@ pub struct Sample {
     pub killed: bool,
     /// It is a saved report of a window, or with names or rows left out.
     pub is_excerpt: bool,
+    /// The patterns that very many of its names were folded into.
+    pub folded: Vec<String>,
 }
 
 /// How runs are read.
 pub struct Reading<'a> {
     pub metric: Metric,
     pub selection: &'a Selection,
-    pub options: Options,
+    pub folding: &'a Folding,
 }
 
 impl Reading<'_> {
@@ -97,7 +99,8 @@ impl Reading<'_> {
     }
 
     fn trace(&self, path: &Path) -> Result<Sample> {
-        let report = self.selection.open(&[path.into()], None)?.report(&self.options)?;
+        let options = Options { groups: self.folding.group.clone(), ..Options::default() };
+        let report = self.selection.open(&[path.into()], Some(self.folding))?.report(&options)?;
         let rows = report.rows.into_iter().map(|row| {
             let key =
                 Key { name: row.name, domain: row.domain, kind: row.kind.as_str().into(), site: row.site };
@@ -110,6 +113,7 @@ impl Reading<'_> {
             partial: report.partial,
             killed,
             is_excerpt: false,
+            folded: report.folded,
         })
     }
 }

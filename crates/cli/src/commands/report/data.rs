@@ -119,6 +119,8 @@ struct Document<'a, Rows, Imbalances> {
     lost: u64,
     misuse: u64,
     partial: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    folded: &'a [String],
     #[serde(flatten)]
     scope: Fields,
     notes: Vec<String>,
@@ -133,11 +135,11 @@ fn rows(report: &Report) -> impl Iterator<Item = Fields> + Clone {
 
 /// The whole report.
 pub fn write_json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let Report { lost, misuse, partial, ref hosts, .. } = *report;
+    let Report { lost, misuse, partial, ref folded, ref hosts, .. } = *report;
     let (scope, notes) = (scope(&report.scope), report.all_notes());
     let (rows, imbalance) = (Streamed(rows(report)), Streamed(report.imbalance.iter().map(imbalance)));
     let runs = report.runs.iter().map(run).collect();
-    write_pretty(&Document { rows, lost, misuse, partial, scope, notes, imbalance, hosts, runs }, out)
+    write_pretty(&Document { rows, lost, misuse, partial, folded, scope, notes, imbalance, hosts, runs }, out)
 }
 
 /// The rows, with a column for each field that any of them has. Each repeats the scope, which has no other place.

@@ -13,7 +13,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rangemark_trace::stats::{By, Metric, Options};
 use rangemark_trace::text::{self, Style};
 
-use crate::input::{Input, say_notes};
+use crate::input::{Folding, Input, say_notes};
 use crate::output::{self, Existing, json};
 use crate::{bad_usage, values};
 
@@ -29,9 +29,8 @@ pub struct Args {
     /// List the slowest calls of this name or glob, with their arguments and children
     #[arg(long, value_name = "NAME", conflicts_with_all = ["tree", "by", "sort", "group"])]
     slowest: Option<String>,
-    /// Fold the names that match into one row; may be repeated
-    #[arg(long, value_name = "GLOB")]
-    group: Vec<String>,
+    #[command(flatten)]
+    folding: Folding,
     /// The column to sort by
     #[arg(long, value_name = "COLUMN", default_value = "total", value_parser = values::metric(&["name"]))]
     sort: Sort,
@@ -74,7 +73,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.slowest.is_some() && matches!(format, Format::Csv | Format::Html) {
         bad_usage("--slowest writes text or json");
     }
-    let opened = args.input.open()?;
+    let opened =
+        if args.slowest.is_some() { args.input.open()? } else { args.input.open_folded(&args.folding)? };
     // Reading comes first, so that its errors are not blamed on the output.
     let write = |fill: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
         if is_styled {
@@ -91,7 +91,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             _ => out.write_all(slowest.render(style).as_bytes()),
         });
     }
-    let options = Options { tree: args.tree && format != Format::Html, by: args.by, groups: args.group };
+    let options =
+        Options { tree: args.tree && format != Format::Html, by: args.by, groups: args.folding.group };
     let mut report = opened.report(&options)?;
     report.arrange(args.sort, args.top);
     match format {
