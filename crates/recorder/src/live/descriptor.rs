@@ -38,13 +38,12 @@ impl Descriptor {
     pub fn get(&self) -> sys::Result<Fd> {
         loop {
             let fd = Fd(self.fd.load(Relaxed));
-            match fd.status() {
-                Ok(status) if (status.st_dev, status.st_ino) != self.identity => {}
-                Ok(status) if status.st_nlink == 0 => {
+            match fd.identity_and_links() {
+                Ok((identity, 0)) if identity == self.identity => {
                     return Err(Error { call: "stat", errno: libc::ENOENT });
                 }
-                Ok(_) => return Ok(fd),
-                Err(_) => {}
+                Ok((identity, _)) if identity == self.identity => return Ok(fd),
+                _ => {}
             }
             // The number may be the program's now, so it is forgotten and not closed.
             let new = open_high(self.path, self.identity)?;

@@ -316,7 +316,27 @@ impl Fd {
 
     /// The device and inode, which tell one file from another.
     pub fn identity(self) -> Option<(u64, u64)> {
-        self.status().ok().map(|status| (status.st_dev, status.st_ino))
+        self.identity_and_links().ok().map(|(identity, _)| identity)
+    }
+
+    /// The same with the number of its names, as far as this host knows. On a network file system, `fstat` would ask
+    /// the server, and might write out and drop every mapped page of the file.
+    pub fn identity_and_links(self) -> Result<((u64, u64), u64)> {
+        const AT_STATX_DONT_SYNC: c_int = 0x4000;
+        const STATX_NLINK_AND_INO: c_int = 0x104;
+        let (mut statx, flags) = ([0_u64; 32], libc::AT_EMPTY_PATH | AT_STATX_DONT_SYNC);
+        // SAFETY: the path ends with a NUL, and the call fills no more than the 256 bytes of a statx.
+        match unsafe {
+            call!("stat", SYS_statx, self.0, c"".as_ptr(), flags, STATX_NLINK_AND_INO, statx.as_mut_ptr())
+        } {
+            Ok(_) => {
+                let (links, inode, device) = (statx[2] as u32, statx[4], statx[17]);
+                Ok(((libc::makedev(device as u32, (device >> 32) as u32), inode), links.into()))
+            }
+            // Old kernels and some sandboxes lack the call.
+            #[allow(clippy::useless_conversion, reason = "the width of `st_nlink` differs between CPUs")]
+            Err(_) => self.status().map(|status| ((status.st_dev, status.st_ino), status.st_nlink.into())),
+        }
     }
 
     pub fn close(self) {
