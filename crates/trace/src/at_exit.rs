@@ -1,11 +1,15 @@
 //! `RANGEMARK=summary` and `RANGEMARK=perfetto`: reading a process's own trace as it exits.
 //!
 //! A folder may hold earlier runs and other ranks, so only this process and its forks are read.
+//!
+//! The reading is done in a child process, so the program ends as it would have whatever becomes of it. Until there is
+//! a child, nothing here may use the heap.
 #![allow(unsafe_code)]
 
 use std::collections::HashSet;
 use std::error::Error;
-use std::ffi::{OsStr, c_void};
+use std::ffi::{OsStr, c_int, c_void};
+use std::fmt::Display;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -14,10 +18,19 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::{fs, panic, ptr};
 
 use rangemark_recorder::format::header::{self, Anchor, Header};
+use rangemark_recorder::format::{EXTENSION, control};
+use rangemark_recorder::limits::PATH_BYTES;
+use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, Claim, Level, Shield, log};
 
+use crate::child::{self, Failure};
 use crate::order::Order;
-use crate::{Trace, perfetto, summary_of};
+use crate::summary::summary_in_style;
+use crate::text::Style;
+use crate::{Trace, perfetto};
+
+const SUMMARY: &str = "summary";
+const PERFETTO: &str = "Perfetto file";
 
 static ARMED_PID: AtomicU32 = AtomicU32::new(0);
 static ARMED_NS: AtomicU64 = AtomicU64::new(0);
@@ -35,12 +48,13 @@ pub fn arm() {
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = at_exit;
 
-/// The work has a thread of its own: this one has lost its thread-locals and may have a small stack.
+/// The children are made by a new thread: this one has lost its thread-locals and may have a small stack.
 /// That thread blocks all signals, so a broken pipe or a file size limit cannot change the exit status.
 extern "C" fn at_exit() {
     extern "C" fn work(_: *mut c_void) -> *mut c_void {
-        if let Ok(Err(error)) = panic::catch_unwind(finish) {
-            log::warn(format_args!("{error}"));
+        // Nothing is expected to panic here: the work itself is done in the children.
+        if panic::catch_unwind(finish).is_err() {
+            warn_of_no("output at exit", &"internal error");
         }
         ptr::null_mut()
     }
@@ -55,31 +69,99 @@ extern "C" fn at_exit() {
     let error = unsafe { libc::pthread_create(thread.as_mut_ptr(), ptr::null(), work, ptr::null_mut()) };
     drop(shield);
     if error != 0 {
-        let error = io::Error::from_raw_os_error(error);
-        return log::warn(format_args!("pthread_create: {error}; `rangemark report` can read the trace"));
+        let what = if modes.summary { SUMMARY } else { PERFETTO };
+        return warn_of_no(what, &Failure::Call("pthread_create", error));
     }
     // SAFETY: the thread was created, and is joined once.
     unsafe { libc::pthread_join(thread.assume_init(), ptr::null_mut()) };
 }
 
-fn finish() -> Result<(), Box<dyn Error>> {
-    let modes = recorder::settings().modes;
-    let summarise = modes.summary && recorder::claim(Claim::Summary);
-    let export = modes.perfetto && recorder::claim(Claim::Perfetto);
-    let own = Path::new(OsStr::from_bytes(recorder::trace_file().unwrap_or_default()));
+/// Each output has a child of its own, so that one can be had if the other is too large.
+fn finish() {
+    let (modes, own) = (recorder::settings().modes, own_file());
+    if modes.summary && recorder::claim(Claim::Summary) {
+        if let Err(failure) = child::run(&|| produce(SUMMARY, own, print_summary)) {
+            warn_of_no(SUMMARY, &failure);
+        }
+    }
+    if modes.perfetto && recorder::claim(Claim::Perfetto) {
+        if let Err(failure) = child::run(&|| produce(PERFETTO, own, write_perfetto)) {
+            if let Failure::Ended { pid, .. } = failure {
+                remove_partial_file(own, pid);
+            }
+            warn_of_no(PERFETTO, &failure);
+        }
+    }
+}
+
+/// The trace file of the calling process, or an empty path.
+fn own_file() -> &'static Path {
+    Path::new(OsStr::from_bytes(recorder::trace_file().unwrap_or_default()))
+}
+
+fn warn_of_no(what: &str, why: &dyn Display) {
+    log::warn(format_args!("no {what}: {why}; `rangemark report` can read the trace"));
+}
+
+/// Removes what [`perfetto::write_file`] was writing when the child died.
+fn remove_partial_file(own: &Path, child: c_int) {
+    let mut path = Text::<PATH_BYTES>::new();
+    path.push(own.as_os_str().as_bytes().strip_suffix(EXTENSION.as_bytes()).unwrap_or_default());
+    path.print(format_args!("{child}.partial"));
+    // SAFETY: the path ends with a NUL.
+    unsafe { libc::unlink(path.as_c_str().as_ptr()) };
+}
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+/// What a child does. `own` is its parent's file.
+fn produce(what: &str, own: &Path, output: fn(&Path) -> Outcome) {
+    discard_childs_trace(own);
     // The recorder has said so if the trace was deleted.
-    let Some(myself) = Writer::of(own).filter(|_| summarise || export) else { return Ok(()) };
-    let trace = Trace::open(&family(&myself)?)?;
-    if summarise {
-        print(&format!("\n{}", summary_of(&trace, &AtomicU64::new(0))?));
+    if own.try_exists().unwrap_or(true) {
+        output(own).unwrap_or_else(|error| warn_of_no(what, &error));
     }
-    if export {
-        let path = own.with_extension("pftrace");
-        perfetto::write_file(&trace, &path)
-            .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
-        log::at(Level::Info, format_args!("wrote {}; open it at https://ui.perfetto.dev", path.display()));
+    discard_childs_trace(own);
+}
+
+/// If the program's allocator is annotated, the child has begun a trace of its own, which is none of the program's.
+fn discard_childs_trace(parents_file: &Path) {
+    let file = own_file();
+    if file == parents_file {
+        return;
     }
+    if let Ok(Some(child)) = Writer::of(file) {
+        recorder::pause();
+        let _ =
+            fs::remove_file(file.with_file_name(format!(".{:016x}.{}", child.process, control::EXTENSION)));
+        let _ = fs::remove_file(file);
+    }
+}
+
+fn print_summary(own: &Path) -> Outcome {
+    let style = Style::stderr();
+    let text = child::without_stderr(|| -> Result<_, Box<dyn Error>> {
+        Ok(format!("\n{}", summary_in_style(&open(own)?, &AtomicU64::new(0), style)?))
+    })?;
+    print(&text);
     Ok(())
+}
+
+fn write_perfetto(own: &Path) -> Outcome {
+    let path = child::without_stderr(|| -> Result<_, Box<dyn Error>> {
+        let path = own.with_extension("pftrace");
+        perfetto::write_file(&open(own)?, &path)
+            .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        Ok(path)
+    })?;
+    log::at(Level::Info, format_args!("wrote {}; open it at https://ui.perfetto.dev", path.display()));
+    Ok(())
+}
+
+fn open(own: &Path) -> Result<Trace, Box<dyn Error>> {
+    let paths = family(own).map_err(|error| format!("cannot read {}: {error}", own.display()))?;
+    child::allow_time_for(paths.iter().flat_map(fs::metadata).map(|file| file.len()).sum());
+    Ok(Trace::open(&paths)?)
 }
 
 /// Who wrote a file.
@@ -93,28 +175,40 @@ struct Writer {
 }
 
 impl Writer {
-    fn of(path: &Path) -> Option<Self> {
+    /// `None` if the file is gone, is another user's, or is not a trace.
+    fn of(path: &Path) -> io::Result<Option<Self>> {
+        use io::ErrorKind::{NotFound, PermissionDenied, UnexpectedEof};
         let mut page = [0; header::SIZE];
-        fs::File::open(path).ok()?.read_exact(&mut page).ok()?;
-        let about = Header::decode(&page).ok()?;
-        Some(Self {
+        if let Err(error) = fs::File::open(path).and_then(|mut file| file.read_exact(&mut page)) {
+            let is_not_ours = matches!(error.kind(), NotFound | PermissionDenied | UnexpectedEof);
+            return if is_not_ours { Ok(None) } else { Err(error) };
+        }
+        let (Ok(about), Some(anchor)) = (Header::decode(&page), Anchor::decode(&page[header::ANCHORS..]))
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
             path: path.into(),
             process: about.process,
             boot: about.boot,
             pid: about.pid,
             forked_from: (about.flags & header::FLAG_FORKED != 0).then_some(about.parent_pid),
-            began_ns: Anchor::decode(&page[header::ANCHORS..])?.boot_ns,
-        })
+            began_ns: anchor.boot_ns,
+        }))
     }
 }
 
-/// The files of this process and of those forked from it, directly or not.
-fn family(myself: &Writer) -> io::Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(myself.path.parent().unwrap_or(&myself.path))?.flatten();
-    let files =
-        entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file())).map(|entry| entry.path());
-    let traces = files.filter(|path| path.extension() == myself.path.extension());
-    let mut writers: Vec<_> = traces.filter_map(|path| Writer::of(&path)).collect();
+/// The files of the process that wrote `own`, and of those forked from it, directly or not.
+fn family(own: &Path) -> io::Result<Vec<PathBuf>> {
+    let myself = Writer::of(own)?.ok_or(io::ErrorKind::InvalidData)?;
+    let mut writers = Vec::new();
+    for entry in fs::read_dir(own.parent().unwrap_or(own))? {
+        let entry = entry?;
+        let path = entry.path();
+        if path.extension() == own.extension() && entry.file_type().is_ok_and(|kind| kind.is_file()) {
+            writers.extend(Writer::of(&path)?);
+        }
+    }
     // Parents come first. A fork's clock is ours, and its pid may be that of an earlier run's.
     writers.order_by_key(|writer| writer.began_ns);
     let mut pids = HashSet::from([myself.pid]);

@@ -9,6 +9,8 @@ pub mod stats;
 pub mod text;
 pub mod timeline;
 
+#[cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+mod child;
 mod clock;
 mod error;
 mod findings;

@@ -1,11 +1,19 @@
 //! Sharing numbered jobs among the cores.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 /// Each worker holds a few files open, and clusters often allow only 256.
 const MOST_WORKERS: usize = 32;
+
+static ONE_THREAD: AtomicBool = AtomicBool::new(false);
+
+/// From now on, this process does all jobs on the thread that asks.
+#[cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+pub(crate) fn use_one_thread() {
+    ONE_THREAD.store(true, Ordering::Relaxed);
+}
 
 /// Runs `job` for each number below `jobs`, in order of starting. Each worker has a state from `new`.
 pub(crate) fn share<S: Send>(
@@ -27,11 +35,10 @@ pub(crate) fn share<S: Send>(
 
 /// Not generic, so that the spawning of threads is compiled once.
 fn on_workers(jobs: usize, work: &(dyn Fn() + Sync)) {
-    let workers = if jobs > 1 {
-        thread::available_parallelism().map_or(1, usize::from).min(jobs).min(MOST_WORKERS)
-    } else {
-        1
-    };
+    if jobs <= 1 || ONE_THREAD.load(Ordering::Relaxed) {
+        return work();
+    }
+    let workers = thread::available_parallelism().map_or(1, usize::from).min(jobs).min(MOST_WORKERS);
     thread::scope(|scope| {
         // A process at its thread limit still gets its answer.
         let others: Vec<_> =

@@ -17,8 +17,12 @@ pub fn summary(folder: &Path) -> Result<String, Error> {
 
 /// The same for an open trace, adding to `progress` as [`Trace::read_with_progress`] does.
 pub fn summary_of(trace: &Trace, progress: &AtomicU64) -> Result<String, Error> {
+    summary_in_style(trace, progress, Style::stderr())
+}
+
+pub(crate) fn summary_in_style(trace: &Trace, progress: &AtomicU64, style: Style) -> Result<String, Error> {
     let mut report = Report::flat(trace, progress)?;
     report.arrange(Some(Metric::Total), Some(TOP));
     report.shorten_imbalance(TOP / 5);
-    Ok(text::render(&report, Style::stderr()))
+    Ok(text::render(&report, style))
 }

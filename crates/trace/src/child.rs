@@ -1,0 +1,244 @@
+//! Doing work in a child process, so that nothing that becomes of the work reaches the traced program.
+//!
+//! Reading a trace needs the heap. In a Rust program the allocator is the program's, and a failed allocation aborts
+//! the process, so the only way to survive one is to have it happen in another process.
+//!
+//! | danger | what keeps it from the program |
+//! | --- | --- |
+//! | `SIGCHLD`, `wait` and `pthread_atfork` handlers | The child is a raw `clone` with no exit signal. |
+//! | crash handlers and core files | The child has the default actions, and is not dumpable. |
+//! | using up the machine's memory | `RLIMIT_DATA`, one thread, and first place with the OOM killer. |
+//! | an orphan, if the program is killed | `PR_SET_PDEATHSIG`. |
+//! | a lock that another thread held at the clone | Timers; see below. |
+//!
+//! The child has only the thread that made it, so a lock that any other held stays locked. That is most likely the
+//! allocator's. So the child first tries the allocator under a short timer, and if it is stuck there a new child is
+//! made. After that, the work runs under a time limit.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_int};
+use std::os::unix::process::parent_id;
+use std::{fmt, hint, io, mem, panic, process, ptr};
+
+use rangemark_recorder::text::number;
+
+use crate::parallel;
+
+/// How much memory the child may map, on top of what it inherits.
+const MEMORY_BUDGET_MIB: u64 = 128;
+/// The time limit for any work, to which [`allow_time_for`] adds.
+const BASE_SECONDS: u32 = 10;
+/// Each child waits 0.1 s longer for the allocator than the one before, so all of them wait 3.6 s.
+const MAX_ATTEMPTS: u8 = 8;
+
+const EXIT_PANICKED: c_int = 101;
+const EXIT_ALLOCATOR_LOCKED: c_int = 102;
+
+/// Why the work was not finished. Showing it does not use the heap.
+pub(crate) enum Failure {
+    /// A call failed, with this `errno`.
+    Call(&'static str, c_int),
+    /// The child ended early, with this status from `waitpid`.
+    Ended { pid: c_int, status: c_int },
+}
+
+impl Failure {
+    fn of_last_call(call: &'static str) -> Self {
+        Self::Call(call, io::Error::last_os_error().raw_os_error().unwrap_or(0))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Call(call, libc::EAGAIN | libc::ENOMEM) => {
+                write!(out, "{call} failed: out of memory or processes")
+            }
+            Self::Call(call, errno) => write!(out, "{call} failed with error {errno}"),
+            Self::Ended { status, .. } if libc::WIFEXITED(status) => match libc::WEXITSTATUS(status) {
+                EXIT_ALLOCATOR_LOCKED => write!(out, "another thread holds the allocator's lock"),
+                code => write!(out, "the reader ended with status {code}"),
+            },
+            Self::Ended { status, .. } => match libc::WTERMSIG(status) {
+                libc::SIGABRT => write!(out, "out of memory (work at exit may use {MEMORY_BUDGET_MIB} MiB)"),
+                libc::SIGALRM => write!(out, "the reader ran out of time"),
+                signal => write!(out, "the reader was killed by signal {signal}"),
+            },
+        }
+    }
+}
+
+/// Runs `work` in a child, and waits for it. This process's heap is not used.
+///
+/// The calling thread must block signals until it ends. Raw `clone` leaves its id in the child's C library, so
+/// musl's `abort` sends `SIGABRT` here.
+pub(crate) fn run(work: &dyn Fn()) -> Result<(), Failure> {
+    let parent = process::id();
+    let mut attempt = 1;
+    loop {
+        let pid = clone_process()?;
+        if pid == 0 {
+            run_as_child(parent, attempt, work);
+        }
+        let status = wait(pid)?;
+        if status == 0 {
+            return Ok(());
+        }
+        let is_locked = libc::WIFEXITED(status) && libc::WEXITSTATUS(status) == EXIT_ALLOCATOR_LOCKED;
+        if !is_locked || attempt == MAX_ATTEMPTS {
+            return Err(Failure::Ended { pid, status });
+        }
+        attempt += 1;
+    }
+}
+
+/// For the child: restarts its time limit, with a second more for each MiB that it is about to read.
+pub(crate) fn allow_time_for(bytes: u64) {
+    // SAFETY: takes no pointer.
+    unsafe { libc::alarm(BASE_SECONDS.saturating_add((bytes >> 20) as u32)) };
+}
+
+/// For the child: runs `work` without stderr, where Rust would announce a failed allocation.
+pub(crate) fn without_stderr<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: takes no pointer.
+    let saved = unsafe { libc::dup(libc::STDERR_FILENO) };
+    if saved < 0 {
+        return work();
+    }
+    // SAFETY: takes no pointer. The child's descriptors are its own. The number may go to a file of the work's:
+    // to one that it only reads, or to one that it does not finish if there is something to announce.
+    unsafe { libc::close(libc::STDERR_FILENO) };
+    let result = work();
+    // SAFETY: takes no pointer, and the work has closed its files.
+    unsafe { libc::dup2(saved, libc::STDERR_FILENO) };
+    close(saved);
+    result
+}
+
+/// Returns twice, as `fork` does.
+fn clone_process() -> Result<c_int, Failure> {
+    let none = 0_usize;
+    // SAFETY: with no flags and no stack, the child gets a copy of this process and shares no memory with it.
+    let mut pid = unsafe { libc::syscall(libc::SYS_clone, none, none, none, none, none) } as c_int;
+    // qemu-user knows no exit signal but SIGCHLD.
+    if pid < 0 && io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL) {
+        // SAFETY: the child gets a copy of this process, and leaves by `_exit`.
+        pid = unsafe { libc::fork() };
+    }
+    if pid < 0 { Err(Failure::of_last_call("clone")) } else { Ok(pid) }
+}
+
+fn wait(pid: c_int) -> Result<c_int, Failure> {
+    let mut status = 0;
+    // SAFETY: the pointer is to a live integer.
+    while unsafe { libc::waitpid(pid, &mut status, libc::__WALL) } < 0 {
+        match Failure::of_last_call("waitpid") {
+            Failure::Call(_, libc::EINTR) => {}
+            // The child has ended, and the program has taken its status.
+            Failure::Call(_, libc::ECHILD) => break,
+            failure => return Err(failure),
+        }
+    }
+    Ok(status)
+}
+
+fn run_as_child(parent: u32, attempt: u8, work: &dyn Fn()) -> ! {
+    // SAFETY: takes no pointer.
+    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };
+    if parent_id() != parent {
+        exit(1);
+    }
+    // This comes first, since the files in /proc of a process that is not dumpable are root's.
+    volunteer_for_oom_killer();
+    crash_quietly();
+    limit_memory();
+    parallel::use_one_thread();
+    let result = panic::catch_unwind(panic::AssertUnwindSafe(|| {
+        without_stderr(|| try_allocator(attempt));
+        work();
+    }));
+    exit(if result.is_ok() { 0 } else { EXIT_PANICKED })
+}
+
+fn exit(code: c_int) -> ! {
+    // SAFETY: takes no pointer. It runs none of the program's exit handlers, and flushes none of its streams.
+    unsafe { libc::_exit(code) }
+}
+
+/// Opens a file without the heap. On failure the descriptor is negative, and calls on it fail harmlessly.
+fn open(path: &CStr, flags: c_int) -> c_int {
+    // SAFETY: the path ends with a NUL.
+    unsafe { libc::open(path.as_ptr(), flags) }
+}
+
+fn close(file: c_int) {
+    // SAFETY: takes no pointer, and the descriptor is one that this module made.
+    unsafe { libc::close(file) };
+}
+
+fn volunteer_for_oom_killer() {
+    let (file, highest) = (open(c"/proc/self/oom_score_adj", libc::O_WRONLY), b"1000");
+    // SAFETY: the call reads the length that it is told.
+    unsafe { libc::write(file, highest.as_ptr().cast(), highest.len()) };
+    close(file);
+}
+
+/// Every other signal is blocked, and stays so.
+fn crash_quietly() {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    for signal in [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
+        set_action(signal, libc::SIG_DFL);
+    }
+    // SAFETY: takes no pointer.
+    unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0 as libc::c_ulong) };
+    // Valgrind and qemu write core files of their own, and look only at this limit.
+    // SAFETY: the pointer is to a live value.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+}
+
+fn set_action(signal: c_int, action: libc::sighandler_t) {
+    // SAFETY: the action is the default, or a function that only exits.
+    unsafe { libc::signal(signal, action) };
+}
+
+fn limit_memory() {
+    let (file, mut text) = (open(c"/proc/self/statm", libc::O_RDONLY), [0_u8; 200]);
+    // SAFETY: the call writes at most the length that it is told.
+    unsafe { libc::read(file, text.as_mut_ptr().cast(), text.len()) };
+    close(file);
+    let Some(data_pages) = text.split(|&byte| byte == b' ').nth(5).and_then(number) else { return };
+    // SAFETY: takes no pointer.
+    let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
+    let bytes = data_pages * page_size + (MEMORY_BUDGET_MIB << 20);
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a live value.
+    unsafe { libc::getrlimit(libc::RLIMIT_DATA, &mut limit) };
+    if bytes < limit.rlim_cur {
+        // SAFETY: the pointer is to a live value.
+        unsafe { libc::setrlimit(libc::RLIMIT_DATA, &libc::rlimit { rlim_cur: bytes, ..limit }) };
+    }
+}
+
+/// Exits if the allocator does not answer. Some allocators have a lock for each size, so it asks for many.
+/// It leaves the time limit running.
+fn try_allocator(attempt: u8) {
+    extern "C" fn give_up(_signal: c_int) {
+        exit(EXIT_ALLOCATOR_LOCKED);
+    }
+    set_action(libc::SIGALRM, give_up as extern "C" fn(c_int) as libc::sighandler_t);
+    // SAFETY: all zeros is the empty set and a stopped timer, and each pointer is to a live value or null.
+    unsafe {
+        let (mut alarm, mut timer): (libc::sigset_t, libc::itimerval) = mem::zeroed();
+        timer.it_value.tv_usec = (i32::from(attempt) * 100_000).into();
+        libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL as usize, &raw const timer, 0_usize);
+        libc::sigaddset(&mut alarm, libc::SIGALRM);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &alarm, ptr::null_mut());
+    }
+    let mut size = 8;
+    while size < 64 << 10 {
+        hint::black_box(Vec::<u8>::with_capacity(size));
+        size += size / 4;
+    }
+    allow_time_for(0);
+    set_action(libc::SIGALRM, libc::SIG_DFL);
+}
