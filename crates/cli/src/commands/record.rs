@@ -29,9 +29,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let outcome = launch::launch(&args.options, &args.argv)?;
-    if let Some(folder) = outcome.trace.as_ref().filter(|_| !args.quiet) {
-        // The status is the program's, whatever becomes of the summary.
-        summarise(folder).unwrap_or_else(|error| say(format_args!("no summary: {error:#}")));
+    if !args.quiet {
+        outcome.summarise(summarise);
     }
     Ok(outcome.exit())
 }

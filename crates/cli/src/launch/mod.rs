@@ -4,11 +4,13 @@ pub mod environment;
 pub mod folder;
 pub mod libraries;
 mod notes;
+mod out_of_memory;
 pub mod rocm;
 pub mod shell;
 mod supervise;
 
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
@@ -77,9 +79,24 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Has `summarise` read the trace, if there is one, in a child process: no crash or kill there can change
+    /// how this process ends. If there is no summary, one line says why.
+    pub fn summarise(&self, summarise: impl FnOnce(&Path) -> Result<()>) {
+        let Some(folder) = &self.trace else { return };
+        let ended = supervise::in_child(|| {
+            out_of_memory::end_with(ExitStatus::default(), &no_output("summary", "out of memory", folder));
+            summarise(folder).unwrap_or_else(|error| say(format_args!("no summary: {error:#}")));
+        });
+        match ended {
+            Ok(status) if status.success() => {}
+            Ok(status) => say(no_output("summary", format_args!("the reader ended with {status}"), folder)),
+            Err(error) => say(no_output("summary", format_args!("fork failed: {error}"), folder)),
+        }
+    }
+
     /// Ends this process as the program ended.
     pub fn exit(self) -> ExitCode {
-        supervise::end_like(self.status)
+        supervise::end_like(self.status).into()
     }
 }
 
@@ -109,7 +126,11 @@ pub fn launch(options: &Options, argv: &[OsString]) -> Result<Outcome> {
     let (pid, status) = (running.pid(), running.wait());
     let ended = note.map(|note| note.end(status));
     running.release_signals();
-    Ok(Outcome { trace: ended.and_then(|note| note.claim_summary(options.is_private)), pid, status })
+    let trace = ended.and_then(|note| note.claim_summary(options.is_private));
+    if let Some(folder) = &trace {
+        out_of_memory::end_with(status, &no_output("output", "out of memory", folder));
+    }
+    Ok(Outcome { trace, pid, status })
 }
 
 fn prepare(options: &Options, argv: &[OsString]) -> Result<(Note, Vec<Variable>)> {
@@ -118,6 +139,10 @@ fn prepare(options: &Options, argv: &[OsString]) -> Result<(Note, Vec<Variable>)
     let note = Note::begin(&folder, argv)?;
     let variables = environment::variables(options, &folder, &libraries);
     Ok((note, variables))
+}
+
+fn no_output(what: &str, why: impl Display, folder: &Path) -> String {
+    format!("no {what}: {why}; `rangemark report` can read the trace in {}", folder.display())
 }
 
 /// The statuses are those that a shell gives.
@@ -140,7 +165,7 @@ pub fn log_level() -> Level {
 }
 
 /// Says something that `RANGEMARK_LOG=quiet` silences.
-fn warn(message: impl std::fmt::Display) {
+fn warn(message: impl Display) {
     if log_level() > Level::Quiet {
         say(message);
     }

@@ -4,12 +4,12 @@
 //! works as pid 1, for which the kernel drops a signal that is neither handled nor blocked.
 #![allow(unsafe_code)]
 
-use std::io;
 use std::mem::zeroed;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{self, Command, ExitCode, ExitStatus};
+use std::process::{self, Command, ExitStatus};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{io, panic};
 
 use libc::{c_int, pid_t, sigset_t};
 use rustix::process::{DumpableBehavior, getpid, getsid, set_dumpable_behavior};
@@ -98,6 +98,8 @@ impl Running {
         // SAFETY: the set and the timeout are live values, and the information may be null.
         while unsafe { libc::sigtimedwait(&self.awaited, null_mut(), &at_once) } > 0 {}
         change_mask(libc::SIG_SETMASK, &self.mask_before);
+        // A write past a limit on file size then fails, instead of replacing the program's status.
+        set_action(libc::SIGXFSZ, libc::SIG_IGN);
     }
 
     /// Whether the signal went to our whole process group, as a terminal's and the program's own do.
@@ -124,9 +126,35 @@ impl Running {
     }
 }
 
+/// Runs `work` in a child process that leaves no core file and does not outlive this one, and tells how it ended.
+/// This process must have only one thread.
+pub fn in_child(work: impl FnOnce()) -> io::Result<ExitStatus> {
+    // SAFETY: there is no other thread whose locks the child could inherit.
+    let pid = unsafe { libc::fork() };
+    if pid == 0 {
+        let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+        let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
+        let panicked = panic::catch_unwind(panic::AssertUnwindSafe(work)).is_err();
+        exit_at_once(ExitStatus::from_raw(if panicked { 101 << 8 } else { 0 }));
+    }
+    let mut status = 0;
+    // SAFETY: the pointer is to a live integer.
+    if pid < 0 || unsafe { libc::waitpid(pid, &mut status, 0) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(ExitStatus::from_raw(status))
+}
+
+/// Ends this process with a program's status, without using the heap or waiting for other threads.
+pub fn exit_at_once(status: ExitStatus) -> ! {
+    let code = end_like(status);
+    // SAFETY: takes no pointer.
+    unsafe { libc::_exit(code.into()) }
+}
+
 /// Dies of the signal that killed the program, or else gives the code to exit with.
-pub fn end_like(status: ExitStatus) -> ExitCode {
-    let Some(signal) = status.signal() else { return ExitCode::from(status.code().unwrap_or(1) as u8) };
+pub fn end_like(status: ExitStatus) -> u8 {
+    let Some(signal) = status.signal() else { return status.code().unwrap_or(1) as u8 };
     // Pid 1 cannot signal itself to death.
     if process::id() != 1 {
         // Our core file would replace the program's.
@@ -136,7 +164,7 @@ pub fn end_like(status: ExitStatus) -> ExitCode {
         // SAFETY: takes no pointer.
         unsafe { libc::raise(signal) };
     }
-    ExitCode::from(128 + signal as u8)
+    128 + signal as u8
 }
 
 fn signal_set(signals: impl IntoIterator<Item = c_int>) -> sigset_t {

@@ -1,0 +1,67 @@
+//! Running out of memory after the program has ended.
+//!
+//! Rust aborts when an allocation fails, which would put status 134 in the place of the program's. The command's
+//! allocator sees the failure first.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::io::{self, Write};
+use std::process::ExitStatus;
+use std::sync::{Mutex, PoisonError};
+
+use super::supervise;
+
+/// The status to end with, and the line to print first.
+static ENDING: Mutex<Option<(ExitStatus, String)>> = Mutex::new(None);
+
+/// From now on, a failed allocation prints `message` and ends this process with `status`.
+pub fn end_with(status: ExitStatus, message: &str) {
+    let line = format!("rangemark: {message}\n");
+    *ENDING.lock().unwrap_or_else(PoisonError::into_inner) = Some((status, line));
+}
+
+#[cold]
+fn on_failure() {
+    // The lock is held to the end, so of several threads that fail only one prints.
+    let ending = ENDING.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((status, line)) = &*ending {
+        let _ = io::stderr().write_all(line.as_bytes());
+        supervise::exit_at_once(*status);
+    }
+}
+
+#[inline]
+fn checked(memory: *mut u8) -> *mut u8 {
+    if memory.is_null() {
+        on_failure();
+    }
+    memory
+}
+
+struct Allocator;
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+// SAFETY: every call goes to the system's allocator, and its result comes back unchanged.
+unsafe impl GlobalAlloc for Allocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller keeps the rules of this method, which are also the system allocator's.
+        checked(unsafe { System.alloc(layout) })
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller keeps the rules of this method, which are also the system allocator's.
+        checked(unsafe { System.alloc_zeroed(layout) })
+    }
+
+    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the block came from the system's allocator, with this layout.
+        checked(unsafe { System.realloc(memory, layout, size) })
+    }
+
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        // SAFETY: the block came from the system's allocator, with this layout.
+        unsafe { System.dealloc(memory, layout) }
+    }
+}
