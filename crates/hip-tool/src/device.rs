@@ -3,10 +3,13 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
+use std::fmt;
 use std::sync::Mutex;
 
+use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, Arg, Count, Key, Kind, Name, Source, Time, Value, label};
 
+use crate::OUT_OF_MEMORY;
 use crate::abi::{self, ENTER, EXIT, Record, Sdk, sized};
 
 thread_local! {
@@ -73,6 +76,34 @@ fn number(key: &str, value: impl Into<u64>) -> Arg<'static> {
     Arg::new(label(key.as_bytes()), Value::Uint(value.into()))
 }
 
+fn formatted_label(text: fmt::Arguments<'_>) -> &'static Name {
+    let mut buffer = Text::<32>::new();
+    buffer.print(text);
+    label(buffer.as_bytes())
+}
+
+/// The arguments of a kernel or a copy, on the stack.
+struct Args {
+    items: [Arg<'static>; Self::MAX],
+    count: usize,
+}
+
+impl Args {
+    /// A kernel has 13 of its own, a stream, a device and a queue.
+    const MAX: usize = 16;
+
+    fn new(first: [Arg<'static>; 4]) -> Self {
+        let mut items = [first[0]; Self::MAX];
+        items[..first.len()].copy_from_slice(&first);
+        Self { items, count: first.len() }
+    }
+
+    fn push(&mut self, arg: Arg<'static>) {
+        self.items[self.count] = arg;
+        self.count += 1;
+    }
+}
+
 impl Work {
     pub fn new(sdk: Sdk) -> Self {
         unsafe extern "C" fn collect(
@@ -81,15 +112,20 @@ impl Work {
             count: usize,
             agents: *mut c_void,
         ) -> c_int {
-            // SAFETY: the SDK passes `count` agents, and `agents` is the vector below.
-            unsafe {
-                let found = (0..count).filter_map(|index| sized::<abi::Agent>(found.add(index).read()));
-                (*agents.cast::<Vec<Agent>>()).extend(found.map(|agent| Agent {
-                    handle: agent.id,
-                    number: agent.logical_node_id.unsigned_abs().into(),
-                    is_gpu: agent.kind == abi::AGENT_GPU,
-                }));
+            // SAFETY: `agents` is the vector below.
+            let agents = unsafe { &mut *agents.cast::<Vec<Agent>>() };
+            if agents.try_reserve(count).is_err() {
+                crate::guarded(|| OUT_OF_MEMORY.give());
+                return 0;
             }
+            // SAFETY: the SDK passes `count` agents.
+            let found =
+                (0..count).filter_map(|index| unsafe { sized::<abi::Agent>(found.add(index).read()) });
+            agents.extend(found.map(|agent| Agent {
+                handle: agent.id,
+                number: agent.logical_node_id.unsigned_abs().into(),
+                is_gpu: agent.kind == abi::AGENT_GPU,
+            }));
             0
         }
         let (mut agents, size) = (Vec::<Agent>::new(), size_of::<abi::Agent>());
@@ -123,11 +159,13 @@ impl Work {
             (symbol, crate::text(symbol.name)?)
         };
         let kernels = &mut self.tables.lock().ok()?.kernels;
-        if record.phase == ENTER {
+        if record.phase != ENTER {
+            kernels.remove(&symbol.kernel_id);
+        } else if kernels.try_reserve(1).is_err() {
+            OUT_OF_MEMORY.give();
+        } else {
             let name = recorder::name(self.domain, name.strip_suffix(b".kd").unwrap_or(name));
             kernels.insert(symbol.kernel_id, Kernel { name, registers: symbol.registers });
-        } else {
-            kernels.remove(&symbol.kernel_id);
         }
         Some(())
     }
@@ -145,19 +183,21 @@ impl Work {
             _ => return None,
         }
         let kernel = self.tables.lock().ok()?.kernels.get(&dispatch.kernel_id).copied();
-        let mut args = vec![
+        let mut args = Args::new([
             number("kernel_id", dispatch.kernel_id),
             number("dispatch_id", dispatch.dispatch_id),
             number("group_segment_size", dispatch.group_segment_size),
             number("private_segment_size", dispatch.private_segment_size),
-        ];
+        ]);
         let triples = [
             (["workgroup_size_x", "workgroup_size_y", "workgroup_size_z"], Some(dispatch.workgroup_size)),
             (["grid_size_x", "grid_size_y", "grid_size_z"], Some(dispatch.grid_size)),
             (["sgpr_count", "vgpr_count", "accum_vgpr_count"], kernel.map(|kernel| kernel.registers)),
         ];
         for (keys, values) in triples {
-            args.extend(keys.iter().zip(values.iter().flatten()).map(|(key, &value)| number(key, value)));
+            for (key, &value) in keys.iter().zip(values.iter().flatten()) {
+                args.push(number(key, value));
+            }
         }
         let name =
             kernel.map_or_else(|| recorder::name(self.domain, b"(unknown kernel)"), |kernel| kernel.name);
@@ -165,11 +205,10 @@ impl Work {
             Kind::Kernel,
             name,
             self.agent(dispatch.agent),
-            &format!("queue {}", dispatch.queue),
+            formatted_label(format_args!("queue {}", dispatch.queue)),
             args,
         )?;
-        self.tables.lock().ok()?.open.insert(id, key);
-        Some(())
+        self.remember(id, key)
     }
 
     /// # Safety
@@ -184,17 +223,16 @@ impl Work {
         *carried = 0;
         let &(name, direction) = COPIES.get((record.operation as usize).checked_sub(1)?)?;
         let (from, to) = (self.agent(copy.src_agent), self.agent(copy.dst_agent));
-        let args = vec![
+        let args = Args::new([
             Arg::new(label(b"direction"), Value::Name(label(direction.as_bytes()))),
             number("bytes", copy.bytes),
             number("src_agent", from.number),
             number("dst_agent", to.number),
-        ];
+        ]);
         let name = recorder::name(self.domain, name.as_bytes());
-        let key = self.open(Kind::Copy, name, if to.is_gpu { to } else { from }, "copies", args)?;
+        let key = self.open(Kind::Copy, name, if to.is_gpu { to } else { from }, label(b"copies"), args)?;
         *carried = key.0.get();
-        self.tables.lock().ok()?.open.insert(Id::Copy(*carried), key);
-        Some(())
+        self.remember(Id::Copy(*carried), key)
     }
 
     fn open(
@@ -202,15 +240,27 @@ impl Work {
         kind: Kind,
         name: &'static Name,
         agent: Agent,
-        queue: &str,
-        mut args: Vec<Arg<'_>>,
+        queue: &'static Name,
+        mut args: Args,
     ) -> Option<Key> {
-        args.extend(STREAM.get().checked_sub(1).map(|stream| number("stream", stream)));
-        args.extend([
-            Arg::device(label(format!("Agent {}", agent.number).as_bytes())),
-            Arg::queue(label(queue.as_bytes())),
-        ]);
-        recorder::open(kind, name, None, &args)
+        if let Some(stream) = STREAM.get().checked_sub(1) {
+            args.push(number("stream", stream));
+        }
+        args.push(Arg::device(formatted_label(format_args!("Agent {}", agent.number))));
+        args.push(Arg::queue(queue));
+        recorder::open(kind, name, None, &args.items[..args.count])
+    }
+
+    /// Keeps the key until the work ends, or else counts the work as lost.
+    fn remember(&self, id: Id, key: Key) -> Option<()> {
+        let open = &mut self.tables.lock().ok()?.open;
+        if open.try_reserve(1).is_ok() {
+            open.insert(id, key);
+        } else {
+            OUT_OF_MEMORY.give();
+            lose(key);
+        }
+        Some(())
     }
 
     fn close(&self, id: &Id, start: u64, end: u64) -> Option<()> {

@@ -2,6 +2,8 @@
 //!
 //! It is a library of its own because the ROCm runtime aborts a process in which `rocprofiler_configure` is
 //! visible and the SDK is missing. It takes callbacks, not buffers, so each event is written as it happens.
+//!
+//! A failed allocation would abort the program, so the heap is used only through `try_reserve`.
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 #![allow(unsafe_code, reason = "every module is called by the SDK")]
@@ -15,7 +17,9 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use rangemark_recorder::text::Lossy;
 use rangemark_recorder::{self as recorder, KeepErrno, Role, Settings};
 
 use abi::{ClientId, ConfigureResult, Record, Sdk, kind};
@@ -40,25 +44,32 @@ pub unsafe extern "C" fn rocprofiler_configure(
     _priority: u32,
     client: *mut c_void,
 ) -> *mut c_void {
-    recorder::configure(|| recorder::settings_from_env(Settings::DEFAULT));
-    recorder::enable(Role::Tool);
-    if !recorder::is_enabled() {
-        return null_mut();
-    }
-    let [major, minor, patch] = [version / 10_000, version / 100 % 100, version % 100];
-    if major != 1 {
-        warn(format_args!(
-            "HIP is not traced: rocprofiler-sdk is {major}.{minor}.{patch}, and only 1.x (ROCm 7) will do"
-        ));
+    static mut RESULT: ConfigureResult =
+        ConfigureResult { size: size_of::<ConfigureResult>(), initialize, finalize, tool_data: null_mut() };
+    if guarded(|| is_wanted(version)) != Some(true) {
         return null_mut();
     }
     // SAFETY: this is the layout of 1.x.
     if let Some(client) = unsafe { client.cast::<ClientId>().as_mut() } {
         client.name = c"rangemark".as_ptr();
     }
-    let result =
-        ConfigureResult { size: size_of::<ConfigureResult>(), initialize, finalize, tool_data: null_mut() };
-    Box::into_raw(Box::new(result)).cast()
+    (&raw mut RESULT).cast()
+}
+
+/// Readies the recorder, and tells whether to trace under this version of the SDK.
+fn is_wanted(version: u32) -> bool {
+    recorder::configure(|| recorder::settings_from_env(Settings::DEFAULT));
+    recorder::enable(Role::Tool);
+    if !recorder::is_enabled() {
+        return false;
+    }
+    let [major, minor, patch] = [version / 10_000, version / 100 % 100, version % 100];
+    if major != 1 {
+        warn(format_args!(
+            "HIP is not traced: rocprofiler-sdk is {major}.{minor}.{patch}, and only 1.x (ROCm 7) will do"
+        ));
+    }
+    major == 1
 }
 
 fn warn(text: fmt::Arguments<'_>) {
@@ -66,10 +77,39 @@ fn warn(text: fmt::Arguments<'_>) {
     recorder::note(text);
 }
 
+/// A warning that is given at most once.
+struct Warning {
+    text: &'static str,
+    is_given: AtomicBool,
+}
+
+impl Warning {
+    const fn new(text: &'static str) -> Self {
+        Self { text, is_given: AtomicBool::new(false) }
+    }
+
+    #[cold]
+    fn give(&self) {
+        if !self.is_given.swap(true, Relaxed) {
+            warn(format_args!("{}", self.text));
+        }
+    }
+}
+
+static OUT_OF_MEMORY: Warning =
+    Warning::new("out of memory: some HIP work is counted as lost, or lacks the name of its kernel or agent");
+static PANICKED: Warning =
+    Warning::new("the HIP tracer has failed, and calls and device work may be missing");
+
 /// Keeps `errno` and any panic from the program.
-fn guarded(work: impl FnOnce()) {
+fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
     let _errno = KeepErrno::new();
-    let _ = catch_unwind(AssertUnwindSafe(work));
+    let result = catch_unwind(AssertUnwindSafe(work));
+    if result.is_err() {
+        // The panic may have been the recorder's, which could repeat it here.
+        let _ = catch_unwind(|| PANICKED.give());
+    }
+    result.ok()
 }
 
 /// Always reports success: a tool that fails only records less.
@@ -77,7 +117,7 @@ extern "C" fn initialize(_finalize: *mut c_void, _data: *mut c_void) -> c_int {
     guarded(|| match Sdk::find() {
         Ok(sdk) => _ = start(sdk),
         Err(name) => {
-            warn(format_args!("HIP is not traced: rocprofiler-sdk has no {}", name.to_string_lossy()))
+            warn(format_args!("HIP is not traced: rocprofiler-sdk has no {}", Lossy(name.to_bytes())))
         }
     });
     0
@@ -105,9 +145,11 @@ fn start(sdk: Sdk) -> Option<()> {
 }
 
 extern "C" fn finalize(_data: *mut c_void) {
-    if let Some(tool) = TOOL.get().filter(|_| !recorder::is_forked()) {
-        guarded(|| tool.device.count_unfinished());
-    }
+    guarded(|| {
+        if let Some(tool) = TOOL.get().filter(|_| !recorder::is_forked()) {
+            tool.device.count_unfinished();
+        }
+    });
 }
 
 unsafe extern "C" fn callback(record: Record, carried: *mut u64, _data: *mut c_void) {
