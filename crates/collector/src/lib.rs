@@ -11,3 +11,6 @@ mod registry;
 mod roctx;
 mod session;
 mod wide;
+
+#[global_allocator]
+static ALLOCATOR: rangemark_level_zero::Allocator = rangemark_level_zero::Allocator::new();

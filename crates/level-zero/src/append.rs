@@ -16,7 +16,7 @@ use crate::params::Params;
 use crate::stock::Probe;
 use crate::tracer::{self, OpenRange, Staged, Step, Tracer};
 use crate::work::{Form, Shape, Work};
-use crate::{Context, Event, ListHandle};
+use crate::{Context, Event, ListHandle, memory};
 
 /// With this many commands unread, those of immediate lists get no event, so that memory stays bounded.
 const MOST_OPEN_RUNS: usize = 1 << 16;
@@ -69,7 +69,7 @@ impl Target {
                 // Nobody knows if this list is immediate, so its executions cannot be waited for.
                 step.work.as_ref().and_then(output::submit).into_iter().for_each(output::abandon);
             } else {
-                list.steps.push(step);
+                memory::push(&mut list.steps, step);
             }
             return None;
         };
@@ -309,7 +309,7 @@ pub(crate) unsafe fn begin_range(ze: &'static Loader, handle: ListHandle, name: 
         tracer.ledger.accept(&ticket?);
         return None;
     }
-    tracer.lists.get_mut(&handle)?.open_ranges.push(OpenRange { id, probe, ticket });
+    memory::push(&mut tracer.lists.get_mut(&handle)?.open_ranges, OpenRange { id, probe, ticket });
     Some(id)
 }
 

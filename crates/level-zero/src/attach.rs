@@ -9,7 +9,7 @@ use level_zero_sys::*;
 use rangemark_recorder::{self as recorder, Claim, log};
 
 use crate::calls::{self, Table};
-use crate::{output, ranges, tracer};
+use crate::{memory, output, ranges, tracer};
 
 /// The loader, once this copy's tracer is attached to it.
 static ATTACHED: AtomicPtr<Loader> = AtomicPtr::new(std::ptr::null_mut());
@@ -113,7 +113,7 @@ fn libraries_ever_loaded() -> u64 {
 }
 
 fn failed(call: &str, result: ze_result_t) {
-    output::warn(&format!("Level Zero is not traced: {call} failed with {result}"));
+    output::warn(format_args!("Level Zero is not traced: {call} failed with {result}"));
 }
 
 /// `Ok(false)` if another copy is the tracer, or this one could not be enabled. The error is `zelTracerCreate`'s.
@@ -131,10 +131,17 @@ fn attach(ze: &'static Loader) -> Result<bool, ze_result_t> {
     LazyLock::force(&output::WORDS);
     let table = Box::leak(place).write(Table::new(ze));
     // SAFETY: the tracer's user data is that table. The library is pinned, so its functions stay mapped.
-    let (calls, result) = unsafe {
-        libc::pthread_atfork(None, None, Some(tracer::forget_in_child));
-        (table.register(handle), ze.zelTracerSetEnabled(handle, 1))
+    let calls = unsafe {
+        if libc::pthread_atfork(None, None, Some(tracer::forget_in_child)) != 0 {
+            memory::set_exhausted();
+        }
+        table.register(handle)
     };
+    if memory::is_exhausted() {
+        return Ok(false);
+    }
+    // SAFETY: the tracer is the one just made.
+    let result = unsafe { ze.zelTracerSetEnabled(handle, 1) };
     if result != ZE_RESULT_SUCCESS {
         failed("zelTracerSetEnabled", result);
         return Ok(false);
@@ -147,10 +154,10 @@ fn attach(ze: &'static Loader) -> Result<bool, ze_result_t> {
 
 /// For the end of the process: says why there is no Level Zero work, if the program loaded the loader.
 pub extern "C" fn warn_if_never_attached() {
-    if attached().is_some() || LATE.load(Relaxed) == SETTLED || recorder::is_forked() {
-        return;
-    }
     calls::as_tracer(|| {
+        if attached().is_some() || LATE.load(Relaxed) == SETTLED || recorder::is_forked() {
+            return None;
+        }
         Loader::already_loaded().filter(|_| recorder::claim(Claim::DeviceTracer))?;
         output::warn(if layer_is_on() {
             "the Level Zero loader was loaded but not traced: zeInit was not called, found no driver, or was \

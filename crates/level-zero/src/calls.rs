@@ -15,7 +15,7 @@ use crate::hook_table::Hook;
 use crate::hooks::Carried;
 use crate::output::{self, Label};
 use crate::params::Params;
-use crate::{ledger, tracer};
+use crate::{ledger, memory, tracer};
 
 /// Every function that loader 1.33 can trace. Older loaders have some of them.
 pub(crate) const NAMES: &str = include_str!("calls.txt");
@@ -37,6 +37,8 @@ pub(crate) struct Table {
 struct Thread {
     /// The tracer is making calls outside a callback, where the layer would report them.
     is_tracer: Cell<bool>,
+    /// [`read_times_at_exit`] has been called.
+    is_watched: Cell<bool>,
     /// How many submissions the driver had accepted before this call, or before an earlier one.
     accepted: Cell<u64>,
     carried: ManuallyDrop<Cell<Option<Carried>>>,
@@ -50,6 +52,7 @@ thread_local! {
     static THREAD: Thread = const {
         Thread {
             is_tracer: Cell::new(false),
+            is_watched: Cell::new(false),
             accepted: Cell::new(0),
             carried: ManuallyDrop::new(Cell::new(None)),
         }
@@ -68,17 +71,53 @@ impl Drop for Farewell {
     }
 }
 
+#[inline]
 pub(crate) fn read_times_at_exit() {
-    let _ = FAREWELL.try_with(|_| ());
+    /// The C library allocates to register a destructor, and aborts if it cannot. So its heap is tried first, with
+    /// a block too large for the cache of freed blocks, which its `calloc` does not use.
+    #[cold]
+    fn register() {
+        // SAFETY: any size may be asked for.
+        let block = std::hint::black_box(unsafe { libc::malloc(2048) });
+        if block.is_null() {
+            return memory::set_exhausted();
+        }
+        // SAFETY: the block is the one just allocated.
+        unsafe { libc::free(block) };
+        let _ = FAREWELL.try_with(|_| ());
+    }
+    if !THREAD.with(|thread| thread.is_watched.replace(true)) {
+        register();
+    }
 }
 
-/// Keeps `errno` and any panic from the program.
+/// Keeps a panic from crossing a C entry point, and says once that there was one.
+#[inline(always)]
+pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
+    #[cold]
+    fn report() {
+        let _errno = KeepErrno::new();
+        // The panic may have been the recorder's, which could repeat it here.
+        let _ =
+            catch_unwind(|| output::warn("the Level Zero tracer has failed, and device work may be missing"));
+    }
+    let result = catch_unwind(AssertUnwindSafe(work));
+    if result.is_err() {
+        report();
+    }
+    result.ok()
+}
+
+/// Keeps `errno` and any panic from the program, and says if memory ran out.
 fn guarded<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
     let _errno = KeepErrno::new();
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        output::warn("the Level Zero tracer has failed, and times no more device work");
-        None
-    })
+    catch_panic(|| {
+        let value = work();
+        if memory::is_exhausted() {
+            output::warn("out of memory: no more Level Zero work is timed");
+        }
+        value
+    })?
 }
 
 /// Runs the tracer outside a callback, without its calls being taken for the program's.
@@ -112,7 +151,11 @@ impl Table {
             returns_result: !name.starts_with("zer") && name != "zeDriverGetDefaultContext"
                 || name == "zerGetLastErrorDescription",
         };
-        Self { ze, calls: NAMES.lines().map(call).collect() }
+        let mut calls = Vec::new();
+        if memory::reserve(&mut calls, NAMES.lines().count()) {
+            calls.extend(NAMES.lines().map(call));
+        }
+        Self { ze, calls }
     }
 
     /// Registers with a tracer whose user data is this table. Returns how many calls the loader can trace.
@@ -127,7 +170,12 @@ impl Table {
                         == ZE_RESULT_SUCCESS
             }
         };
-        NAMES.lines().zip(PROLOGUES.as_flattened()).filter(register).count()
+        NAMES
+            .lines()
+            .zip(PROLOGUES.as_flattened())
+            .take_while(|_| !memory::is_exhausted())
+            .filter(register)
+            .count()
     }
 }
 
@@ -150,7 +198,9 @@ unsafe extern "C" fn numbered<const ROW: usize, const COLUMN: usize>(
     unsafe { prologue(params, ROW * 16 + COLUMN, table, call_data) }
 }
 
-/// Leaves in `call_data` the call's number above its event's token, so that most calls touch no thread-local.
+/// What `call_data` holds for a call that the epilogue must leave alone.
+const NOT_TRACED: usize = usize::MAX;
+
 #[inline(never)]
 unsafe extern "C" fn prologue(
     params: *mut c_void,
@@ -158,22 +208,32 @@ unsafe extern "C" fn prologue(
     table: *mut c_void,
     call_data: *mut *mut c_void,
 ) {
+    // SAFETY: the user data is a table that is never freed, and the arguments are those of the call of this number.
+    let data = catch_panic(|| unsafe { begin_call(&*table.cast(), number, params) });
+    // SAFETY: the layer gives each call a word of data.
+    unsafe { call_data.cast::<usize>().write(data.unwrap_or(NOT_TRACED)) };
+}
+
+/// Gives the call's number above its event's token, so that most calls touch no thread-local.
+#[inline(always)]
+unsafe fn begin_call(table: &Table, number: usize, params: *mut c_void) -> usize {
     #[inline(never)]
     unsafe fn hooked(ze: &'static Loader, hook: &Hook, name: Label, params: Params) {
-        read_times_at_exit();
         let accepted = ledger::accepted_so_far();
-        // SAFETY: passed on from the caller.
-        let carried = guarded(|| unsafe { hook.before(ze, name, params) });
+        let carried = guarded(|| {
+            read_times_at_exit();
+            // SAFETY: passed on from the caller.
+            unsafe { hook.before(ze, name, params) }
+        });
         THREAD.with(|thread| (thread.accepted.set(accepted), thread.carried.set(carried)));
     }
-    // SAFETY: the user data is a table that is never freed, and the layer gives each call a word of data.
-    let (table, call_data) = unsafe { (&*table.cast::<Table>(), &mut *call_data.cast::<usize>()) };
-    let Some(call) = table.calls.get(number).filter(|_| !is_tracer()) else { return *call_data = usize::MAX };
-    *call_data = number << 32 | recorder::begin(call.name).map_or(0, |token| token.0.get() as usize);
+    let Some(call) = table.calls.get(number).filter(|_| !is_tracer()) else { return NOT_TRACED };
+    let token = recorder::begin(call.name).map_or(0, |token| token.0.get() as usize);
     if let Some(hook) = call.hook.as_ref().filter(|hook| hook.acts_before()) {
         // SAFETY: the hook was chosen by the name of this call.
         unsafe { hooked(table.ze, hook, call.name, Params(params.cast())) };
     }
+    number << 32 | token
 }
 
 unsafe extern "C" fn epilogue(
@@ -182,6 +242,12 @@ unsafe extern "C" fn epilogue(
     table: *mut c_void,
     call_data: *mut *mut c_void,
 ) {
+    // SAFETY: the user data is a table that is never freed, and the prologue has written the call's data.
+    catch_panic(|| unsafe { end_call(&*table.cast(), call_data.cast::<usize>().read(), params, result) });
+}
+
+#[inline(always)]
+unsafe fn end_call(table: &Table, call_data: usize, params: *mut c_void, result: ze_result_t) {
     #[inline(never)]
     unsafe fn hooked(
         ze: &'static Loader,
@@ -205,8 +271,6 @@ unsafe extern "C" fn epilogue(
             }
         });
     }
-    // SAFETY: the user data is a table that is never freed, and the prologue has written the call's data.
-    let (table, call_data) = unsafe { (&*table.cast::<Table>(), call_data.cast::<usize>().read()) };
     let Some(call) = table.calls.get(call_data >> 32) else { return };
     let token = NonZeroU32::new(call_data as u32).map(Token);
     let (params, succeeded) = (Params(params.cast()), result == ZE_RESULT_SUCCESS);

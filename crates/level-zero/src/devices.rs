@@ -66,9 +66,12 @@ impl Devices {
         taken.resize(taken.len().max(number + 1), true);
         taken[number] = true;
         self.queues_made += 1;
-        let engine =
-            engine.map(|(ordinal, index)| format!(" (engine {ordinal}.{index})")).unwrap_or_default();
-        let label = output::label(format!("{what} {number}{engine}").as_bytes());
+        let label = match engine {
+            Some((ordinal, index)) => {
+                output::formatted_label(format_args!("{what} {number} (engine {ordinal}.{index})"))
+            }
+            None => output::formatted_label(format_args!("{what} {number}")),
+        };
         Queue { id: self.queues_made, number, label, synchronous }
     }
 

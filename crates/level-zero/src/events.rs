@@ -123,14 +123,21 @@ impl Events {
         }
     }
 
-    /// Forgets a pool, and returns the events that the program left in it.
-    pub fn remove_pool(&mut self, pool: ze_event_pool_handle_t) -> Vec<Event> {
-        let mut left = Vec::new();
+    /// Forgets a pool, and calls `on_left` with each event that the program left in it.
+    pub fn remove_pool(&mut self, pool: ze_event_pool_handle_t, mut on_left: impl FnMut(Event)) {
         if self.pools.remove(&pool).is_some_and(|pool| pool.events > 0) {
-            left.extend(self.events.iter().filter(|(_, known)| known.pool == pool).map(|(&event, _)| event));
-            left.iter().for_each(|event| _ = self.events.remove(event));
+            self.events.retain(|&event, known| {
+                if known.pool == pool {
+                    on_left(event);
+                }
+                known.pool != pool
+            });
         }
-        left
+    }
+
+    /// Keeps only the pools.
+    pub fn forget_events(&mut self) {
+        self.events = Map::default();
     }
 }
 

@@ -11,7 +11,7 @@ use crate::hook_table::{Hook, Waited};
 use crate::output::{self, Label};
 use crate::params::{Params, chain_has};
 use crate::tracer::{self, List, Staged, Step};
-use crate::{events, extensions, ledger};
+use crate::{events, extensions, ledger, memory};
 
 /// After a wait, each queue is read until this many of its commands have turned out not to have ended.
 const PATIENCE: usize = 8;
@@ -95,12 +95,12 @@ impl Hook {
                     }
                     return Some(Carried::Execution(staged));
                 }
-                Self::CreatePool => return give_pool_timestamps(ze, params),
+                Self::CreatePool if !memory::is_exhausted() => return give_pool_timestamps(ze, params),
                 Self::CloseList => while append::end_range(ze, params.get(0), None).is_some() {},
                 Self::ResetList => lock()?.empty_list(params.get(0)),
                 Self::DestroyList => lock()?.remove_list(params.get(0)),
                 Self::DestroyContext if !params.get::<crate::Context>(0).0.is_null() => {
-                    lock()?.remove_context(params.get(0))
+                    tracer::lock_even_if_stopped(ze)?.remove_context(params.get(0))
                 }
                 Self::DestroyQueue => {
                     let mut tracer = lock()?;
@@ -116,10 +116,8 @@ impl Hook {
                     tracer.events.remove(params.get(0));
                 }
                 Self::DestroyPool => {
-                    let mut tracer = lock()?;
-                    for event in tracer.events.remove_pool(params.get(0)) {
-                        tracer.ledger.forget(event);
-                    }
+                    let tracer = &mut *tracer::lock_even_if_stopped(ze)?;
+                    tracer.events.remove_pool(params.get(0), |event| tracer.ledger.forget(event));
                 }
                 Self::DestroyKernel => lock()?.catalogue.remove_kernel(params.get(0)),
                 Self::DestroyImage => lock()?.catalogue.remove_image(params.get(0)),
@@ -155,7 +153,7 @@ impl Hook {
                     if succeeded {
                         let counter_based =
                             chain_has(given.pNext, ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC);
-                        tracer::lock(ze)?.events.add_pool(
+                        tracer::lock_even_if_stopped(ze)?.events.add_pool(
                             params.pointee(4)?,
                             (*asked).flags,
                             given.flags,
@@ -174,7 +172,10 @@ impl Hook {
     ///
     /// As for `before`.
     pub unsafe fn after(self, ze: &'static Loader, params: Params, accepted: u64) -> Option<()> {
-        let tracer = &mut *tracer::lock(ze)?;
+        let tracer = &mut *match self {
+            Self::GetPoolFlags => tracer::lock_even_if_stopped(ze)?,
+            _ => tracer::lock(ze)?,
+        };
         // SAFETY: each arm reads the arguments of the calls that have its hook, and what the driver wrote.
         unsafe {
             match self {
@@ -244,7 +245,10 @@ impl Hook {
                 }
                 Self::CloneList => {
                     let original = tracer.lists.get(&params.get(0))?;
-                    let steps = original.steps.iter().map(|&step| Step { source: None, ..step }).collect();
+                    let mut steps = Vec::new();
+                    if memory::reserve(&mut steps, original.steps.len()) {
+                        steps.extend(original.steps.iter().map(|&step| Step { source: None, ..step }));
+                    }
                     let clone =
                         List { steps, untouchable: true, queue: None, open_ranges: Vec::new(), ..*original };
                     tracer.add_list(params.pointee(1)?, clone);

@@ -10,7 +10,7 @@
 //! a later run on its in-order list has ended. Failing that, it is read just before its times would be gone.
 
 use std::collections::BTreeMap;
-use std::ops::{Range, RangeInclusive};
+use std::ops::{Bound, Range, RangeInclusive};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use level_zero_sys::*;
@@ -274,8 +274,9 @@ impl Ledger {
     /// Reads what has ended in one context, or in all, and counts the rest as lost.
     pub fn close_all(&mut self, context: Option<Context>) {
         let inside = |run: &Run| context.is_none_or(|context| context == run.context);
-        let ids: Vec<_> = self.runs.iter().filter(|(_, run)| inside(run)).map(|(&id, _)| id).collect();
-        for id in ids {
+        let mut left = (Bound::Unbounded, Bound::Unbounded);
+        while let Some((&id, _)) = self.runs.range(left).find(|(_, run)| inside(run)) {
+            left.0 = Bound::Excluded(id);
             if !self.settle(id, false) {
                 self.close(id, None, false);
             }
@@ -283,6 +284,14 @@ impl Ledger {
         for event in context.map(|context| self.stocks.destroy(context)).unwrap_or_default() {
             self.watches.remove(&event);
         }
+    }
+
+    /// Counts every run as lost. It asks nothing of the driver, which might spin.
+    pub fn abandon_all(&mut self) {
+        while let Some((&id, _)) = self.runs.first_key_value() {
+            self.close(id, None, false);
+        }
+        self.watches = Map::default();
     }
 
     /// Settles those of a queue's deferred runs that `is_wanted` picks.

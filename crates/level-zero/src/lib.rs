@@ -7,6 +7,7 @@
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 #![allow(unsafe_code, reason = "nearly every module calls the driver")]
 
+mod allocator;
 mod append;
 mod attach;
 mod calls;
@@ -19,6 +20,7 @@ mod hook_table;
 mod hooks;
 mod ledger;
 mod map;
+mod memory;
 mod output;
 mod params;
 mod ranges;
@@ -26,7 +28,9 @@ mod stock;
 mod tracer;
 mod work;
 
+pub use allocator::Allocator;
 pub use attach::{attach_in_loader, attach_late, warn_if_never_attached};
+pub use calls::catch_panic;
 pub use level_zero_sys::Loader;
 pub use ranges::{Ranges, own_ranges, ranges};
 

@@ -1,9 +1,60 @@
 //! A hash map for handles, which are addresses and need no defence against chosen keys.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use std::collections::hash_map::Entry;
+use std::hash::{BuildHasherDefault, Hash, Hasher};
+use std::ops::{Deref, DerefMut};
 
-pub(crate) type Map<K, V> = HashMap<K, V, BuildHasherDefault<AddressHasher>>;
+use crate::memory;
+
+/// More than one call adds to a map after an allocation has failed.
+const SPARE_ENTRIES: usize = 4;
+
+type Table<K, V> = HashMap<K, V, BuildHasherDefault<AddressHasher>>;
+
+/// It grows a few entries early. If that fails the tracer stops, and the call in progress uses the spare ones.
+pub(crate) struct Map<K, V>(Table<K, V>);
+
+impl<K: Eq + Hash, V> Map<K, V> {
+    #[inline]
+    pub fn insert(&mut self, key: K, value: V) {
+        self.grow_early();
+        self.0.insert(key, value);
+    }
+
+    #[inline]
+    pub fn entry(&mut self, key: K) -> Entry<'_, K, V> {
+        self.grow_early();
+        self.0.entry(key)
+    }
+
+    #[inline]
+    fn grow_early(&mut self) {
+        if self.0.try_reserve(1 + SPARE_ENTRIES).is_err() {
+            memory::set_exhausted();
+        }
+    }
+}
+
+impl<K, V> Default for Map<K, V> {
+    fn default() -> Self {
+        Self(Table::default())
+    }
+}
+
+impl<K, V> Deref for Map<K, V> {
+    type Target = Table<K, V>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<K, V> DerefMut for Map<K, V> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct AddressHasher(u64);

@@ -1,19 +1,23 @@
 //! What the tracer writes to the trace and to stderr.
 
+use std::fmt::{self, Display};
+use std::hash::Hasher;
 use std::sync::LazyLock;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use level_zero_sys::{ZE_RESULT_SUCCESS, ze_result_t};
+use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, Arg, Count, Kind, Name, Source, Time, Value};
 pub(crate) use rangemark_recorder::{Key, cancel, label};
 
+use crate::map::AddressHasher;
 use crate::work::{Shape, Work};
 
 pub(crate) type Label = &'static Name;
 
 /// Filled before the tracer is enabled, so no callback and no forked child ever waits for it.
 pub(crate) static WORDS: LazyLock<Words> = LazyLock::new(|| {
-    let axes = |stem| ["x", "y", "z"].map(|axis| label(format!("{stem}_{axis}").as_bytes()));
+    let axes = |stem| ["x", "y", "z"].map(|axis| formatted_label(format_args!("{stem}_{axis}")));
     Words {
         domain: recorder::domain(Source::LevelZero, b"level-zero"),
         group_size: axes("group_size"),
@@ -40,6 +44,13 @@ pub(crate) fn name(text: &[u8]) -> Label {
     recorder::name(WORDS.domain, text)
 }
 
+/// A short label, made without the heap.
+pub(crate) fn formatted_label(text: fmt::Arguments<'_>) -> Label {
+    let mut buffer = Text::<128>::new();
+    buffer.print(text);
+    label(buffer.as_bytes())
+}
+
 pub(crate) fn is_recording() -> bool {
     !recorder::is_paused()
 }
@@ -52,7 +63,10 @@ pub(crate) fn name_kernel(call: recorder::Token, kernel: Label) {
 #[cold]
 pub(crate) fn end_failed(call: recorder::Token, result: ze_result_t) {
     let _errno = recorder::KeepErrno::new();
-    recorder::end_with(call, &[Arg::new(WORDS.result, Value::Name(label(result.to_string().as_bytes())))]);
+    recorder::end_with(
+        call,
+        &[Arg::new(WORDS.result, Value::Name(formatted_label(format_args!("{result}"))))],
+    );
 }
 
 /// `None` if the work is not being recorded.
@@ -93,14 +107,39 @@ pub(crate) fn abandon(key: Key) {
     recorder::count(Count::LostDeviceTime);
 }
 
-/// Says something on stderr and in the trace, unless it has been said.
-#[cold]
-pub(crate) fn warn(text: &str) {
-    static SAID: recorder::NameMap<std::sync::atomic::AtomicBool> = recorder::NameMap::new();
-    if !SAID.get(label(text.as_bytes())).is_some_and(|said| said.swap(true, Relaxed)) {
-        recorder::log::warn(format_args!("{text}"));
-        recorder::note(format_args!("{text}"));
+/// The warnings that have been given, each as a hash of its text. A free place holds 0.
+struct Warnings([AtomicU64; 64]);
+
+impl Warnings {
+    /// Remembers a warning, and tells whether it is new. Once all places are taken, none is.
+    fn add(&self, text: &[u8]) -> bool {
+        let mut hasher = AddressHasher::default();
+        hasher.write(text);
+        let hash = hasher.finish() | 1;
+        for place in &self.0 {
+            match place.compare_exchange(0, hash, Relaxed, Relaxed) {
+                Ok(_) => return true,
+                Err(taken) if taken == hash => return false,
+                Err(_) => {}
+            }
+        }
+        false
     }
+}
+
+/// Says something on stderr and in the trace, unless it has been said. It uses no lock and no heap.
+#[cold]
+pub(crate) fn warn(message: impl Display) {
+    fn warn_once(message: fmt::Arguments<'_>) {
+        static GIVEN: Warnings = Warnings([const { AtomicU64::new(0) }; 64]);
+        let mut text = Text::<256>::new();
+        text.print(message);
+        if GIVEN.add(text.as_bytes()) {
+            recorder::log::warn(message);
+            recorder::note(message);
+        }
+    }
+    warn_once(format_args!("{message}"));
 }
 
 /// `Some` if a call that the tracer made for itself succeeded.
@@ -108,7 +147,7 @@ pub(crate) fn warn(text: &str) {
 pub(crate) fn check(call: &str, result: ze_result_t) -> Option<()> {
     #[cold]
     fn failed(call: &str, result: ze_result_t) {
-        warn(&format!(
+        warn(format_args!(
             "{call} failed with {result}: Level Zero work that it leaves untimed is counted as lost"
         ));
     }

@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 use level_zero_sys::*;
 
 use crate::map::Map;
-use crate::{Context, Event, ListHandle, output};
+use crate::{Context, Event, ListHandle, memory, output};
 
 const BATCH: usize = 256;
 
@@ -82,8 +82,10 @@ impl Stocks {
     /// Takes back an unsignalled event, and a cell, that no command refers to any more.
     pub fn put_back(&mut self, context: Context, event: Event, cell: Option<Cell>) {
         if let Some(stock) = self.contexts.get_mut(&context) {
-            stock.spare_events.push(event);
-            stock.spare_cells.extend(cell);
+            memory::push(&mut stock.spare_events, event);
+            if let Some(cell) = cell {
+                memory::push(&mut stock.spare_cells, cell);
+            }
         }
     }
 
@@ -110,6 +112,10 @@ impl Stocks {
 
 impl Stock {
     fn make_pool(&mut self, ze: &Loader, context: Context) -> Option<()> {
+        // The room comes first, since what the driver makes must be remembered, to be destroyed.
+        if !memory::reserve(&mut self.pools, 1) || !memory::reserve(&mut self.events, BATCH) {
+            return None;
+        }
         let flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
         let desc = ze_event_pool_desc_t { flags, count: BATCH as u32, ..Default::default() };
         let mut pool = Default::default();
@@ -152,6 +158,9 @@ impl Stock {
     }
 
     fn make_cells(&mut self, ze: &Loader, context: Context) -> Option<()> {
+        if !memory::reserve(&mut self.blocks, 1) || !memory::reserve(&mut self.spare_cells, BATCH) {
+            return None;
+        }
         let (size, mut block) = (size_of::<[u64; 4]>(), null_mut());
         // SAFETY: the program is using the context, and the pointers are to live values.
         let result =

@@ -13,7 +13,7 @@ use crate::map::Map;
 use crate::output::{self, Key};
 use crate::stock::Probe;
 use crate::work::{Catalogue, Work};
-use crate::{Context, ListHandle};
+use crate::{Context, ListHandle, memory};
 
 /// One command of a list.
 #[derive(Clone, Copy)]
@@ -85,20 +85,35 @@ static TRACER: AtomicPtr<Mutex<Tracer>> = AtomicPtr::new(std::ptr::null_mut());
 /// The process is exiting, and calls may now escape the tracing layer: no handle can be trusted.
 static CLOSED: AtomicBool = AtomicBool::new(false);
 
-/// The process's tracer, unless it is closed or has panicked. Nothing that can wait is called while it is held.
+/// The process's tracer, unless it is closed, is out of memory or has panicked. Nothing that can wait is called
+/// while it is held.
+#[inline]
 pub(crate) fn lock(ze: &'static Loader) -> Option<MutexGuard<'static, Tracer>> {
+    lock_even_if_stopped(ze).filter(|_| !memory::is_exhausted())
+}
+
+/// For what a tracer that is out of memory still owes the program: to hide the flags that it gave to pools, and to
+/// destroy its own events before their context.
+pub(crate) fn lock_even_if_stopped(ze: &'static Loader) -> Option<MutexGuard<'static, Tracer>> {
     if CLOSED.load(Ordering::Relaxed) {
         return None;
     }
     // Acquire pairs with the exchange below.
     let mut tracer = TRACER.load(Ordering::Acquire);
     if tracer.is_null() {
+        if memory::is_exhausted() {
+            return None;
+        }
         let new = Box::into_raw(Box::new(Mutex::new(Tracer::new(ze))));
         tracer =
             TRACER.compare_exchange(tracer, new, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(new);
     }
     // SAFETY: it came from a `Box` that is never freed.
-    unsafe { &*tracer }.lock().ok().filter(|_| !CLOSED.load(Ordering::Relaxed))
+    let mut tracer = unsafe { &*tracer }.lock().ok().filter(|_| !CLOSED.load(Ordering::Relaxed))?;
+    if memory::is_exhausted() {
+        tracer.stop();
+    }
+    Some(tracer)
 }
 
 /// Reads the times that are there, counts the rest as lost, and touches no handle ever again.
@@ -109,6 +124,7 @@ pub(crate) fn close() {
     // A signal handler may have called `exit` while this very thread held the lock.
     for _ in 0..200 {
         match tracer.try_lock() {
+            Ok(mut tracer) if memory::is_exhausted() => return tracer.stop(),
             Ok(mut tracer) => return tracer.ledger.close_all(None),
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
             Err(TryLockError::Poisoned(_)) => return,
@@ -136,6 +152,14 @@ impl Tracer {
             may_capture: false,
             last_id: 0,
         }
+    }
+
+    /// Counts the open runs as lost, and frees what it no longer needs.
+    #[cold]
+    fn stop(&mut self) {
+        self.ledger.abandon_all();
+        self.events.forget_events();
+        (self.catalogue, self.lists, self.queues, self.fences) = Default::default();
     }
 
     pub fn new_id(&mut self) -> u64 {
@@ -222,8 +246,13 @@ impl Tracer {
 
     /// The program is about to destroy a context.
     pub fn remove_context(&mut self, context: Context) {
-        let inside = self.lists.iter().filter(|(_, list)| list.context == context);
-        for handle in inside.map(|(&handle, _)| handle).collect::<Vec<_>>() {
+        let mut inside = Vec::new();
+        for (&handle, list) in self.lists.iter() {
+            if list.context == context {
+                memory::push(&mut inside, handle);
+            }
+        }
+        for handle in inside {
             self.remove_list(handle);
         }
         self.ledger.close_all(Some(context));
@@ -248,14 +277,19 @@ impl Tracer {
             clock = device.now(self.ze, list.device).map(|now| (device.label, now));
         }
         for step in steps {
+            // A list can be of any length, and each of its runs takes memory.
+            if memory::is_exhausted() {
+                break;
+            }
             let debt = match (step.work.as_ref().and_then(output::submit), step.source.and(clock)) {
                 (Some(key), Some((device, submitted))) => {
                     Some(Debt { key, device, queue: queue.label, submitted })
                 }
-                (key, _) => {
-                    staged.untimed.extend(key);
+                (Some(key), None) => {
+                    memory::push(&mut staged.untimed, key);
                     None
                 }
+                (None, _) => None,
             };
             if let Some(source) = step.source {
                 self.ledger.open(queue.id, list.context, source, only.is_some(), debt);

@@ -4,12 +4,13 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use level_zero_sys::*;
+use rangemark_recorder::text::Text;
 
-use crate::Context;
 use crate::group_sizes::Slot;
 use crate::map::Map;
 use crate::output::{self, Label};
 use crate::params::Params;
+use crate::{Context, memory};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Work {
@@ -130,8 +131,11 @@ impl Catalogue {
         params: Params,
     ) -> Work {
         let copy = |direction: &'static str, bytes| {
-            let name = output::name(&[call.text(), b"(", direction.as_bytes(), b")"].concat());
-            Work { name, shape: Shape::Copy { direction, bytes } }
+            let mut name = Text::<80>::new();
+            for part in [call.text(), b"(", direction.as_bytes(), b")"] {
+                name.push(part);
+            }
+            Work { name: output::name(name.as_bytes()), shape: Shape::Copy { direction, bytes } }
         };
         // SAFETY: each arm reads the arguments that its form describes.
         unsafe {
@@ -199,7 +203,10 @@ fn ask_name(ze: &Loader, kernel: ze_kernel_handle_t) -> Label {
     let (mut size, mut name) = (0, Vec::<u8>::new());
     // SAFETY: the program is using the kernel, and the second call has room for `size` bytes.
     unsafe {
-        if !kernel.0.is_null() && ze.zeKernelGetName(kernel, &mut size, null_mut()) == ZE_RESULT_SUCCESS {
+        if !kernel.0.is_null()
+            && ze.zeKernelGetName(kernel, &mut size, null_mut()) == ZE_RESULT_SUCCESS
+            && memory::reserve(&mut name, size + 1)
+        {
             name.resize(size + 1, 0);
             ze.zeKernelGetName(kernel, &mut size, name.as_mut_ptr().cast());
         }
