@@ -7,7 +7,7 @@
 
 use std::ffi::{CStr, c_int, c_void};
 
-use rangemark_level_zero::{Loader, Ranges, catch_panic};
+use rangemark_level_zero::{Loader, Ranges};
 use rangemark_recorder::limits::PATH_BYTES;
 use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, KeepErrno, Modes};
@@ -29,10 +29,10 @@ fn is_wanted() -> bool {
 /// The arguments must suit the loader's function.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn zelGetTracerApiProcAddrTable(version: u32, table: *mut c_void) -> u32 {
-    let Some((real, ze)) = catch_panic(find_loader).flatten() else { return UNINITIALIZED };
+    let Some((real, ze)) = recorder::guard(find_loader) else { return UNINITIALIZED };
     // SAFETY: this is the loader's function, and these are its arguments.
     let result = unsafe { std::mem::transmute::<*mut c_void, GetTable>(real)(version, table) };
-    catch_panic(|| {
+    recorder::guard(|| {
         if let Some(ze) = ze.filter(|_| is_wanted() && crate::session::start()) {
             rangemark_level_zero::attach_in_loader(ze);
         }
@@ -109,7 +109,7 @@ pub extern "C" fn rangemark_level_zero_v1() -> Option<&'static Ranges> {
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = {
     extern "C" fn explain_silence() {
-        catch_panic(|| {
+        recorder::guard(|| {
             if is_wanted() && Loader::already_loaded().is_some() && crate::session::start() {
                 rangemark_level_zero::warn_if_never_attached();
             }

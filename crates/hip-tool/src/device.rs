@@ -9,7 +9,6 @@ use std::sync::Mutex;
 use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, Arg, Count, Key, Kind, Name, Source, Time, Value, label};
 
-use crate::OUT_OF_MEMORY;
 use crate::abi::{self, ENTER, EXIT, Record, Sdk, sized};
 
 thread_local! {
@@ -115,7 +114,7 @@ impl Work {
             // SAFETY: `agents` is the vector below.
             let agents = unsafe { &mut *agents.cast::<Vec<Agent>>() };
             if agents.try_reserve(count).is_err() {
-                crate::guarded(|| OUT_OF_MEMORY.give());
+                crate::guarded(crate::warn_out_of_memory);
                 return 0;
             }
             // SAFETY: the SDK passes `count` agents.
@@ -162,7 +161,7 @@ impl Work {
         if record.phase != ENTER {
             kernels.remove(&symbol.kernel_id);
         } else if kernels.try_reserve(1).is_err() {
-            OUT_OF_MEMORY.give();
+            crate::warn_out_of_memory();
         } else {
             let name = recorder::name(self.domain, name.strip_suffix(b".kd").unwrap_or(name));
             kernels.insert(symbol.kernel_id, Kernel { name, registers: symbol.registers });
@@ -257,7 +256,7 @@ impl Work {
         if open.try_reserve(1).is_ok() {
             open.insert(id, key);
         } else {
-            OUT_OF_MEMORY.give();
+            crate::warn_out_of_memory();
             lose(key);
         }
         Some(())

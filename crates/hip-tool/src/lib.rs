@@ -14,7 +14,6 @@ mod device;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -46,7 +45,7 @@ pub unsafe extern "C" fn rocprofiler_configure(
 ) -> *mut c_void {
     static mut RESULT: ConfigureResult =
         ConfigureResult { size: size_of::<ConfigureResult>(), initialize, finalize, tool_data: null_mut() };
-    if guarded(|| is_wanted(version)) != Some(true) {
+    if !guarded(|| is_wanted(version)) {
         return null_mut();
     }
     // SAFETY: this is the layout of 1.x.
@@ -77,39 +76,20 @@ fn warn(text: fmt::Arguments<'_>) {
     recorder::note(text);
 }
 
-/// A warning that is given at most once.
-struct Warning {
-    text: &'static str,
-    is_given: AtomicBool,
-}
-
-impl Warning {
-    const fn new(text: &'static str) -> Self {
-        Self { text, is_given: AtomicBool::new(false) }
-    }
-
-    #[cold]
-    fn give(&self) {
-        if !self.is_given.swap(true, Relaxed) {
-            warn(format_args!("{}", self.text));
-        }
+#[cold]
+fn warn_out_of_memory() {
+    static SAID: AtomicBool = AtomicBool::new(false);
+    if !SAID.swap(true, Relaxed) {
+        warn(format_args!(
+            "out of memory: some HIP work is counted as lost, or lacks the name of its kernel or agent"
+        ));
     }
 }
-
-static OUT_OF_MEMORY: Warning =
-    Warning::new("out of memory: some HIP work is counted as lost, or lacks the name of its kernel or agent");
-static PANICKED: Warning =
-    Warning::new("the HIP tracer has failed, and calls and device work may be missing");
 
 /// Keeps `errno` and any panic from the program.
-fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
+fn guarded<T: Default>(work: impl FnOnce() -> T) -> T {
     let _errno = KeepErrno::new();
-    let result = catch_unwind(AssertUnwindSafe(work));
-    if result.is_err() {
-        // The panic may have been the recorder's, which could repeat it here.
-        let _ = catch_unwind(|| PANICKED.give());
-    }
-    result.ok()
+    recorder::guard(work)
 }
 
 /// Always reports success: a tool that fails only records less.

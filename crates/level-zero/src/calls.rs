@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroU32;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use level_zero_sys::*;
@@ -91,33 +90,16 @@ pub(crate) fn read_times_at_exit() {
     }
 }
 
-/// Keeps a panic from crossing a C entry point, and says once that there was one.
-#[inline(always)]
-pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
-    #[cold]
-    fn report() {
-        let _errno = KeepErrno::new();
-        // The panic may have been the recorder's, which could repeat it here.
-        let _ =
-            catch_unwind(|| output::warn("the Level Zero tracer has failed, and device work may be missing"));
-    }
-    let result = catch_unwind(AssertUnwindSafe(work));
-    if result.is_err() {
-        report();
-    }
-    result.ok()
-}
-
 /// Keeps `errno` and any panic from the program, and says if memory ran out.
 fn guarded<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
     let _errno = KeepErrno::new();
-    catch_panic(|| {
+    recorder::guard(|| {
         let value = work();
         if memory::is_exhausted() {
             output::warn("out of memory: no more Level Zero work is timed");
         }
         value
-    })?
+    })
 }
 
 /// Runs the tracer outside a callback, without its calls being taken for the program's.
@@ -209,7 +191,7 @@ unsafe extern "C" fn prologue(
     call_data: *mut *mut c_void,
 ) {
     // SAFETY: the user data is a table that is never freed, and the arguments are those of the call of this number.
-    let data = catch_panic(|| unsafe { begin_call(&*table.cast(), number, params) });
+    let data = recorder::guard(|| unsafe { Some(begin_call(&*table.cast(), number, params)) });
     // SAFETY: the layer gives each call a word of data.
     unsafe { call_data.cast::<usize>().write(data.unwrap_or(NOT_TRACED)) };
 }
@@ -243,7 +225,7 @@ unsafe extern "C" fn epilogue(
     call_data: *mut *mut c_void,
 ) {
     // SAFETY: the user data is a table that is never freed, and the prologue has written the call's data.
-    catch_panic(|| unsafe { end_call(&*table.cast(), call_data.cast::<usize>().read(), params, result) });
+    recorder::guard(|| unsafe { end_call(&*table.cast(), call_data.cast::<usize>().read(), params, result) });
 }
 
 #[inline(always)]

@@ -30,7 +30,6 @@ mod work;
 
 pub use allocator::Allocator;
 pub use attach::{attach_in_loader, attach_late, warn_if_never_attached};
-pub use calls::catch_panic;
 pub use level_zero_sys::Loader;
 pub use ranges::{Ranges, own_ranges, ranges};
 

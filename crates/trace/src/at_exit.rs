@@ -15,7 +15,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::{fs, panic, ptr};
+use std::{fs, ptr};
 
 use rangemark_recorder::format::header::{self, Anchor, Header};
 use rangemark_recorder::format::{EXTENSION, control};
@@ -48,14 +48,15 @@ pub fn arm() {
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = at_exit;
 
+extern "C" fn at_exit() {
+    recorder::guard(finish_on_new_thread);
+}
+
 /// The children are made by a new thread: this one has lost its thread-locals and may have a small stack.
 /// That thread blocks all signals, so a broken pipe or a file size limit cannot change the exit status.
-extern "C" fn at_exit() {
+fn finish_on_new_thread() {
     extern "C" fn work(_: *mut c_void) -> *mut c_void {
-        // Nothing is expected to panic here: the work itself is done in the children.
-        if panic::catch_unwind(finish).is_err() {
-            warn_of_no("output at exit", &"internal error");
-        }
+        recorder::guard(finish);
         ptr::null_mut()
     }
     let modes = recorder::settings().modes;
