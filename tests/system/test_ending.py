@@ -119,7 +119,7 @@ def test_the_summary_under_valgrind():
 def test_the_command_runs_out_of_memory_after_the_program(launcher, missing):
     """The program gives its parent a limit that is long since passed, so the parent's heap cannot grow."""
     script = '"$@"; status=$?; "$0" --pid $PPID --data=4096; exit $status'
-    argv = ["sh", "-c", script, need("prlimit"), program("ending"), "names", 20_000]
+    argv = ["sh", "-c", script, need("prlimit"), program("ending"), "tasks", 50_000]
     done = run(command(), *launcher, *argv, status=7)
     [line] = done.stderr.splitlines()
     start = f"rangemark: no {missing}: out of memory; {ADVICE} in "

@@ -27,7 +27,7 @@ use crate::child::{self, Failure};
 use crate::order::Order;
 use crate::summary::summary_in_style;
 use crate::text::Style;
-use crate::{Trace, perfetto};
+use crate::{Naming, Trace, perfetto};
 
 const SUMMARY: &str = "summary";
 const PERFETTO: &str = "Perfetto file";
@@ -142,7 +142,8 @@ fn discard_childs_trace(parents_file: &Path) {
 fn print_summary(own: &Path) -> Outcome {
     let style = Style::stderr();
     let text = child::without_stderr(|| -> Result<_, Box<dyn Error>> {
-        Ok(format!("\n{}", summary_in_style(&open(own)?, &AtomicU64::new(0), style)?))
+        let trace = open(own, &Naming::Folded(Vec::new()))?;
+        Ok(format!("\n{}", summary_in_style(&trace, &AtomicU64::new(0), style)?))
     })?;
     print(&text);
     Ok(())
@@ -151,7 +152,7 @@ fn print_summary(own: &Path) -> Outcome {
 fn write_perfetto(own: &Path) -> Outcome {
     let path = child::without_stderr(|| -> Result<_, Box<dyn Error>> {
         let path = own.with_extension("pftrace");
-        perfetto::write_file(&open(own)?, &path)
+        perfetto::write_file(&open(own, &Naming::Exact)?, &path)
             .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         Ok(path)
     })?;
@@ -159,10 +160,10 @@ fn write_perfetto(own: &Path) -> Outcome {
     Ok(())
 }
 
-fn open(own: &Path) -> Result<Trace, Box<dyn Error>> {
+fn open(own: &Path, naming: &Naming) -> Result<Trace, Box<dyn Error>> {
     let paths = family(own).map_err(|error| format!("cannot read {}: {error}", own.display()))?;
     child::allow_time_for(paths.iter().flat_map(fs::metadata).map(|file| file.len()).sum());
-    Ok(Trace::open(&paths)?)
+    Ok(Trace::open_with(&paths, naming)?)
 }
 
 /// Who wrote a file.

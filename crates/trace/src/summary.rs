@@ -5,14 +5,14 @@ use std::sync::atomic::AtomicU64;
 
 use crate::stats::{Metric, Report};
 use crate::text::{self, Style};
-use crate::{Error, Trace};
+use crate::{Error, Naming, Trace};
 
 /// The rows shown of each kind.
 const TOP: usize = 25;
 
 /// The largest rows of a trace's report, laid out for stderr.
 pub fn summary(folder: &Path) -> Result<String, Error> {
-    summary_of(&Trace::open(&[folder])?, &AtomicU64::new(0))
+    summary_of(&Trace::open_with(&[folder], &Naming::Folded(Vec::new()))?, &AtomicU64::new(0))
 }
 
 /// The same for an open trace, adding to `progress` as [`Trace::read_with_progress`] does.

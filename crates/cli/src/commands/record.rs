@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use rangemark_recorder::Level;
-use rangemark_trace::{Trace, summary_of};
+use rangemark_trace::{Naming, Trace, summary_of};
 
 use crate::input::with_progress;
 use crate::launch::{self, Options};
@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn summarise(folder: &Path) -> Result<()> {
-    let trace = Trace::open(&[folder])?;
+    let trace = Trace::open_with(&[folder], &Naming::Folded(Vec::new()))?;
     let summary = with_progress(&trace, |progress| summary_of(&trace, progress))?;
     io::stderr().write_all(format!("\n{summary}").as_bytes())?;
     if launch::log_level() >= Level::Info {
