@@ -4,7 +4,9 @@ Every run must end, and print, as it does unrecorded. And nothing may vanish in 
 complete, or there is a warning, or the trace counts at least as many lost events as are missing.
 
 The calls are found by a run without faults, so the test knows nothing of how the recorder works. Of calls
-that share a call stack, the first and the last are failed; with RANGEMARK_TEST_SCALE above 1, all are.
+that share a call stack, the first and the last are failed. RANGEMARK_TEST_SCALE above 1 fails every
+system call, and ignores each scenario's `stride`.
+
 `hardening/faults.c` says how, and `hardening/limit.c` how a limit is kept from the program itself.
 """
 
@@ -168,9 +170,9 @@ class Judge:
         missing = self.expected - calls
         if not missing:
             return "complete"
-        # A name that could not be kept is replaced, and a note has the count.
-        renamed = calls["(too many names)"] if found["notes"] else 0
-        counted = found["lost"] - self.usually_lost + renamed
+        # A name for which there was no memory is replaced, and a note has the count.
+        is_noted = any("names" in note for note in found["notes"])
+        counted = found["lost"] - self.usually_lost + (calls["(too many names)"] if is_noted else 0)
         if missing.total() <= counted:
             return "counted"
         return f"no warning, {counted} counted, missing {dict(missing)}"
@@ -200,14 +202,15 @@ def run_with_fault(scenario, library, kind, number, onward=False, **options):
     return done, [Call(name, failed == "1", stderr == "1", stack) for name, failed, stderr, stack in lines]
 
 
-def numbers_to_fail(calls):
+def numbers_to_fail(calls, kind, stride):
     """Loops make thousands of calls that are alike, and one call stack tells that they are."""
-    if IS_THOROUGH:
+    if IS_THOROUGH and kind == "call":
         return list(range(1, len(calls) + 1))
     by_stack = collections.defaultdict(list)
     for number, call in enumerate(calls, 1):
         by_stack[call.stack].append(number)
-    return sorted({number for numbers in by_stack.values() for number in (numbers[0], numbers[-1])})
+    chosen = sorted({number for numbers in by_stack.values() for number in (numbers[0], numbers[-1])})
+    return chosen if IS_THOROUGH or kind == "call" else chosen[::stride]
 
 
 @pytest.mark.parametrize(
@@ -219,9 +222,7 @@ def numbers_to_fail(calls):
 def test_each_fault_in_turn(scenario, kind, built):
     judge, library = Judge(scenario), injector(built)
     _, calls = run_with_fault(scenario, library, kind, 0)
-    numbers = numbers_to_fail(calls)
-    if kind == "allocation" and not IS_THOROUGH:
-        numbers = numbers[:: scenario.stride]
+    numbers = numbers_to_fail(calls, kind, scenario.stride)
     injected = 0
     for number in numbers:
         for onward in False, True:

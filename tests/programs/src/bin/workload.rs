@@ -21,7 +21,6 @@ unsafe extern "C" fn task(name: *const c_char, inside: extern "C" fn()) {
 }
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
-#[cfg_attr(test, expect(dead_code, reason = "the test harness has a `main` of its own"))]
 extern "C" fn main() -> c_int {
     // SAFETY: the name ends with a NUL, null becomes `None`, and this is the function's signature.
     let run_workload = unsafe {
