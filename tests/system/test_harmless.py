@@ -15,6 +15,7 @@ from kit import (
     cargo_build,
     cc,
     clean_env,
+    command,
     events,
     need,
     need_root,
@@ -117,6 +118,17 @@ def test_a_job_of_many_processes_leaves_the_disk_usable_and_warns_once(mount, ou
     assert len(list(Path("trace").iterdir())) < 600
 
 
+def test_the_launchers_of_many_ranks_make_no_file_below_the_floor():
+    need_root()
+    Path("disk").mkdir()
+    ranks = 'for rank in $(seq 30); do RANK=$rank WORLD_SIZE=30 "$1" record -o trace "$0" brief; done'
+    job = f"head -c 990K /dev/zero >full && {ranks} && head -c 20000 /dev/zero >result"
+    script = f"mount -t tmpfs -o size=1m none disk && cd disk && {job} && cp -r trace .."
+    done = run(need("unshare"), "--mount", "sh", "-c", script, host(), command())
+    one_warning(done, "the disk is nearly full")
+    assert ([file.name for file in Path("trace").iterdir()], report()["lost"]) == (["lost.tally"], 300)
+
+
 def test_the_default_folders_of_many_processes_leave_the_disk_usable_too():
     need_root()
     Path("disk").mkdir()
@@ -162,12 +174,14 @@ def test_each_c_function_of_the_collector_keeps_its_panics_in():
         "roctx_version_minor",
         "is_enabled",
     }
+    called_only_under_a_guard = {"visit"}
     guarded = []
     for file in [*ROOT.glob("crates/collector/src/**/*.rs"), ROOT / "crates/recorder/src/live/hooks.rs"]:
         for indent, name, body in re.findall(
             r'^( *)[\w ]*extern "C" fn ([$\w]+)(?=(.*?)^\1\})', file.read_text(), re.MULTILINE | re.DOTALL
         ):
-            assert name in constant or f"\n{indent}    guard(" in body, f"{file.name}: {name}"
+            is_guarded = re.search(rf"\n{indent}    (let .* = )?(recorder::)?guard\(", body)
+            assert is_guarded or name in constant | called_only_under_a_guard, f"{file.name}: {name}"
             guarded.append(name)
     assert len(guarded) > 90
 

@@ -90,7 +90,7 @@ def test_diff_and_the_summaries_fold_too():
         serve("every-form", 2000, RANGEMARK="summary").stderr,
     ]
     assert all(FOLDED.format("GET /users/#") in summary for summary in summaries)
-    for flags, count in ([], 7), (["--no-fold"], 7 * 2000):
+    for flags, count in ([], 5), (["--no-fold"], 5 * 2000):
         compared = rangemark("diff", "old", "trace", "--format", "json", *flags)
         assert len(json.loads(compared.stdout)["rows"]) == count
 

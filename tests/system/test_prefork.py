@@ -71,7 +71,13 @@ def test_under_record_a_program_may_be_started_as_another_user():
 
 def test_record_leaves_no_file_for_guests_if_none_came():
     record(program("ranges"), 10)
-    assert len(list(Path("trace").glob("*.rmk"))) == 1
+    assert not list(Path("trace").glob("*.guests"))
+
+
+def test_record_can_be_told_to_pass_no_descriptor():
+    listing = "ls", "/proc/self/fd"
+    assert "62" in record(*listing, output="usual").stdout.split()
+    assert record(*listing, env={"RANGEMARK_GUEST_FILE": "off"}).stdout == run(*listing).stdout
 
 
 @pytest.mark.parametrize("launched", [False, True])

@@ -72,7 +72,7 @@ pub fn run(
     let mut is_needed = false;
     let converted = outcome.trace.as_ref().map(|path| {
         let mut trace = Trace::open(&[path])?;
-        is_needed = trace.processes.iter().any(|process| process.ending == Ending::Running);
+        is_needed = trace.processes.iter().any(|process| process.ending.may_be_running());
         if trace.processes.is_empty() {
             trace.processes.push(silent_process(argv, outcome.pid));
         }

@@ -102,7 +102,7 @@ fn hook_of(path: &CStr) -> Option<*mut c_void> {
 /// Null unless the collector is the process's Level Zero tracer.
 #[unsafe(no_mangle)]
 pub extern "C" fn rangemark_level_zero_v1() -> Option<&'static Ranges> {
-    rangemark_level_zero::own_ranges()
+    recorder::guard(rangemark_level_zero::own_ranges)
 }
 
 #[used]

@@ -17,8 +17,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::{fs, ptr};
 
+use rangemark_recorder::format::EXTENSION;
 use rangemark_recorder::format::header::{self, Anchor, Header};
-use rangemark_recorder::format::{EXTENSION, control};
 use rangemark_recorder::limits::PATH_BYTES;
 use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, Claim, Level, Shield, log};
@@ -117,25 +117,9 @@ type Outcome = Result<(), Box<dyn Error>>;
 
 /// What a child does. `own` is its parent's file.
 fn produce(what: &str, own: &Path, output: fn(&Path) -> Outcome) {
-    discard_childs_trace(own);
     // The recorder has said so if the trace was deleted.
     if own.try_exists().unwrap_or(true) {
         output(own).unwrap_or_else(|error| warn_of_no(what, &error));
-    }
-    discard_childs_trace(own);
-}
-
-/// If the program's allocator is annotated, the child has begun a trace of its own, which is none of the program's.
-fn discard_childs_trace(parents_file: &Path) {
-    let file = own_file();
-    if file == parents_file {
-        return;
-    }
-    if let Ok(Some(child)) = Writer::of(file) {
-        recorder::pause();
-        let _ =
-            fs::remove_file(file.with_file_name(format!(".{:016x}.{}", child.process, control::EXTENSION)));
-        let _ = fs::remove_file(file);
     }
 }
 

@@ -148,6 +148,8 @@ fn run_as_child(parent: u32, attempt: u8, work: &dyn Fn()) -> ! {
     if parent_id() != parent {
         exit(1);
     }
+    // The program's allocator may be annotated.
+    rangemark_recorder::disable();
     // This comes first, since the files in /proc of a process that is not dumpable are root's.
     volunteer_for_oom_killer();
     crash_quietly();

@@ -64,7 +64,7 @@ pub fn rank() -> Option<u32> {
 
 /// Whether the folder has trace files in it.
 pub fn holds_trace(folder: &Path) -> bool {
-    files(folder).any(|file| file.extension().is_some_and(|extension| extension == format::EXTENSION))
+    files(folder).any(|file| format::is_trace_file(&file))
 }
 
 /// What is in the folder, if it can be read.

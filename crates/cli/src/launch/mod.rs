@@ -2,6 +2,7 @@
 
 pub mod environment;
 pub mod folder;
+mod guests;
 pub mod libraries;
 mod notes;
 mod out_of_memory;
@@ -16,11 +17,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::Result;
-use rangemark_recorder::{Level, Settings, limits, settings};
+use rangemark_recorder::{Level, Settings, format, limits, settings};
 
 use crate::say;
 use environment::Variable;
 use folder::Refusal;
+use guests::GuestFile;
 use notes::Note;
 
 /// What to record, and where.
@@ -116,14 +118,17 @@ pub fn launch(options: &Options, argv: &[OsString]) -> Result<Outcome> {
             None
         }
     };
+    let guest_file = note.as_ref().and_then(|note| invite_guests(note, options, &mut command));
     let running = match supervise::start(&mut command) {
         Ok(running) => running,
         Err(error) => {
+            guest_file.into_iter().for_each(GuestFile::remove_if_unused);
             note.into_iter().for_each(Note::withdraw);
             return Ok(not_started(argv[0].as_ref(), &error));
         }
     };
     let (pid, status) = (running.pid(), running.wait());
+    guest_file.into_iter().for_each(GuestFile::remove_if_unused);
     let ended = note.map(|note| note.end(status));
     running.release_signals();
     let trace = ended.and_then(|note| note.claim_summary(options.is_private));
@@ -139,6 +144,14 @@ fn prepare(options: &Options, argv: &[OsString]) -> Result<(Note, Vec<Variable>)
     let note = Note::begin(&folder, argv)?;
     let variables = environment::variables(options, &folder, &libraries);
     Ok((note, variables))
+}
+
+/// If there is no such file, a process that needed it says so itself.
+fn invite_guests(note: &Note, options: &Options, command: &mut Command) -> Option<GuestFile> {
+    let path = (note.has_room() && GuestFile::is_wanted()).then(|| note.path(format::GUESTS_EXTENSION))?;
+    let (file, variable) = GuestFile::create(path, options.keep_last).ok()?;
+    variable.apply(command);
+    Some(file)
 }
 
 fn no_output(what: &str, why: impl Display, folder: &Path) -> String {

@@ -3,9 +3,10 @@
 //! A note is named `JOB~RANK~HOST-PID-TIME`, so that a thousand ranks can tell who else is in the
 //! folder, and who has ended, from one listing and without opening a file.
 
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, ExitStatus};
@@ -38,6 +39,8 @@ pub struct Note {
     name: String,
     run: Run,
     started: Instant,
+    /// Whether the disk was above its floor. If not, the note is never written.
+    has_room: bool,
 }
 
 impl Note {
@@ -51,9 +54,16 @@ impl Note {
             format!("{}{}-{}-{started_unix_ns}", prefix(), Lossy(plain_host.as_bytes()), process::id());
         let (command, host) = (shell::line(argv), Lossy(&host).to_string());
         let run = Run { command, host, rank: rank(), started_unix_ns, ..Run::default() };
-        let note = Self { folder: folder.into(), name, run, started: Instant::now() };
-        note.write(RUNNING).with_context(|| format!("cannot write to {}", folder.display()))?;
+        let has_room = rangemark_recorder::has_room_in(&CString::new(folder.as_os_str().as_bytes())?);
+        let note = Self { folder: folder.into(), name, run, started: Instant::now(), has_room };
+        if has_room {
+            note.write(RUNNING).with_context(|| format!("cannot write to {}", folder.display()))?;
+        }
         Ok(note)
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.has_room
     }
 
     /// Takes back the note of a program that did not start, and the folder if nothing else is in it.
@@ -63,6 +73,9 @@ impl Note {
 
     /// Notes how the program ended.
     pub fn end(mut self, status: ExitStatus) -> Self {
+        if !self.has_room {
+            return self;
+        }
         self.run.duration_ns = Some(self.started.elapsed().as_nanos() as u64);
         self.run.ending =
             status.signal().map(Ending::Signal).or(status.code().map(Ending::Exit)).unwrap_or_default();
@@ -81,6 +94,9 @@ impl Note {
         if is_alone || self.run.rank.is_none() {
             return Some(self.folder);
         }
+        if !self.has_room {
+            return None;
+        }
         let (job, waiting) = (job(), Instant::now());
         loop {
             let ours: Vec<_> = notes(&self.folder).filter(|name| name.starts_with(&job)).collect();
@@ -97,7 +113,8 @@ impl Note {
         }
     }
 
-    fn path(&self, extension: &str) -> PathBuf {
+    /// The path of this launch's file of one kind.
+    pub fn path(&self, extension: &str) -> PathBuf {
         self.folder.join(format!("{}.{extension}", self.name))
     }
 

@@ -14,6 +14,13 @@ pub use checksum::checksum;
 
 /// The extension of trace files.
 pub const EXTENSION: &str = "rmk";
+/// The extension of a trace file that is only for [guests](block::GUEST).
+pub const GUESTS_EXTENSION: &str = "guests";
+
+/// Whether the path has the extension of a trace file.
+pub fn is_trace_file(path: &std::path::Path) -> bool {
+    path.extension().is_some_and(|extension| extension == EXTENSION || extension == GUESTS_EXTENSION)
+}
 
 /// Declares an enum whose numbers are part of the format, each with the word that users see.
 macro_rules! numbered {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::once::Once;
 use super::{hooks, identity, log, sys};
-use crate::limits::{LEAST_KEEP_LAST, PATH_BYTES};
+use crate::limits::{self, PATH_BYTES};
 use crate::settings::{Level, Settings};
 use crate::text::Text;
 
@@ -59,7 +59,7 @@ pub fn configure<'a>(choose: impl FnOnce() -> Settings<'a>) -> Settings<'static>
             output: b"",
             filter: b"",
             max_size: chosen.max_size,
-            keep_last: chosen.keep_last.map(|size| size.clamp(LEAST_KEEP_LAST, 1 << 60)),
+            keep_last: chosen.keep_last.map(limits::ring_size),
             log: chosen.log,
             os_clock: chosen.os_clock,
         });
@@ -97,6 +97,11 @@ pub fn enable(role: Role) {
     identity::origin();
     // Pairs with the acquire in `is_enabled`.
     ENABLED.store(hooks::install(), Ordering::Release);
+}
+
+/// Keeps a child that was just forked from starting a trace of its own.
+pub fn disable() {
+    ENABLED.store(false, Ordering::Release);
 }
 
 /// Whether [`enable`] has taken effect.

@@ -1,5 +1,7 @@
 //! The floor: the part of a disk that is left for the program.
 
+use std::ffi::CStr;
+
 use super::sys::Space;
 
 /// More than a process needs to start recording.
@@ -13,8 +15,9 @@ pub fn spare_bytes(space: Space) -> u64 {
     space.free_bytes.saturating_sub((space.bytes / 20).min(256 << 20))
 }
 
-/// Whether another process may create its files here.
-pub fn has_room_for_process(space: Space) -> bool {
+/// Whether another process may create its files in `folder`.
+pub fn has_room_in(folder: &CStr) -> bool {
+    let space = Space::of_folder(folder);
     let has_inodes = space.files == 0 || space.free_files > (space.files / 20).min(4096);
     has_inodes && spare_bytes(space) >= START_BYTES
 }

@@ -3,7 +3,7 @@
 use super::config::{self, env};
 use super::disk;
 use super::identity::{self, Origin};
-use super::sys::{self, Error, Owned, Shield, Space};
+use super::sys::{self, Error, Owned, Shield};
 use crate::filter::glob;
 use crate::format::control;
 use crate::launcher;
@@ -153,9 +153,9 @@ fn make_from(template: &[u8], run: Run<'_>, path: &mut Path) -> sys::Result<usiz
     if own.is_empty() {
         return made.map(|()| job_length);
     }
-    let space = Space::of_folder(path.as_c_str());
+    let has_room = disk::has_room_in(path.as_c_str());
     expand(own, run, path);
-    if disk::has_room_for_process(space) {
+    if has_room {
         make_all(path)?;
     } else {
         path.truncate(job_length);

@@ -2,6 +2,8 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::config::env;
 use super::once::Once;
@@ -74,11 +76,16 @@ pub fn rank() -> Option<u32> {
 
 /// Equal for processes whose clocks count from the same moment.
 pub fn boot() -> u64 {
+    // Survives a fork, for a child that cannot read /proc, as after `chroot`.
+    static KNOWN: AtomicU64 = AtomicU64::new(0);
     let mut bytes = [0; 64];
-    match sys::read_small(c"/proc/sys/kernel/random/boot_id", &mut bytes) {
-        Ok(id) => digest(&[id, &namespace(c"/proc/self/ns/time")]),
-        Err(_) => digest(&[host().as_bytes(), &(clock::boot_moment_ns() / 4_000_000_000).to_le_bytes()]),
-    }
+    let key = match (sys::read_small(c"/proc/sys/kernel/random/boot_id", &mut bytes), KNOWN.load(Relaxed)) {
+        (Ok(id), _) => digest(&[id, &namespace(c"/proc/self/ns/time")]),
+        (Err(_), 0) => digest(&[host().as_bytes(), &(clock::boot_moment_ns() / 4_000_000_000).to_le_bytes()]),
+        (Err(_), of_parent) => of_parent,
+    };
+    KNOWN.store(key, Relaxed);
+    key
 }
 
 /// Equal for every recorder in this process; different after `fork` and `exec`, and for a reused pid.

@@ -37,8 +37,11 @@ use std::sync::atomic;
 pub use arena::Arena;
 pub use args::{Arg, Time, Value};
 pub use clock::{boot_ns, raw_ns};
-pub use config::{Role, configure, enable, env, is_enabled, settings, settings_from, settings_from_env};
+pub use config::{
+    Role, configure, disable, enable, env, is_enabled, settings, settings_from, settings_from_env,
+};
 pub use control::Claim;
+pub use disk::has_room_in;
 pub use events::*;
 pub use gate::Gate;
 pub use guard::guard;

@@ -17,7 +17,7 @@ use super::folder::{self, Folders, Path};
 use super::once::Gate;
 use super::pool::Pool;
 use super::process::{Process, is_paused};
-use super::sys::{self, Fd, Shield, Space};
+use super::sys::{self, Fd, Shield};
 use super::tally::Tally;
 use super::{disk, identity, log, names};
 use crate::format::Count;
@@ -179,7 +179,7 @@ impl Root {
             rank: identity::rank(),
             flags: if forked { header::FLAG_FORKED } else { 0 }
                 | if settings.filter.is_empty() { 0 } else { header::FLAG_FILTERED },
-            ring_size: settings.keep_last.unwrap_or(0) & !3,
+            ring_size: settings.keep_last.unwrap_or(0),
             host: host.as_bytes(),
             program: identity::program(),
         };
@@ -236,7 +236,7 @@ impl Root {
         };
         self.own_folder.store(path.as_bytes().len(), Relaxed);
         self.job_folder.store(job_folder, Relaxed);
-        if !disk::has_room_for_process(Space::of_folder(path.as_c_str())) {
+        if !disk::has_room_in(path.as_c_str()) {
             return Err(Refusal::DiskNearlyFull);
         }
         let control = Control::open(path, about.process, is_paused(), shield)?;

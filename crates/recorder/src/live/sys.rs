@@ -390,6 +390,11 @@ impl Fd {
     /// fault. Every file system can do that, unlike `fallocate`, and it brings the pages into memory in one go.
     pub fn fill(self, start: &[u8], offset: u64, size: usize, shield: &Shield) -> Result<()> {
         let zeros = zeros();
+        // FUSE cuts a write short at each page of the source that is not yet in memory.
+        for page in zeros[..size.min(zeros.len())].chunks(4096) {
+            // SAFETY: the reference is to a live byte.
+            unsafe { std::ptr::read_volatile(&page[page.len() - 1]) };
+        }
         (0..size).step_by(zeros.len()).try_for_each(|done| {
             let start = if done == 0 { start } else { &[] };
             let rest = &zeros[start.len()..zeros.len().min(size - done)];

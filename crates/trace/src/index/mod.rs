@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use file::{Block, File, Stream};
 pub(crate) use names::{HIDDEN, NAME_LOST};
-use rangemark_recorder::format::{EXTENSION, header, tally, u64_at};
+use rangemark_recorder::format::{GUESTS_EXTENSION, header, is_trace_file, tally, u64_at};
 pub(crate) use threads::Unit;
 
 use crate::clock::Clock;
@@ -38,6 +38,8 @@ pub(crate) fn open(paths: &[&Path], naming: &Naming) -> Result<Trace, Error> {
             Err(Problem::NotATrace) if paths.len() > 1 && is_trace_file(path) => {
                 notes.push(format!("{}: skipped, it is not a rangemark trace", path.display()));
             }
+            // The launcher removes it as the job ends, if it has nothing in it.
+            Err(_) if path.extension().is_some_and(|kind| kind == GUESTS_EXTENSION) && !path.exists() => {}
             Err(problem) => return Err(Error { path: path.clone(), problem }),
         }
     }
@@ -105,10 +107,6 @@ fn outlived_by_launcher(process: &Process, runs: &[Run], boot_moment_ns: Option<
                 (run.started_unix_ns..=run.started_unix_ns.saturating_add(ns)).contains(&last_ns)
             })
         })
-}
-
-fn is_trace_file(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == EXTENSION)
 }
 
 #[derive(Default)]

@@ -120,5 +120,5 @@ impl Reading<'_> {
 
 /// Whatever is there and is no trace, a pipe included.
 fn is_saved_report(path: &Path) -> bool {
-    path.exists() && !path.is_dir() && path.extension().is_none_or(|extension| extension != format::EXTENSION)
+    path.exists() && !path.is_dir() && !format::is_trace_file(path)
 }
