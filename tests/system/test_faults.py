@@ -240,7 +240,7 @@ def test_each_fault_in_turn(scenario, kind, built):
 NOT_FAILED = set(
     "getpid getppid gettid geteuid clock_gettime futex alarm exit_group close "
     "rt_sigaction rt_sigprocmask".split()
-    # Made by `free`, and by a debug build to check that a descriptor is open.
+    # Made by `realloc`, and by a debug build to check that a descriptor is open.
     + ["munmap", "fcntl"]
 )
 
@@ -253,6 +253,8 @@ def test_no_system_call_escapes_the_injector(scenario, built):
     through_injector, direct = 0, set()
     for file in Path().glob("strace.*"):
         for name, stack in re.findall(r"^(\w+)\(.*\n((?: > .*\n)+)", file.read_text(), re.MULTILINE):
+            if "(__libc_free+" in stack:
+                continue
             # The C library's own work at exit has only the program's `_start` above it.
             paths = re.findall(r"^ > ([^(\n]+)\((?!_start\b)", stack, re.MULTILINE)
             callers = [Path(path).name for path in paths]

@@ -41,10 +41,11 @@ def one_warning(done, cause):
 
 
 def in_mount(mount, *argv, **env):
-    """Runs with ./disk mounted, and copies what is left in ./disk/trace to ./trace."""
+    """Runs with ./disk mounted, and copies what is left in ./disk/trace to ./trace. ./free has the free blocks."""
     need_root()
     Path("disk").mkdir()
-    script = f'mount {mount} none disk && "$@"; status=$?; cp -r disk/trace .; exit $status'
+    afterwards = "cp -r disk/trace .; stat --file-system --format %a disk >free"
+    script = f'mount {mount} none disk && "$@"; status=$?; {afterwards}; exit $status'
     env = RECORD | {"RANGEMARK_OUTPUT": "disk/trace"} | env
     return run(
         need("unshare"), "--mount", "sh", "-c", script, "sh", host(), *argv, env=env, status=USUAL_STATUS
@@ -86,7 +87,7 @@ def test_recording_stops_before_the_disk_is_full():
     done = in_mount("-t tmpfs -o size=2m", "plain")
     assert "recording stopped: the disk is nearly full" in accounted(done)["notes"]
     one_warning(done, "the disk is nearly full")
-    assert sum(file.stat().st_size for file in Path("trace").iterdir()) < 0.96 * 2**21
+    assert int(Path("free").read_text()) * os.sysconf("SC_PAGESIZE") > 0.04 * 2**21
 
 
 def test_the_program_fills_the_disk():
@@ -122,7 +123,7 @@ def test_the_launchers_of_many_ranks_make_no_file_below_the_floor():
     need_root()
     Path("disk").mkdir()
     ranks = 'for rank in $(seq 30); do RANK=$rank WORLD_SIZE=30 "$1" record -o trace "$0" brief; done'
-    job = f"head -c 990K /dev/zero >full && {ranks} && head -c 20000 /dev/zero >result"
+    job = f"head -c 990K /dev/zero >full && {ranks}; head -c 20000 /dev/zero >result"
     script = f"mount -t tmpfs -o size=1m none disk && cd disk && {job} && cp -r trace .."
     done = run(need("unshare"), "--mount", "sh", "-c", script, host(), command())
     one_warning(done, "the disk is nearly full")

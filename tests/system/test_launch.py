@@ -155,6 +155,7 @@ def test_options_become_variables():
     env, _ = environment(
         *flags, output="out-%rank%", env={"RANGEMARK": "Summary, -nvtx", "LD_PRELOAD": "libm.so.6"}
     )
+    assert (env.pop("RANGEMARK_GUEST_FILE", None) is not None) == (os.geteuid() == 0)
     assert {name: value for name, value in env.items() if name.startswith(("RANGEMARK", "ZE_"))} == {
         "RANGEMARK": "record,l0,paused,-nvtx",
         "RANGEMARK_OUTPUT": str(Path.cwd() / "out-0"),
@@ -186,6 +187,7 @@ def test_env_sets_what_record_sets(shell):
     lines = rangemark("env", "-o", folder, "--level-zero").stdout
     by_env = json.loads(run(shell, "-c", lines + 'exec "$@"', "-", *SHOW_ENV, env=inherited).stdout)
     by_record, _ = environment("--level-zero", output=folder, env=inherited)
+    by_record.pop("RANGEMARK_GUEST_FILE", None)
     differing = {name for name in by_record if by_env.get(name) != by_record[name]}
     assert differing <= {"_", "PWD", "OLDPWD", "SHLVL", "PYTEST_CURRENT_TEST"} and not Path("ran").exists()
 

@@ -425,7 +425,12 @@ def test_a_reader_that_stops_early_is_no_error(format):
     synthesize(*(span(f"name {i}", 1 + i * US, (i + 1) * US) for i in range(5000)))
     assert (
         run(
-            "bash", "-o", "pipefail", "-c", f'"$0" report trace --format {format} | head -1', command()
+            "bash",
+            "-o",
+            "pipefail",
+            "-c",
+            f'"$0" report trace --no-fold --format {format} | head -1',
+            command(),
         ).stderr
         == ""
     )

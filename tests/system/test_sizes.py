@@ -128,7 +128,7 @@ def test_a_page_of_many_names_has_the_largest_and_accounts_for_the_rest():
     count = 21_000
     children = (span(f"n{ns}", count * ns, count * ns + ns) for ns in range(1, count + 1))
     synthesize(span("main", 1, count * (count + 2), *children), task("brief", 1, 2))
-    page = page_data()
+    page = page_data("--no-fold")
     # The table of tasks keeps its row, though that is the smallest.
     assert [row["name"] for row in page["rows"]] == [
         "main",
@@ -137,9 +137,9 @@ def test_a_page_of_many_names_has_the_largest_and_accounts_for_the_rest():
     ]
     assert width_below(page, 0) == count * (count + 1) // 2
     assert (page["tree"][-1]["name"], page["tree"][-1]["width_ns"]) == ("(1,001 narrower)", 1001 * 1002 // 2)
-    assert len(page_data("--top", 30_000)["rows"]) == count + 2
+    assert len(page_data("--no-fold", "--top", 30_000)["rows"]) == count + 2
 
-    rangemark("report", "trace", "-o", "report.html")
+    rangemark("report", "trace", "--no-fold", "-o", "report.html")
     with browser_page() as tab:
         problems = []
         tab.on("pageerror", lambda problem: problems.append(problem))

@@ -40,6 +40,7 @@ static ARMED_NS: AtomicU64 = AtomicU64::new(0);
 pub fn arm() {
     ARMED_NS.store(recorder::boot_ns(), Relaxed);
     ARMED_PID.store(std::process::id(), Relaxed);
+    recorder::offer_to_read_at_exit();
 }
 
 // Unlike `atexit`, this runs after all of the program's own handlers, whenever they were registered.

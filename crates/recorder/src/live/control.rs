@@ -13,14 +13,18 @@ pub enum Claim {
     Greeting = 0,
     /// Saying that recording stopped.
     Warning = 1,
-    /// Printing the summary at exit.
-    Summary = 2,
-    /// Writing the Perfetto file at exit.
-    Perfetto = 3,
+    /// Printing the summary at exit, for a recorder that reads only format 1.
+    SummaryOfFormat1 = 2,
+    /// Writing the Perfetto file at exit, likewise.
+    PerfettoOfFormat1 = 3,
     /// Tracing Level Zero.
     DeviceTracer = 4,
     /// Saying that a forked child cannot record. The children claim this on their parent's page.
     ChildWarning = 5,
+    /// Printing the summary at exit.
+    Summary = 6,
+    /// Writing the Perfetto file at exit.
+    Perfetto = 7,
 }
 
 /// No field guards other memory, so every access is relaxed.

@@ -76,16 +76,21 @@ pub fn rank() -> Option<u32> {
 
 /// Equal for processes whose clocks count from the same moment.
 pub fn boot() -> u64 {
-    // Survives a fork, for a child that cannot read /proc, as after `chroot`.
-    static KNOWN: AtomicU64 = AtomicU64::new(0);
-    let mut bytes = [0; 64];
-    let key = match (sys::read_small(c"/proc/sys/kernel/random/boot_id", &mut bytes), KNOWN.load(Relaxed)) {
-        (Ok(id), _) => digest(&[id, &namespace(c"/proc/self/ns/time")]),
-        (Err(_), 0) => digest(&[host().as_bytes(), &(clock::boot_moment_ns() / 4_000_000_000).to_le_bytes()]),
-        (Err(_), of_parent) => of_parent,
-    };
-    KNOWN.store(key, Relaxed);
-    key
+    // These survive a fork. A child has its parent's key, even if it cannot read /proc, unless its clock is another.
+    static KEY: AtomicU64 = AtomicU64::new(0);
+    static TIME_NAMESPACE: AtomicU64 = AtomicU64::new(0);
+    let time = namespace(c"/proc/self/ns/time");
+    let (now, before) = (u64::from_le_bytes(time), TIME_NAMESPACE.load(Relaxed));
+    if KEY.load(Relaxed) == 0 || (now != 0 && before != 0 && now != before) {
+        let mut bytes = [0; 64];
+        let key = match sys::read_small(c"/proc/sys/kernel/random/boot_id", &mut bytes) {
+            Ok(id) => digest(&[id, &time]),
+            Err(_) => digest(&[host().as_bytes(), &(clock::boot_moment_ns() / 4_000_000_000).to_le_bytes()]),
+        };
+        KEY.store(key, Relaxed);
+        TIME_NAMESPACE.store(now, Relaxed);
+    }
+    KEY.load(Relaxed)
 }
 
 /// Equal for every recorder in this process; different after `fork` and `exec`, and for a reused pid.

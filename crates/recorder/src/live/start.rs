@@ -6,7 +6,7 @@
 
 use std::ptr::{self, NonNull, null_mut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 use super::clock::Clock;
 use super::config::{env, is_enabled, settings};
@@ -49,6 +49,8 @@ static ROOT: AtomicPtr<Root> = AtomicPtr::new(null_mut());
 /// Survives a fork, so that the child finds its parent's folder.
 static LATEST: AtomicPtr<Process> = AtomicPtr::new(null_mut());
 
+static READS_AT_EXIT: AtomicBool = AtomicBool::new(false);
+
 fn load<T>(link: &AtomicPtr<T>) -> Option<&'static T> {
     // SAFETY: each link here is null, or points to what was complete before its release store and is never unmapped.
     unsafe { link.load(Acquire).as_ref() }
@@ -68,6 +70,12 @@ pub unsafe fn wipe_root() {
         // SAFETY: no other thread exists, and all zeros is valid.
         unsafe { root.write_bytes(0, 1) };
     }
+}
+
+/// Says that this copy can read the trace at exit. When it starts it takes that job from older copies in the process,
+/// which could not read its file.
+pub fn offer_to_read_at_exit() {
+    READS_AT_EXIT.store(true, Relaxed);
 }
 
 /// This process, if it has started.
@@ -209,6 +217,10 @@ impl Root {
             place.as_ref()
         };
         process.next_deadline(clock.now());
+        if READS_AT_EXIT.load(Relaxed) {
+            process.file.control.claim(Claim::SummaryOfFormat1);
+            process.file.control.claim(Claim::PerfettoOfFormat1);
+        }
         let is_first = !forked && !process.file.is_guest() && about.rank.unwrap_or(0) == 0;
         if is_first && process.file.control.claim(Claim::Greeting) {
             log::at(Level::Info, format_args!("recording to {}", Lossy(process.folders.own)));
