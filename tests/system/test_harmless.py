@@ -41,7 +41,7 @@ def one_warning(done, cause):
 
 
 def in_mount(mount, *argv, **env):
-    """Runs with ./disk mounted, and copies what is left in ./disk/trace to ./trace. ./free has the free blocks."""
+    """Runs with ./disk mounted. Then ./trace is a copy of ./disk/trace, and ./free has the free blocks."""
     need_root()
     Path("disk").mkdir()
     afterwards = "cp -r disk/trace .; stat --file-system --format %a disk >free"

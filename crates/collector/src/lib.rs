@@ -3,6 +3,7 @@
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 
 mod itt;
+mod large_set;
 mod level_zero;
 mod message;
 mod nvtx;

@@ -340,6 +340,11 @@ SCENARIO(distinct_names) {
         snprintf(name, sizeof name, "%0*ld", (int)number(1), i), task(name);
         if (i == number(2)) kept = S("kept");
     }
+    /* The handles that last are found again. Number 0 was made before the collector was loaded. */
+    for (long i = 1; i < number(0) / 4; i++) {
+        snprintf(name, sizeof name, "%0*ld", (int)number(1), i);
+        CHECK(S(name) == S(name));
+    }
     __itt_task_begin(domain, __itt_null, __itt_null, first), end();
     __itt_task_begin(domain, __itt_null, __itt_null, kept), end();
 }

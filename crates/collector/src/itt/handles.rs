@@ -7,7 +7,7 @@
 //! good. Later ones expire: each works until [`YOUNG_BYTES`] of newer ones have been made, which is long after the task
 //! that it was made for. It then reads as zeros, and never as another's text.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{CStr, c_char, c_int};
 use std::mem::offset_of;
 use std::ptr::{self, NonNull, null};
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,11 +18,14 @@ use rangemark_recorder::text::prefix;
 use rangemark_recorder::{self as recorder, Arena, Count, EventName, Name, Source, guard};
 use static_assertions::const_assert_eq;
 
+use crate::large_set::LargeSet;
 use crate::registry::Registry;
 use crate::session::{MEMORY, NameCell, name_bytes, optional_bytes};
 
 /// Memory for the string handles that live for good: over 262,144 short ones.
 const LASTING_BYTES: usize = 32 << 20;
+/// The part of that for those in [`FIRST`].
+const FIRST_BYTES: usize = 512 << 10;
 const YOUNG_BYTES: usize = 16 << 20;
 
 /// `__itt_domain`.
@@ -104,34 +107,47 @@ pub unsafe extern "C" fn domain_create(text: *const c_char) -> Option<&'static D
 /// Stands for a handle that there was no memory for. It has no text, like one that has expired.
 static NO_STRING: StringHandle = StringHandle::new(null());
 
+/// The handles that live for good. Most programs have only the first, and need no memory for the set.
+static FIRST: Registry<&StringHandle> = Registry::new();
+static LATER: LargeSet<StringHandle> = LargeSet::new();
+
 /// PyTorch calls this for every range.
 pub unsafe extern "C" fn string_handle_create(text: *const c_char) -> Option<NonNull<StringHandle>> {
-    static LASTING: Registry<StringHandle> = Registry::new();
-    static SPENT: AtomicUsize = AtomicUsize::new(0);
     guard(|| {
         // SAFETY: ITT passes null or a C string. The bytes past the limit let the recorder notice the cut.
         let text = prefix(unsafe { name_bytes(text) }, NAME_BYTES + 4);
-        let key = [recorder::hash(text), text.len() as u64];
-        // SAFETY: the key has the length of the handle's text.
-        let has_text = |handle: &&StringHandle| unsafe { std::slice::from_raw_parts(handle.text.cast::<u8>(), text.len()) } == text;
-        if let Some(known) = LASTING.get(key).filter(has_text) {
-            return Some(known.into());
-        }
-        if SPENT.load(Relaxed) >= LASTING_BYTES {
-            return expiring_handle(text).or(Some((&NO_STRING).into()));
-        }
-        SPENT.fetch_add(2 * size_of::<StringHandle>() + text.len(), Relaxed);
-        let copy = MEMORY.keep_all((0..text.len() + 1).map(|index| text.get(index).copied().unwrap_or(0)));
-        let handle = copy.and_then(|copy| LASTING.insert(key, StringHandle::new(copy.as_ptr().cast())));
-        Some(handle.unwrap_or(&NO_STRING).into())
+        let hash = recorder::hash(text);
+        let of_first = FIRST.get([hash, text.len() as u64]).copied().filter(|handle| {
+            // SAFETY: the key has the length of the handle's text.
+            text == unsafe { std::slice::from_raw_parts(handle.text.cast::<u8>(), text.len()) }
+        });
+        // SAFETY: the text of a lasting handle is a C string that is never written.
+        let has_text = |handle: &StringHandle| unsafe { CStr::from_ptr(handle.text) }.to_bytes() == text;
+        let known = of_first.or_else(|| LATER.find(hash, has_text)).map(NonNull::from);
+        known.or_else(|| new_handle(text, hash)).or(Some((&NO_STRING).into()))
     })
 }
 
-/// The handle and its text lie side by side, so that they expire together.
-fn expiring_handle(text: &[u8]) -> Option<NonNull<StringHandle>> {
+#[inline(never)]
+fn new_handle(text: &[u8], hash: u64) -> Option<NonNull<StringHandle>> {
+    static SPENT: AtomicUsize = AtomicUsize::new(0);
     // Only addresses are used up, enough for some sixty million handles.
     static EXPIRING: Arena = Arena::expiring(4 << 30, YOUNG_BYTES);
-    let handle = EXPIRING.allocate(size_of::<StringHandle>() + text.len() + 1)?.cast::<StringHandle>();
+    if SPENT.load(Relaxed) >= LASTING_BYTES {
+        return handle_in(&EXPIRING, text);
+    }
+    let spent = SPENT.fetch_add(2 * size_of::<StringHandle>() + text.len(), Relaxed);
+    // SAFETY: the handle is complete, and this arena never frees it.
+    let handle = unsafe { handle_in(&MEMORY, text)?.as_ref() };
+    if spent < FIRST_BYTES || !LATER.insert(hash, handle) {
+        FIRST.insert([hash, text.len() as u64], handle);
+    }
+    Some(handle.into())
+}
+
+/// The handle and its text lie side by side, so that they expire together.
+fn handle_in(arena: &Arena, text: &[u8]) -> Option<NonNull<StringHandle>> {
+    let handle = arena.allocate(size_of::<StringHandle>() + text.len() + 1)?.cast::<StringHandle>();
     // SAFETY: this thread alone has that much aligned memory, and its last byte is a zero.
     unsafe {
         let copy = handle.add(1).cast::<u8>().as_ptr();
