@@ -101,16 +101,19 @@ def test_a_disk_that_is_full_from_the_start_leaves_a_marker():
     assert any("it is empty" in note for note in report()["notes"])
 
 
+def job_on_tmpfs(options, job, *argv, keep="trace", env=None):
+    """Runs a shell line in a new tmpfs, with the host program as $0, and copies the folder `keep` out."""
+    need_root()
+    Path("disk").mkdir()
+    script = f"mount -t tmpfs -o {options} none disk && cd disk && {job} && cp -r {keep} .."
+    return run(need("unshare"), "--mount", "sh", "-c", script, host(), *argv, env=env)
+
+
 @pytest.mark.parametrize("output", ["trace", "trace/%pid%"])
 @pytest.mark.parametrize("mount", ["size=5m", "size=100m,nr_inodes=300"])
 def test_a_job_of_many_processes_leaves_the_disk_usable_and_warns_once(mount, output):
-    need_root()
-    Path("disk").mkdir()
     job = 'for _ in $(seq 600); do "$0" brief; done; head -c 200000 /dev/zero >result'
-    script = f"mount -t tmpfs -o {mount} none disk && cd disk && {job} && cp -r trace .."
-    done = run(
-        need("unshare"), "--mount", "sh", "-c", script, host(), env=RECORD | {"RANGEMARK_OUTPUT": output}
-    )
+    done = job_on_tmpfs(mount, job, env=RECORD | {"RANGEMARK_OUTPUT": output})
     assert done.stdout == "10\n" * 600
     one_warning(done, "the disk is nearly full")
     found = report()
@@ -120,24 +123,16 @@ def test_a_job_of_many_processes_leaves_the_disk_usable_and_warns_once(mount, ou
 
 
 def test_the_launchers_of_many_ranks_make_no_file_below_the_floor():
-    need_root()
-    Path("disk").mkdir()
     ranks = 'for rank in $(seq 30); do RANK=$rank WORLD_SIZE=30 "$1" record -o trace "$0" brief; done'
     job = f"head -c 990K /dev/zero >full && {ranks}; head -c 20000 /dev/zero >result"
-    script = f"mount -t tmpfs -o size=1m none disk && cd disk && {job} && cp -r trace .."
-    done = run(need("unshare"), "--mount", "sh", "-c", script, host(), command())
+    done = job_on_tmpfs("size=1m", job, command())
     one_warning(done, "the disk is nearly full")
     assert ([file.name for file in Path("trace").iterdir()], report()["lost"]) == (["lost.tally"], 300)
 
 
 def test_the_default_folders_of_many_processes_leave_the_disk_usable_too():
-    need_root()
-    Path("disk").mkdir()
     job = 'for _ in $(seq 200); do "$0" brief; done; head -c 40000 /dev/zero >result'
-    script = f"mount -t tmpfs -o size=1m none disk && cd disk && {job} && cp -r rangemark-out .."
-    done = run(
-        need("unshare"), "--mount", "sh", "-c", script, host(), env=RECORD | {"RANGEMARK_OUTPUT": None}
-    )
+    done = job_on_tmpfs("size=1m", job, keep="rangemark-out", env=RECORD | {"RANGEMARK_OUTPUT": None})
     one_warning(done, "the disk is nearly full")
     found = report("rangemark-out")
     assert found["rows"][0]["calls"] + found["lost"] == 2000

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
-use std::fmt;
 use std::sync::Mutex;
 
-use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Arg, Count, Key, Kind, Name, Source, Time, Value, label};
+use rangemark_recorder::{
+    self as recorder, Arg, Count, Key, Kind, Name, Source, Time, Value, formatted_label, label,
+};
 
 use crate::abi::{self, ENTER, EXIT, Record, Sdk, sized};
 
@@ -73,12 +73,6 @@ pub(crate) unsafe fn on_stream(record: &Record, carried: &mut u64) -> Option<()>
 
 fn number(key: &str, value: impl Into<u64>) -> Arg<'static> {
     Arg::new(label(key.as_bytes()), Value::Uint(value.into()))
-}
-
-fn formatted_label(text: fmt::Arguments<'_>) -> &'static Name {
-    let mut buffer = Text::<32>::new();
-    buffer.print(text);
-    label(buffer.as_bytes())
 }
 
 /// The arguments of a kernel or a copy, on the stack.

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use level_zero_sys::{ZE_RESULT_SUCCESS, ze_result_t};
+pub(crate) use rangemark_recorder::formatted_label;
 use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, Arg, Count, Kind, Name, Source, Time, Value};
 pub(crate) use rangemark_recorder::{Key, cancel, label};
@@ -42,13 +43,6 @@ pub(crate) struct Words {
 /// The name of a call or of device work, which unlike a label is filtered.
 pub(crate) fn name(text: &[u8]) -> Label {
     recorder::name(WORDS.domain, text)
-}
-
-/// A short label, made without the heap.
-pub(crate) fn formatted_label(text: fmt::Arguments<'_>) -> Label {
-    let mut buffer = Text::<128>::new();
-    buffer.print(text);
-    label(buffer.as_bytes())
 }
 
 pub(crate) fn is_recording() -> bool {

@@ -6,10 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 
-use rangemark_recorder::{Level, Modes, Settings};
+use rangemark_recorder::{Level, Settings};
 
 use super::libraries::COLLECTOR;
-use super::{Options, log_level, rocm, shell, warn};
+use super::{Options, inherited_settings, log_level, rocm, shell, warn};
 
 /// A change to the environment.
 pub enum Variable {
@@ -75,17 +75,13 @@ fn inherited(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
-fn inherited_modes() -> Modes {
-    Settings::DEFAULT.overlaid(rangemark_recorder::env, drop).modes
-}
-
 fn wants_level_zero(options: &Options) -> bool {
-    options.level_zero || inherited_modes().level_zero
+    options.level_zero || inherited_settings().modes.level_zero
 }
 
 /// The user's `RANGEMARK` with ours added. `summary` goes, since there is one for all processes, and so does `off`.
 fn modes(options: &Options) -> String {
-    let user = inherited_modes();
+    let user = inherited_settings().modes;
     let switches = [
         ("l0", wants_level_zero(options)),
         ("paused", options.paused || user.paused),

@@ -9,10 +9,11 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
 use rangemark_recorder::format::header::{self, Header};
-use rangemark_recorder::{GUEST_FILE_VARIABLE, Settings, limits};
+use rangemark_recorder::{GUEST_FILE_VARIABLE, limits};
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 
 use super::environment::Variable;
+use super::inherited_settings;
 
 /// Out of the way of the numbers that shells and `LISTEN_FDS` use, and next to the recorder's own.
 const DESCRIPTOR: i32 = 62;
@@ -30,11 +31,10 @@ impl GuestFile {
 
     /// Creates it, and gives the variable that leads to it.
     pub fn create(path: PathBuf, keep_last: Option<u64>) -> io::Result<(Self, Variable)> {
-        let inherited = Settings::DEFAULT.overlaid(rangemark_recorder::env, drop);
         let system = rustix::system::uname();
         let about = Header {
             flags: header::FLAG_GUESTS_ONLY,
-            ring_size: keep_last.or(inherited.keep_last).map_or(0, limits::ring_size),
+            ring_size: keep_last.or(inherited_settings().keep_last).map_or(0, limits::ring_size),
             host: system.nodename().to_bytes(),
             ..Header::default()
         };

@@ -172,9 +172,14 @@ fn not_started(program: &Path, error: &io::Error) -> Outcome {
     Outcome { trace: None, pid: 0, status: ExitStatus::from_raw(if missing { 127 } else { 126 } << 8) }
 }
 
+/// What this process's environment asks for, less any wrong value.
+pub fn inherited_settings() -> Settings<'static> {
+    Settings::DEFAULT.overlaid(rangemark_recorder::env, drop)
+}
+
 /// How much `RANGEMARK_LOG` wants said.
 pub fn log_level() -> Level {
-    Settings::DEFAULT.overlaid(rangemark_recorder::env, drop).log
+    inherited_settings().log
 }
 
 /// Says something that `RANGEMARK_LOG=quiet` silences.

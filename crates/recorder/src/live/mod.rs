@@ -46,7 +46,8 @@ pub use events::*;
 pub use gate::Gate;
 pub use guard::guard;
 pub use names::{
-    EventName, NAME_OF_TASK, Name, NameMap, Site, domain, event_name, hash, label, name, site, site_scope,
+    EventName, NAME_OF_TASK, Name, NameMap, Site, domain, event_name, formatted_label, hash, label, name,
+    site, site_scope,
 };
 pub use process::{
     claim, count, is_forked, is_paused, is_recording, name_other_thread, note, pause, resume, trace_file,

@@ -45,8 +45,7 @@ fn mapped_libraries() -> BTreeSet<String> {
 pub fn check_level_zero(findings: &mut Findings) {
     let chosen = std::env::var_os("ZE_ENABLE_ALT_DRIVERS");
     // Most machines have no Intel GPU, which is a problem only for someone who asks for one.
-    let wanted = chosen.is_some()
-        || rangemark_recorder::Settings::DEFAULT.overlaid(rangemark_recorder::env, drop).modes.level_zero;
+    let wanted = chosen.is_some() || crate::launch::inherited_settings().modes.level_zero;
     let absent = if wanted { Findings::problem } else { Findings::note };
     let ze = match Loader::open() {
         Ok(ze) => ze,

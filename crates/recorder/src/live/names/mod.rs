@@ -24,7 +24,7 @@ use super::process::{Process, count};
 use crate::format::block::{self, Head, NameHead};
 use crate::format::{Count, Source, record};
 use crate::limits::{NAME_BYTES, TOO_MANY_NAMES};
-use crate::text::prefix;
+use crate::text::{Text, prefix};
 
 /// An entry of the table: a name, a domain, a site or a label. It lives for good.
 #[repr(C)]
@@ -128,6 +128,14 @@ pub fn domain(source: Source, text: &[u8]) -> &'static Name {
 #[inline]
 pub fn label(text: &[u8]) -> &'static Name {
     table::find_at_root(About::LABEL.scope, text).unwrap_or_else(|| intern(About::LABEL, text))
+}
+
+/// A [`label`] of up to 127 bytes, made without the heap.
+#[inline]
+pub fn formatted_label(text: std::fmt::Arguments<'_>) -> &'static Name {
+    let mut buffer = Text::<128>::new();
+    buffer.print(text);
+    label(buffer.as_bytes())
 }
 
 /// The entry for `text` in a domain or at a [`site_scope`], for a caller that keeps it. Others use [`event_name`].
