@@ -339,7 +339,7 @@ def test_with_two_drivers_and_the_validation_layer(loader):
 def test_every_call_that_the_loader_can_trace_is_traced(loader):
     symbols = run(need("nm"), "-D", loader_file(loader)).stdout
     offered = set(re.findall(r"zelTracer(\w+)RegisterCallback", symbols)) - {"DriverExtension"}
-    listed = (ROOT / "crates/level-zero/src/calls.txt").read_text().split()
+    listed = (ROOT / "crates/gpu/level-zero/src/calls.txt").read_text().split()
     assert offered <= {re.sub("^zer?", "", name) for name in listed}
     stderr = scenario(loader, "basics", env={"RANGEMARK_LOG": "debug"}).stderr
     assert f"level-zero: tracing {len(offered)} functions" in stderr

@@ -40,7 +40,7 @@ def write_workspace(folder, commit):
         "old": package("old", f"rangemark = {released}", programs("old-", theirs)),
         "new": package(
             "new",
-            f'{today}released = {released}\nlevel-zero-sys = {{ path = "{ROOT}/crates/level-zero-sys" }}',
+            f'{today}released = {released}\nlevel-zero-sys = {{ path = "{ROOT}/crates/gpu/level-zero-sys" }}',
             programs("new-", theirs | more),
         ),
     }

@@ -6,11 +6,11 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use rangemark_recorder::{self as recorder, Arena, Count, EventName, Name, Role, Settings, Shield};
+use rangemark_recorder::{self as recorder, Arena, BlockedSignals, Count, EventName, Name, Role, Settings};
 
 /// Memory for what the program creates or registers.
-pub static MEMORY: Arena = Arena::new(MOST_MEMORY);
-pub const MOST_MEMORY: usize = 256 << 20;
+pub static MEMORY: Arena = Arena::new(MAX_MEMORY);
+pub const MAX_MEMORY: usize = 256 << 20;
 
 /// Tells a copy of the `rangemark` crate that this library is the collector, so that it records directly.
 #[unsafe(no_mangle)]
@@ -21,7 +21,7 @@ pub extern "C" fn rangemark_collector_v1() -> u32 {
 /// Readies the recorder; false under `RANGEMARK=off`. It makes no file and prints nothing but warnings.
 pub fn start() -> bool {
     if !recorder::is_enabled() {
-        let _shield = Shield::new();
+        let _shield = BlockedSignals::new();
         recorder::configure(|| recorder::settings_from_env(Settings::DEFAULT));
         recorder::enable(Role::Tool);
         rangemark_trace::at_exit::arm();

@@ -5,7 +5,7 @@ use std::{io, panic, thread};
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 /// The reader cannot keep more busy, and each holds a job's memory.
-const MOST_WORKERS: usize = 8;
+const MAX_WORKERS: usize = 8;
 
 /// Hands a job on. It waits while too many are under way.
 pub type Submit<'a, J> = &'a (dyn Fn(J) -> io::Result<()> + Sync);
@@ -21,7 +21,7 @@ pub fn run<J: Send, R: Send, T: Send>(
     work: impl Fn(J) -> io::Result<R> + Sync,
     mut collect: impl FnMut(R) -> io::Result<()>,
 ) -> io::Result<T> {
-    let workers = cores().min(MOST_WORKERS);
+    let workers = cores().min(MAX_WORKERS);
     let (jobs, waiting) = bounded::<(J, Sender<io::Result<R>>)>(workers);
     let (promises, promised) = bounded::<Receiver<io::Result<R>>>(workers + 1);
     let stopped = || io::Error::other("the export was stopped");

@@ -9,7 +9,7 @@ use crate::json::{Append, piece};
 use crate::pipeline::Submit;
 
 /// A batch ends early once its rarer columns take this much.
-const MOST_EXTRA_BYTES: usize = 4 << 20;
+const MAX_EXTRA_BYTES: usize = 4 << 20;
 
 /// The columns that every event has.
 pub struct Row {
@@ -92,7 +92,7 @@ impl Sink for Batcher<'_> {
         let Event { id, parent, start_ns, end_ns, name, thread, kind, unfinished, details, .. } = *event;
         let extra = if event.is_bare() { u32::MAX } else { self.batch.add_extra(self.trace, details) };
         self.batch.rows.push(Row { id, parent, start_ns, end_ns, name, thread, kind, unfinished, extra });
-        if self.batch.rows.len() >= self.rows || self.batch.extra_bytes >= MOST_EXTRA_BYTES {
+        if self.batch.rows.len() >= self.rows || self.batch.extra_bytes >= MAX_EXTRA_BYTES {
             self.flush(self.batch.rows.len());
         }
     }

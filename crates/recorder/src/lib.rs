@@ -9,15 +9,10 @@
 //! `domain` and `name`, and records with `begin`, `end` and their relatives. The first of those
 //! calls creates the files.
 
-pub mod fields;
-pub mod filter;
-pub mod format;
 pub mod launcher;
-pub mod limits;
 pub mod settings;
-pub mod text;
 
-pub use format::{Count, Kind, Source};
+pub use rangemark_format::{self as format, Count, Kind, Source, fields, filter, limits, text};
 pub use settings::{Level, Modes, Settings};
 
 cfg_if::cfg_if! {

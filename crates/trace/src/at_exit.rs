@@ -21,7 +21,7 @@ use rangemark_recorder::format::EXTENSION;
 use rangemark_recorder::format::header::{self, Anchor, Header};
 use rangemark_recorder::limits::PATH_BYTES;
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Claim, Level, Shield, log};
+use rangemark_recorder::{self as recorder, BlockedSignals, Claim, Level, log};
 
 use crate::child::{self, Failure};
 use crate::order::Order;
@@ -66,7 +66,7 @@ fn finish_on_new_thread() {
         return;
     }
     let mut thread = std::mem::MaybeUninit::uninit();
-    let shield = Shield::new();
+    let shield = BlockedSignals::new();
     // SAFETY: the place for the id is live, and `work` ignores its argument.
     let error = unsafe { libc::pthread_create(thread.as_mut_ptr(), ptr::null(), work, ptr::null_mut()) };
     drop(shield);

@@ -20,7 +20,7 @@ use std::ffi::{CStr, c_int};
 use std::os::unix::process::parent_id;
 use std::{fmt, hint, io, mem, panic, process, ptr};
 
-use rangemark_recorder::text::number;
+use rangemark_format::text::number;
 
 use crate::parallel;
 

@@ -1,11 +1,11 @@
 //! From ticks to nanoseconds: one conversion for everything that a host recorded between two boots.
 
-use rangemark_recorder::format::header::Anchor;
+use rangemark_format::header::Anchor;
 
 use crate::order::Order;
 
 /// Anchors are good to some tens of nanoseconds, so a slope between closer ones than this is noise.
-const LEAST_SPACING_NS: u64 = 10_000_000;
+const MIN_SPACING_NS: u64 = 10_000_000;
 const FRACTION_BITS: u32 = 44;
 
 /// A straight piece of a [`Curve`].
@@ -48,14 +48,14 @@ impl Curve {
             }
             // The newest point always stays, in place of a predecessor that was too near its own.
             if let [.., before, last] = kept[..] {
-                if spacing(before, last) < LEAST_SPACING_NS {
+                if spacing(before, last) < MIN_SPACING_NS {
                     kept.pop();
                 }
             }
             kept.push(point);
         }
         if let [.., _, before, last] = kept[..] {
-            if spacing(before, last) < LEAST_SPACING_NS {
+            if spacing(before, last) < MIN_SPACING_NS {
                 kept.remove(kept.len() - 2);
             }
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use rangemark_recorder::format::header::VERSION;
+use rangemark_format::header::VERSION;
 
 /// A file or folder, and what is wrong with it.
 #[derive(Debug)]

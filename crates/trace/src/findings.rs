@@ -6,7 +6,7 @@ use crate::text::units::inflected;
 use crate::{Count, Ending, Process, Selection, Trace, fold};
 
 /// Notes of one sort beyond this many are only counted.
-const MOST_ALIKE: usize = 10;
+const MAX_ALIKE: usize = 10;
 
 /// What is missing from a trace, or odd about it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -144,9 +144,9 @@ fn recorded_notes(trace: &Trace) -> Vec<String> {
 }
 
 fn shortened(mut notes: Vec<String>) -> Vec<String> {
-    if notes.len() > MOST_ALIKE + 1 {
-        let more = notes.len() - MOST_ALIKE;
-        notes.truncate(MOST_ALIKE);
+    if notes.len() > MAX_ALIKE + 1 {
+        let more = notes.len() - MAX_ALIKE;
+        notes.truncate(MAX_ALIKE);
         notes.push(format!("and {more} more notes like these"));
     }
     notes

@@ -1,6 +1,6 @@
 //! Internal to rangemark: trace files as one event stream, statistics, the summary and Perfetto.
 
-#[cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+#[cfg(all(feature = "at-exit", target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 pub mod at_exit;
 pub mod chunks;
 pub mod perfetto;
@@ -9,7 +9,7 @@ pub mod stats;
 pub mod text;
 pub mod timeline;
 
-#[cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+#[cfg(all(feature = "at-exit", target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 mod child;
 mod clock;
 mod error;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-pub use rangemark_recorder::{Count, Kind, Source};
+pub use rangemark_format::{Count, Kind, Source};
 
 /// An index into [`Trace::names`](crate::Trace::names). Equal source, domain, text and site give an equal id.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]

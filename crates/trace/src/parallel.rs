@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 /// Each worker holds a few files open, and clusters often allow only 256.
-const MOST_WORKERS: usize = 32;
+const MAX_WORKERS: usize = 32;
 
 static ONE_THREAD: AtomicBool = AtomicBool::new(false);
 
@@ -38,7 +38,7 @@ fn on_workers(jobs: usize, work: &(dyn Fn() + Sync)) {
     if jobs <= 1 || ONE_THREAD.load(Ordering::Relaxed) {
         return work();
     }
-    let workers = thread::available_parallelism().map_or(1, usize::from).min(jobs).min(MOST_WORKERS);
+    let workers = thread::available_parallelism().map_or(1, usize::from).min(jobs).min(MAX_WORKERS);
     thread::scope(|scope| {
         // A process at its thread limit still gets its answer.
         let others: Vec<_> =

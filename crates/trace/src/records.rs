@@ -1,7 +1,7 @@
 //! Decoding the records of a block.
 
-use rangemark_recorder::format::record::{self, value};
-use rangemark_recorder::format::{u32_at, u64_at};
+use rangemark_format::record::{self, value};
+use rangemark_format::{u32_at, u64_at};
 
 /// A record. Payloads are not checked yet.
 #[derive(Clone, Copy)]

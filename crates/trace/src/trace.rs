@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 
-use rangemark_recorder::format::block::FLAG_NAMES;
+use rangemark_format::block::FLAG_NAMES;
 
 use crate::clock::Clock;
 use crate::index::{self, File, Stream, Unit};

@@ -6,12 +6,12 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use rangemark_recorder::format::block::{self, Head, NameHead};
-use rangemark_recorder::format::header;
-pub use rangemark_recorder::format::header::{Anchor, Header};
-use rangemark_recorder::format::record::{self, key, value};
-use rangemark_recorder::limits;
-use rangemark_recorder::text::prefix;
+use rangemark_format::block::{self, Head, NameHead};
+use rangemark_format::header;
+pub use rangemark_format::header::{Anchor, Header};
+use rangemark_format::limits;
+use rangemark_format::record::{self, key, value};
+use rangemark_format::text::prefix;
 
 use crate::{Kind, Source, Value};
 

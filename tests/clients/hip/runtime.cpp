@@ -42,7 +42,7 @@ using Record = rocprofiler_callback_tracing_record_t;
 using Symbol = rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t;
 using HipData = rocprofiler_callback_tracing_hip_api_data_t;
 
-// The numbers in crates/hip-tool/src/abi.rs.
+// The numbers in crates/gpu/hip/src/abi.rs.
 static_assert(sizeof(rocprofiler_tool_configure_result_t) == 32 && offsetof(rocprofiler_client_id_t, name) == 8);
 static_assert(sizeof(Record) == 64 && offsetof(Record, kind) == 40 && offsetof(Record, payload) == 56);
 static_assert(offsetof(DispatchData, info.agent_id) == 32 && offsetof(DispatchData, info.grid_size) == 84);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use rangemark_recorder::format::control;
+use rangemark_format::control;
 use rangemark_trace::text::{printable, units};
 use rangemark_trace::{Naming, Trace};
 

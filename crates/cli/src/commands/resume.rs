@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rangemark_recorder::format::control;
+use rangemark_format::control;
 
 /// Let a paused program record again
 #[derive(clap::Args)]

@@ -16,11 +16,8 @@ pub fn or_latest(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     // A folder's own time would change with every export into it.
     let written = |folder: PathBuf| {
         let is_ours = |file: &PathBuf| {
-            let ours = [
-                rangemark_recorder::format::EXTENSION,
-                rangemark_trace::runs::ENDED,
-                rangemark_trace::runs::RUNNING,
-            ];
+            let ours =
+                [rangemark_format::EXTENSION, rangemark_trace::runs::ENDED, rangemark_trace::runs::RUNNING];
             file.extension().is_some_and(|extension| ours.iter().any(|ours| extension == *ours))
         };
         let newest =

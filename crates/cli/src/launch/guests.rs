@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
-use rangemark_recorder::format::header::{self, Header};
+use rangemark_format::header::{self, Header};
 use rangemark_recorder::{GUEST_FILE_VARIABLE, limits};
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 

@@ -14,8 +14,8 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{env, io, thread};
 
 use anyhow::{Context, Result};
+use rangemark_format::text::{Lossy, Text};
 use rangemark_recorder::launcher;
-use rangemark_recorder::text::{Lossy, Text};
 use rangemark_trace::runs::{ENDED, Ending, RUNNING, Run};
 
 use super::folder::{files, holds_trace, rank};

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use rangemark_recorder::text::Lossy;
+use rangemark_format::text::Lossy;
 use rangemark_trace::text::printable;
 
 /// The word, quoted if any POSIX shell would otherwise change it.

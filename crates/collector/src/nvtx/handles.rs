@@ -13,7 +13,7 @@ use rangemark_recorder::{self as recorder, Count, EventName, Name, Source, Value
 
 use crate::message::Arguments;
 use crate::registry::Registry;
-use crate::session::{MEMORY, MOST_MEMORY, NameCell};
+use crate::session::{MAX_MEMORY, MEMORY, NameCell};
 
 const DEFAULT_TEXT: &[u8] = b"nvtx";
 /// What is kept of a string once memory runs short: enough for nearly any name.
@@ -103,7 +103,7 @@ impl Registered {
         if let Some(known) = ALL.get(key).filter(|known| text.starts_with(known.text)) {
             return known;
         }
-        let text = if MEMORY.bytes() > MOST_MEMORY / 2 { prefix(text, SHORT_STRING) } else { text };
+        let text = if MEMORY.bytes() > MAX_MEMORY / 2 { prefix(text, SHORT_STRING) } else { text };
         let kept = MEMORY.keep_all(text.iter().copied());
         kept.and_then(|kept| ALL.insert(key, Self::of(kept, kept.len() < whole.len()))).unwrap_or_else(|| {
             recorder::count(Count::TooManyNames);

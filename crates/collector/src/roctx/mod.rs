@@ -25,7 +25,7 @@ fn domain() -> &'static Name {
     #[inline(never)]
     fn first_call() -> &'static Name {
         // A handler that annotated meanwhile would come here too, into the loader and `malloc` a second time.
-        let _shield = recorder::Shield::new();
+        let _shield = recorder::BlockedSignals::new();
         session::start();
         forward::find_profiler();
         DOMAIN.set(recorder::domain(Source::Roctx, b"roctx"))

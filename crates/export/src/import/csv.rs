@@ -13,11 +13,11 @@ use super::name_cut;
 use super::repeats::Origin;
 use super::rows::{self, Call, Number, Rows, Work};
 use super::runs::TableRuns;
-use super::sheet::{Cells, Fault, Lines, MOST_ROW_BYTES, NotWhole, whole};
+use super::sheet::{Cells, Fault, Lines, MAX_ROW_BYTES, NotWhole, whole};
 use crate::rocprof::agents;
 
 /// How far down the header may be.
-const MOST_TITLE_LINES: u64 = 100;
+const MAX_TITLE_LINES: u64 = 100;
 /// A spreadsheet keeps 15 digits of a number.
 const ROUNDED_FROM: u64 = 10u64.pow(15);
 /// So many long times that all end in 0 are taken to be rounded.
@@ -58,7 +58,7 @@ impl Table {
     /// Finds the header. `None` if the file has none that is known.
     pub fn open(path: &Path) -> Result<Option<Self>> {
         let (mut lines, mut row, mut cells) = (Lines::open(path)?, Vec::new(), Cells::default());
-        while lines.number < MOST_TITLE_LINES && lines.append(&mut row)? && row.len() < 1 << 16 {
+        while lines.number < MAX_TITLE_LINES && lines.append(&mut row)? && row.len() < 1 << 16 {
             for separator in *b",;\t|" {
                 let quote = if row.starts_with(b"'") { b'\'' } else { b'"' };
                 if cells.split(&row, separator, quote).is_err() {
@@ -153,10 +153,10 @@ impl Table {
                 if self.cells.split_around(&self.row, self.separator, text.1, count).is_some() {
                     break;
                 }
-                ensure!(fault == Fault::Open && self.row.len() < MOST_ROW_BYTES, "a quote is out of place");
+                ensure!(fault == Fault::Open && self.row.len() < MAX_ROW_BYTES, "a quote is out of place");
                 // Only a line with a quote can close the cell, so the row is not split again for others.
                 let mut from = self.row.len();
-                while !self.row[from..].contains(&self.quote) && self.row.len() < MOST_ROW_BYTES {
+                while !self.row[from..].contains(&self.quote) && self.row.len() < MAX_ROW_BYTES {
                     from = self.row.len();
                     ensure!(self.lines.append(&mut self.row)?, "a quote is never closed");
                 }

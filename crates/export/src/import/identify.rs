@@ -6,7 +6,7 @@ use std::io::BufRead;
 use std::path::Path;
 
 use anyhow::Result;
-use rangemark_recorder::format::{control, header};
+use rangemark_format::{control, header};
 
 use super::csv::Table;
 use super::{decode, files, json};

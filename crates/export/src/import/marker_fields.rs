@@ -1,4 +1,4 @@
-//! The texts of markers that have [fields](rangemark_recorder::fields). Nearly each is different, so they wait on
+//! The texts of markers that have [fields](rangemark_format::fields). Nearly each is different, so they wait on
 //! disk while the rows are sorted, and only their names stay in memory.
 
 use std::fs::File;

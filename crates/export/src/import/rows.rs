@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::Path;
 
-use rangemark_recorder::fields;
-use rangemark_recorder::limits::TOO_MANY_NAMES;
+use rangemark_format::fields;
+use rangemark_format::limits::TOO_MANY_NAMES;
 use rangemark_trace::{Kind, Source};
 
 use super::marker_fields::{Spool, Spooled};
@@ -15,7 +15,7 @@ use super::sorter::{Sorted, Sorter};
 
 /// Names are the one thing that stays in memory. Each counts for its text and this much more.
 const NAME_OVERHEAD: usize = 64;
-const MOST_NAME_BYTES: usize = 96 << 20;
+const MAX_NAME_BYTES: usize = 96 << 20;
 
 /// Texts, numbered in order of arrival.
 #[derive(Default)]
@@ -27,7 +27,7 @@ struct Texts {
 impl Texts {
     /// `None` once there are too many.
     fn id(&mut self, text: &[u8]) -> Option<u32> {
-        self.ids.get(text).copied().or_else(|| (self.bytes < MOST_NAME_BYTES).then(|| self.add(text)))
+        self.ids.get(text).copied().or_else(|| (self.bytes < MAX_NAME_BYTES).then(|| self.add(text)))
     }
 
     /// Adds a text whatever the limit.

@@ -9,7 +9,7 @@ use std::path::Path;
 use super::decode::{self, Text};
 
 /// Far beyond any real row, so that a stray quote or a file of another kind fails quickly.
-pub const MOST_ROW_BYTES: usize = 16 << 20;
+pub const MAX_ROW_BYTES: usize = 16 << 20;
 
 /// The lines of a file.
 pub struct Lines {
@@ -30,7 +30,7 @@ impl Lines {
     /// Appends a line with its ending. False at the end of the file.
     pub fn append(&mut self, row: &mut Vec<u8>) -> io::Result<bool> {
         let before = row.len();
-        self.file.by_ref().take(MOST_ROW_BYTES as u64).read_until(self.ending, row)?;
+        self.file.by_ref().take(MAX_ROW_BYTES as u64).read_until(self.ending, row)?;
         self.number += 1;
         Ok(row.len() > before)
     }

@@ -6,10 +6,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::Path;
 
-use rangemark_recorder::fields::{self, FieldValue};
-use rangemark_recorder::format::{EXTENSION, header};
-use rangemark_recorder::limits;
-use rangemark_recorder::text::Lossy;
+use rangemark_format::fields::{self, FieldValue};
+use rangemark_format::limits;
+use rangemark_format::text::Lossy;
+use rangemark_format::{EXTENSION, header};
 use rangemark_trace::writer::{Field, Header, Id, Step, StreamId, Writer};
 use rangemark_trace::{Kind, Value};
 

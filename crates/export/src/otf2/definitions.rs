@@ -32,7 +32,7 @@ const HOST: u8 = 1;
 const ACCELERATOR: u8 = 2;
 
 /// Arguments may have any number of texts. Past this many, one may be defined twice.
-const MOST_REMEMBERED: usize = 1 << 15;
+const MAX_REMEMBERED: usize = 1 << 15;
 
 /// A thread or a lane whose events have been written.
 pub struct Location {
@@ -99,7 +99,7 @@ impl Definitions {
             return id;
         }
         let id = self.define(STRING, |out| out.bytes(text.replace('\0', "\\x00").as_bytes()).bytes(&[0]));
-        if self.strings.len() < MOST_REMEMBERED {
+        if self.strings.len() < MAX_REMEMBERED {
             self.strings.insert(text.into(), id);
         }
         id

@@ -30,7 +30,7 @@ const LEAVE: u8 = 13;
 const METRIC: u8 = 31;
 
 /// An event's records must fit in a chunk.
-const MOST_ARGUMENTS: usize = 1000;
+const MAX_ARGUMENTS: usize = 1000;
 /// What one sink's locations buffer between them.
 const BUFFER_BYTES: usize = 16 << 20;
 /// An archive may have this many lanes, or so many for each process if that is more.
@@ -217,7 +217,7 @@ impl<'a> Writer<'a> {
 impl Archive<'_> {
     fn attributes(&self, out: &mut Vec<u8>, event: &Event<'_>) {
         let facts: Vec<_> = self.timeline.facts(event).collect();
-        let own = event.details.args.iter().take(MOST_ARGUMENTS);
+        let own = event.details.args.iter().take(MAX_ARGUMENTS);
         let own = own.map(|(key, value)| (self.timeline.trace.name(*key).text.as_str(), value));
         let all: Vec<_> = own.chain(facts.iter().map(|(key, value)| (*key, value))).collect();
         if all.is_empty() {

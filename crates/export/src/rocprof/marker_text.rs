@@ -1,7 +1,7 @@
 //! rocprofv3's tables have a marker's text as the program wrote it, and scripts look for `seq = ` in it.
-//! So the [fields](rangemark_recorder::fields) that became arguments go back in.
+//! So the [fields](rangemark_format::fields) that became arguments go back in.
 
-use rangemark_recorder::fields::{PYTORCH_KEYS, XLA_SUBJECTS};
+use rangemark_format::fields::{PYTORCH_KEYS, XLA_SUBJECTS};
 use rangemark_trace::{Event, Source, Trace};
 
 /// The text of a roctx marker; `None` if that is just its name.

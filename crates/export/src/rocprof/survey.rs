@@ -14,7 +14,7 @@ use super::{Table, Work};
 pub type Kernel = (NameId, [u64; 3]);
 
 /// More nodes than any machine has.
-const MOST_AGENTS: u64 = 4096;
+const MAX_AGENTS: u64 = 4096;
 
 pub struct Survey<'a> {
     pub trace: &'a Trace,
@@ -85,7 +85,7 @@ impl<'a> Survey<'a> {
     /// The agents of the first of these processes that was imported with them, or else stand-ins.
     pub fn agents(&self, processes: std::ops::Range<usize>) -> Vec<Agent> {
         let mut files = self.trace.processes[processes].iter().flat_map(|process| &process.files);
-        let last = self.agents.keys().rfind(|&&agent| agent < MOST_AGENTS).copied().unwrap_or(0);
+        let last = self.agents.keys().rfind(|&&agent| agent < MAX_AGENTS).copied().unwrap_or(0);
         let label = |agent| Some(&self.trace.name((*self.agents.get(&agent)?)?).text);
         let stand_in = |agent| agents::stand_in(agent, label(agent));
         files.find_map(|file| agents::load(file)).unwrap_or_else(|| (0..=last).map(stand_in).collect())

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use super::file::{File, Refusal};
-use super::sys::Shield;
+use super::sys::BlockedSignals;
 use crate::format::block::{self, HEAD_SIZE, Head};
 use crate::format::{record, u32_at};
 
@@ -25,7 +25,7 @@ pub struct Buffer(NonNull<u8>);
 
 impl Buffer {
     /// Adds a buffer to the file, with room for `capacity` bytes of records. It stays mapped for good.
-    pub fn create(capacity: usize, file: &File, shield: &Shield) -> Result<Self, Refusal> {
+    pub fn create(capacity: usize, file: &File, shield: &BlockedSignals) -> Result<Self, Refusal> {
         let outer = file.map_block(block::BUFFER, HEADS + capacity, shield)?;
         // SAFETY: the block has two heads.
         Ok(Self(unsafe { outer.add(HEAD_SIZE) }))

@@ -91,7 +91,7 @@ pub fn enable(role: Role) {
         return;
     }
     // Pinning calls the loader, which a signal handler must not enter a second time.
-    let _shield = sys::Shield::new();
+    let _shield = sys::BlockedSignals::new();
     AS_TOOL.store(role == Role::Tool, Ordering::Relaxed);
     hooks::pin_library();
     identity::origin();

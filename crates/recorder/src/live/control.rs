@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::folder::Path;
-use super::sys::{self, Page, Shield};
+use super::sys::{self, BlockedSignals, Page};
 use crate::format::control::{BYTES_USED, CLAIMS, EXTENSION, MAGIC, PAUSED, RUNNING, STATE};
 
 /// A job that only one recorder in a process does. The numbers are shared between versions.
@@ -33,7 +33,7 @@ pub struct Control(Page);
 
 impl Control {
     /// Maps the page of the process with this key, creating it if this recorder is the first.
-    pub fn open(folder: &mut Path, process: u64, paused: bool, shield: &Shield) -> sys::Result<Self> {
+    pub fn open(folder: &mut Path, process: u64, paused: bool, shield: &BlockedSignals) -> sys::Result<Self> {
         let length = folder.as_bytes().len();
         folder.print(format_args!("/.{process:016x}.{EXTENSION}"));
         let shared = Page::open_shared(folder.as_c_str(), shield);

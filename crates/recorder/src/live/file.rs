@@ -15,7 +15,7 @@ use super::descriptor::Descriptor;
 use super::disk;
 use super::folder::Path;
 use super::slabs::{Slab, Slabs};
-use super::sys::{self, Error, Fd, Owned, Page, Shield, Space};
+use super::sys::{self, BlockedSignals, Error, Fd, Owned, Page, Space};
 use crate::format::block::{self, HEAD_SIZE, Head};
 use crate::format::header::{self, Anchor, Header};
 use crate::format::{Count, EXTENSION, control};
@@ -85,7 +85,7 @@ impl File {
         about: &Header<'_>,
         control: Control,
         max_size: u64,
-        shield: &Shield,
+        shield: &BlockedSignals,
     ) -> sys::Result<Self> {
         let first = create_new(path, about)?;
         // The lock comes first, so that a reader who finds a header never takes a live process for dead.
@@ -122,7 +122,7 @@ impl File {
         about: &Header<'_>,
         paused: bool,
         max_size: u64,
-        shield: &Shield,
+        shield: &BlockedSignals,
     ) -> Result<Self, Refusal> {
         let mut file = Self::on(descriptor, Control::on(Page::private()?, paused), max_size)?;
         file.guest = file.shared.long(header::GUESTS).fetch_add(1, Relaxed) as u32 + 1;
@@ -180,7 +180,7 @@ impl File {
         place(before)
     }
 
-    fn write(&self, head: Head, body: &[u8], offset: u64, shield: &Shield) -> Result<(), Refusal> {
+    fn write(&self, head: Head, body: &[u8], offset: u64, shield: &BlockedSignals) -> Result<(), Refusal> {
         let head = Head { guest: self.guest, ..head }.sealed(body).encode();
         let attempt = || Ok(self.fd()?.write_at([&head, body], offset, shield)?);
         // Another thread of the program may close the descriptor between the check and the write.
@@ -193,7 +193,7 @@ impl File {
     }
 
     /// Adds a block for good.
-    pub fn append(&self, head: Head, body: &[u8], shield: &Shield) -> Result<(), Refusal> {
+    pub fn append(&self, head: Head, body: &[u8], shield: &BlockedSignals) -> Result<(), Refusal> {
         // With no descriptor, nothing is charged or reserved.
         self.fd()?;
         self.admit((HEAD_SIZE + body.len()) as u64)?;
@@ -201,12 +201,12 @@ impl File {
     }
 
     /// Adds a small block even past the limits, to say why recording stopped.
-    pub fn append_unchecked(&self, head: Head, body: &[u8], shield: &Shield) -> Result<(), Refusal> {
+    pub fn append_unchecked(&self, head: Head, body: &[u8], shield: &BlockedSignals) -> Result<(), Refusal> {
         self.write(head, body, self.reserve((HEAD_SIZE + body.len()) as u64, 4), shield)
     }
 
     /// Adds a block of events: in the flight recorder, over the oldest ones.
-    pub fn add_events(&self, head: Head, body: &[u8], shield: &Shield) -> Result<(), Refusal> {
+    pub fn add_events(&self, head: Head, body: &[u8], shield: &BlockedSignals) -> Result<(), Refusal> {
         if self.ring_size == 0 {
             return self.append(head, body, shield);
         }
@@ -229,7 +229,7 @@ impl File {
     }
 
     /// Adds a zeroed block of `size` bytes, a multiple of 64, that stays mapped for good. Gives its head.
-    pub fn map_block(&self, kind: u16, size: usize, shield: &Shield) -> Result<NonNull<u8>, Refusal> {
+    pub fn map_block(&self, kind: u16, size: usize, shield: &BlockedSignals) -> Result<NonNull<u8>, Refusal> {
         self.check_disk(size as u64)?;
         let Slab { memory, offset, .. } = self.slabs.take(size, |size| self.map_slab(size))?;
         let head = Head { kind, length: (size - HEAD_SIZE) as u32, guest: self.guest, ..Head::default() };

@@ -3,7 +3,7 @@
 use super::config::{self, env};
 use super::disk;
 use super::identity::{self, Origin};
-use super::sys::{self, Error, Owned, Shield};
+use super::sys::{self, BlockedSignals, Error, Owned};
 use crate::filter::glob;
 use crate::format::control;
 use crate::launcher;
@@ -103,7 +103,7 @@ fn is_foreign(path: &Path) -> bool {
 /// Creates this process's folder and leaves its absolute path in `path`; on failure, the path that failed.
 ///
 /// Gives the length of the job's folder: the part of the path that is the same for all the job's processes.
-pub(super) fn create(origin: &Origin, path: &mut Path, shield: &Shield) -> sys::Result<usize> {
+pub(super) fn create(origin: &Origin, path: &mut Path, shield: &BlockedSignals) -> sys::Result<usize> {
     if find_in_use(path).is_some() {
         return Ok(path.as_bytes().len());
     }
@@ -131,7 +131,7 @@ pub(super) fn create(origin: &Origin, path: &mut Path, shield: &Shield) -> sys::
 }
 
 /// Makes the root that `path` names, which ignores itself in git, and the default folder inside it.
-fn make_default(run: Run<'_>, path: &mut Path, shield: &Shield) -> sys::Result<usize> {
+fn make_default(run: Run<'_>, path: &mut Path, shield: &BlockedSignals) -> sys::Result<usize> {
     make_all(path)?;
     let root = path.as_bytes().len();
     path.push(b"/.gitignore");

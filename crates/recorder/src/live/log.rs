@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use super::config::settings;
 use super::once::Once;
-use super::sys::{Fd, Shield};
+use super::sys::{BlockedSignals, Fd};
 use crate::settings::Level;
 use crate::text::Text;
 
@@ -40,7 +40,7 @@ impl Write for Line {
 
 /// Prints whatever the level.
 pub(super) fn say(message: fmt::Arguments<'_>) {
-    let shield = Shield::new();
+    let shield = BlockedSignals::new();
     let mut line = Line(Text::new());
     let _ = write!(line, "rangemark: {message}");
     line.0.push(b"\n");

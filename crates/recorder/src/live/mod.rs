@@ -53,5 +53,5 @@ pub use process::{
     claim, count, is_forked, is_paused, is_recording, name_other_thread, note, pause, resume, trace_file,
 };
 pub use start::{GUEST_FILE_VARIABLE, offer_to_read_at_exit};
-pub use sys::{KeepErrno, Shield, thread_id, thread_name};
+pub use sys::{BlockedSignals, KeepErrno, thread_id, thread_name};
 pub use thread::name_thread;

@@ -18,7 +18,7 @@ impl Gate {
     /// [`pass_as`](Self::pass_as) the calling thread, with signals held back meanwhile.
     pub fn pass(&self, start: impl FnOnce() -> bool) -> bool {
         self.is_open() || {
-            let _shield = sys::Shield::new();
+            let _shield = sys::BlockedSignals::new();
             self.pass_as(sys::process_id(), sys::thread_id(), sys::nap, start)
         }
     }

@@ -11,7 +11,7 @@ use super::file::{File, Refusal};
 use super::folder::Folders;
 use super::open_tasks::OpenTasks;
 use super::pool::Pool;
-use super::sys::{self, Shield};
+use super::sys::{self, BlockedSignals};
 use super::tally::Tally;
 use super::{identity, log, start, thread};
 use crate::format::block::{self, Head};
@@ -99,11 +99,14 @@ impl Process {
 
     /// Runs something that adds to the file, unless recording has stopped, and stops it if that fails.
     /// The error says how to count what is lost.
-    pub fn store<T>(&self, add: impl FnOnce(&File, &Shield) -> Result<T, Refusal>) -> Result<T, Count> {
+    pub fn store<T>(
+        &self,
+        add: impl FnOnce(&File, &BlockedSignals) -> Result<T, Refusal>,
+    ) -> Result<T, Count> {
         if let Some(count) = self.stopped() {
             return Err(count);
         }
-        add(&self.file, &Shield::new()).map_err(|refusal| self.stop(refusal))
+        add(&self.file, &BlockedSignals::new()).map_err(|refusal| self.stop(refusal))
     }
 
     /// Why nothing more can be added to the file, if that is so.
@@ -123,7 +126,8 @@ impl Process {
         }
         let is_news = || {
             !refusal.is_about_disk()
-                || Tally::open(self.folders.of_job, &Shield::new()).is_none_or(|tally| tally.should_warn)
+                || Tally::open(self.folders.of_job, &BlockedSignals::new())
+                    .is_none_or(|tally| tally.should_warn)
         };
         if self.file.control.claim(Claim::Warning) && is_news() {
             let what = if passing { "events were lost" } else { "recording stopped" };
@@ -151,7 +155,7 @@ impl Process {
         let _ = self.file.append_unchecked(
             Head { stream: length as u32, ..head },
             text.as_bytes(),
-            &Shield::new(),
+            &BlockedSignals::new(),
         );
     }
 }

@@ -17,7 +17,7 @@ use super::folder::{self, Folders, Path};
 use super::once::Gate;
 use super::pool::Pool;
 use super::process::{Process, is_paused};
-use super::sys::{self, Fd, Shield};
+use super::sys::{self, BlockedSignals, Fd};
 use super::tally::Tally;
 use super::{disk, identity, log, names};
 use crate::format::Count;
@@ -115,7 +115,7 @@ pub fn count_unrecorded() {
 impl Root {
     /// False if it is worth trying again.
     fn start(&self) -> bool {
-        let shield = Shield::new();
+        let shield = BlockedSignals::new();
         let refusal = match self.create(&shield) {
             Ok(process) => {
                 LATEST.store(ptr::from_ref(process).cast_mut(), Release);
@@ -143,7 +143,7 @@ impl Root {
     }
 
     /// Finds somewhere else to count. False if another process that shares the place has warned already.
-    fn find_counter(&self, folder: &[u8], shield: &Shield) -> bool {
+    fn find_counter(&self, folder: &[u8], shield: &BlockedSignals) -> bool {
         let tally = if folder.is_empty() { None } else { Tally::open(folder, shield) };
         let of_parent = latest().map(|parent| parent.file.counter(Count::LostNoFile));
         if let Some(counter) = of_parent.or(tally.as_ref().and_then(|tally| tally.events)) {
@@ -167,7 +167,7 @@ impl Root {
     }
 
     /// Leaves in `self.path` the file's, or else the one that failed.
-    fn create(&self, shield: &Shield) -> Result<&'static Process, Refusal> {
+    fn create(&self, shield: &BlockedSignals) -> Result<&'static Process, Refusal> {
         if self.path.load(Relaxed).is_null() {
             self.path.store(sys::allocate(size_of::<Path>())?.cast().as_ptr(), Release);
         }
@@ -232,7 +232,7 @@ impl Root {
         &self,
         about: &Header<'_>,
         origin: &identity::Origin,
-        shield: &Shield,
+        shield: &BlockedSignals,
     ) -> Result<File, Refusal> {
         // SAFETY: memory that is never unmapped, for which all zeros is an empty path. Only the thread in
         // the gate comes here, and only while no process holds on to the path.

@@ -90,12 +90,12 @@ const fn bit(signal: c_int) -> u64 {
 }
 
 /// While it lives, no handler interrupts the thread and a write raises no signal. It keeps `errno` too.
-pub struct Shield {
+pub struct BlockedSignals {
     mask: u64,
     _errno: KeepErrno,
 }
 
-impl Shield {
+impl BlockedSignals {
     /// Blocks signals from now on.
     #[expect(clippy::new_without_default, reason = "making one changes the thread's state")]
     pub fn new() -> Self {
@@ -111,7 +111,7 @@ impl Shield {
     }
 }
 
-impl Drop for Shield {
+impl Drop for BlockedSignals {
     fn drop(&mut self) {
         // SAFETY: the set is the eight bytes that the call is told.
         let _ = unsafe {
@@ -120,7 +120,7 @@ impl Drop for Shield {
     }
 }
 
-/// Runs a write under a [`Shield`], and takes back the signal that its failure raised.
+/// Runs a write under a [`BlockedSignals`], and takes back the signal that its failure raised.
 fn unsignalled(write: impl FnOnce() -> Result<usize>) -> Result<usize> {
     let mut pending = 0u64;
     // SAFETY: the set is the eight bytes that the call is told.
@@ -355,7 +355,7 @@ impl Fd {
     }
 
     /// One write, only if it will not block.
-    pub fn write_if_ready(self, bytes: &[u8], _: &Shield) {
+    pub fn write_if_ready(self, bytes: &[u8], _: &BlockedSignals) {
         let (mut poll, at_once) = (libc::pollfd { fd: self.0, events: libc::POLLOUT, revents: 0 }, [0u64; 2]);
         // SAFETY: one live pollfd, and a live time that the kernel rewrites only if it is not zero.
         let _ = unsafe { call!("poll", SYS_ppoll, &raw mut poll, 1, &raw const at_once, 0, 8) };
@@ -366,7 +366,7 @@ impl Fd {
     }
 
     /// Writes all of both parts, one after the other.
-    pub fn write_at(self, mut parts: [&[u8]; 2], mut offset: u64, _: &Shield) -> Result<()> {
+    pub fn write_at(self, mut parts: [&[u8]; 2], mut offset: u64, _: &BlockedSignals) -> Result<()> {
         while parts.iter().any(|part| !part.is_empty()) {
             let vector = parts
                 .map(|part| libc::iovec { iov_base: part.as_ptr().cast_mut().cast(), iov_len: part.len() });
@@ -388,7 +388,7 @@ impl Fd {
 
     /// Gives a new part of the file disk space by writing `start` and then zeros, so that a store to its mapping cannot
     /// fault. Every file system can do that, unlike `fallocate`, and it brings the pages into memory in one go.
-    pub fn fill(self, start: &[u8], offset: u64, size: usize, shield: &Shield) -> Result<()> {
+    pub fn fill(self, start: &[u8], offset: u64, size: usize, shield: &BlockedSignals) -> Result<()> {
         let zeros = zeros();
         // FUSE cuts a write short at each page of the source that is not yet in memory.
         for page in zeros[..size.min(zeros.len())].chunks(4096) {
@@ -467,7 +467,7 @@ impl Page {
     }
 
     /// The first page of a small file that any number of processes create and use. All zeros must be valid in it.
-    pub fn open_shared(path: &CStr, shield: &Shield) -> Result<Self> {
+    pub fn open_shared(path: &CStr, shield: &BlockedSignals) -> Result<Self> {
         let file = Owned::open(path, libc::O_RDWR | libc::O_CREAT)?;
         let status = file.status()?;
         let is_fresh_or_ours = status.st_size == 0 || status.st_size == 4096;

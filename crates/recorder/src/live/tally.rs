@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::clock;
-use super::sys::{self, Owned, Page, Shield};
+use super::sys::{self, BlockedSignals, Owned, Page};
 use crate::format::tally::{EVENTS, FILE_NAME, WARNED};
 use crate::limits::PATH_BYTES;
 use crate::text::Text;
@@ -23,7 +23,7 @@ impl Tally {
     /// Opens or creates it. `None` if the folder takes no file at all.
     // The path is large, and stays out of the callers' frames.
     #[inline(never)]
-    pub fn open(folder: &[u8], shield: &Shield) -> Option<Self> {
+    pub fn open(folder: &[u8], shield: &BlockedSignals) -> Option<Self> {
         let mut path = Text::<PATH_BYTES>::new();
         path.push(folder);
         path.print(format_args!("/{FILE_NAME}"));

@@ -117,7 +117,7 @@ impl Busy {
             return Ok(attached);
         }
         let process = Process::get().ok_or(None)?;
-        let _shield = sys::Shield::new();
+        let _shield = sys::BlockedSignals::new();
         match Self::enter() {
             None if !CURRENT.get().is_null() => return Err(Some(Count::LostReentrant)),
             // A handler got here first.
@@ -212,7 +212,7 @@ pub fn finish() {
     if thread.open.len() > 0 && thread.exit_rounds.replace(thread.exit_rounds.get() + 1) < 2 {
         return hooks::watch_thread();
     }
-    let _shield = sys::Shield::new();
+    let _shield = sys::BlockedSignals::new();
     thread.last_tick.set(process.clock.now().max(thread.last_tick.get()));
     let _ = thread.drain(process, block::FLAG_LAST);
     let seat = thread.seat.get();

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::{fs, io};
 
-use rangemark_recorder::format::block::{self, HEAD_SIZE, Head, OpenTask, TaskName};
-use rangemark_recorder::format::{checksum, header, record, u32_at, u64_at};
-use rangemark_recorder::text::Lossy;
+use rangemark_format::block::{self, HEAD_SIZE, Head, OpenTask, TaskName};
+use rangemark_format::text::Lossy;
+use rangemark_format::{checksum, header, record, u32_at, u64_at};
 
 use super::scan::{Scanner, read_at};
 use super::{Block, File, Stream};

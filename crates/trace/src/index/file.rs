@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{fs, io};
 
-use rangemark_recorder::format::block::{Head, OpenTask};
-use rangemark_recorder::format::header::{self, Anchor, Header, Refusal};
-use rangemark_recorder::format::{checksum, control, u64_at};
-use rangemark_recorder::text::Lossy;
+use rangemark_format::block::{Head, OpenTask};
+use rangemark_format::header::{self, Anchor, Header, Refusal};
+use rangemark_format::text::Lossy;
+use rangemark_format::{checksum, control, u64_at};
 
 use super::blocks::Contents;
 use super::liveness;

@@ -1,17 +1,17 @@
 //! Folding names that differ only in their numbers, such as `GET /users/17`, into one: `GET /users/#`.
 
-use rangemark_recorder::filter::glob;
+use rangemark_format::filter::glob;
 
 use crate::text::{shorten, units};
 
 /// A pattern is folded once it has more names than this.
-pub(super) const MOST_ALIKE: u32 = 1000;
+pub(super) const MAX_ALIKE: u32 = 1000;
 /// A run of hexadecimal digits that is this long is taken for an id, and not for a word.
 const ID_DIGITS: usize = 8;
 
 /// What to tell the user of a pattern that was folded.
 pub fn note(pattern: &str) -> String {
-    let (most, pattern) = (units::count(MOST_ALIKE.into()), shorten(pattern, 100));
+    let (most, pattern) = (units::count(MAX_ALIKE.into()), shorten(pattern, 100));
     format!("`{pattern}` stands for more than {most} names; --no-fold shows each")
 }
 

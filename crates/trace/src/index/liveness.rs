@@ -9,7 +9,7 @@ use std::os::fd::AsRawFd;
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
-use rangemark_recorder::format::header::Anchor;
+use rangemark_format::header::Anchor;
 
 use crate::Ending;
 

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use file::{Block, File, Stream};
 pub(crate) use names::{HIDDEN, NAME_LOST};
-use rangemark_recorder::format::{GUESTS_EXTENSION, header, is_trace_file, tally, u64_at};
+use rangemark_format::{GUESTS_EXTENSION, header, is_trace_file, tally, u64_at};
 pub(crate) use threads::Unit;
 
 use crate::clock::Clock;

@@ -7,9 +7,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
-use rangemark_recorder::format::block::{FLAG_NAMES, NameHead, OpenTask, TaskName};
-use rangemark_recorder::format::record;
-use rangemark_recorder::text::Lossy;
+use rangemark_format::block::{FLAG_NAMES, NameHead, OpenTask, TaskName};
+use rangemark_format::record;
+use rangemark_format::text::Lossy;
 
 use super::{File, fold};
 use crate::order::Order;
@@ -22,7 +22,7 @@ const LOST_TEXT: &str = "(name lost)";
 /// In a file's map of ids: events of this name are in the trace already, from another file.
 pub(crate) const HIDDEN: u32 = u32::MAX;
 /// Bounds the memory that a file's map can take.
-const MOST_IDS: usize = 1 << 23;
+const MAX_IDS: usize = 1 << 23;
 
 /// What a name has besides its text.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -60,7 +60,7 @@ pub(super) fn add(
     let lock = || table.lock().unwrap_or_else(PoisonError::into_inner);
     let entries: HashMap<u32, &[u8]> =
         bodies.iter().filter_map(|body| Some((NameHead::decode(body)?.0.id, &body[..]))).collect();
-    let ids = entries.keys().map(|&id| id as usize + 1).filter(|&ids| ids <= MOST_IDS).max().unwrap_or(0);
+    let ids = entries.keys().map(|&id| id as usize + 1).filter(|&ids| ids <= MAX_IDS).max().unwrap_or(0);
     file.names = vec![NAME_LOST; ids.max(record::FIRST_NAME as usize)];
     let mut table = lock();
     for (&id, body) in entries.iter().filter(|(id, _)| (**id as usize) < ids) {
@@ -152,7 +152,7 @@ impl<'a> Table<'a> {
         let (Texts { indices, patterns }, mut text) = (&mut self.texts[scope].0, text);
         if has_pattern {
             match patterns.get_mut(&self.pattern) {
-                Some(alike) if *alike >= fold::MOST_ALIKE => (*alike, text) = (u32::MAX, &self.pattern),
+                Some(alike) if *alike >= fold::MAX_ALIKE => (*alike, text) = (u32::MAX, &self.pattern),
                 Some(alike) => *alike += 1,
                 None => _ = patterns.insert(self.pattern.clone(), 1),
             }

@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use rangemark_recorder::format::block::{HEAD_SIZE, Head, MAGIC};
+use rangemark_format::block::{HEAD_SIZE, Head, MAGIC};
 
 /// Reads up to `length` bytes at `offset` into `bytes`; fewer at the end of the file.
 pub(crate) fn read_at(file: &fs::File, offset: u64, length: usize, bytes: &mut Vec<u8>) -> io::Result<()> {

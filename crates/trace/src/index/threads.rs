@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rangemark_recorder::format::block::{FLAG_CANCELS, FLAG_CROSSED, FLAG_KEYED, FLAG_LAST};
+use rangemark_format::block::{FLAG_CANCELS, FLAG_CROSSED, FLAG_KEYED, FLAG_LAST};
 
 use super::{File, Stream};
 use crate::clock::Clock;

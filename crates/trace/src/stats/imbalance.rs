@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rangemark_recorder::Kind;
+use rangemark_format::Kind;
 
 use super::Group;
 use crate::Site;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use rangemark_recorder::filter::glob;
+use rangemark_format::filter::glob;
 
 use super::paths::Quota;
 use super::{By, Group};

@@ -13,7 +13,7 @@ use super::keys::Keys;
 use crate::{Kind, NameId};
 
 /// Nested paths beyond this many are left out.
-pub(super) const MOST_PATHS: usize = 1 << 19;
+pub(super) const MAX_PATHS: usize = 1 << 19;
 
 /// The nested paths that have a row on any core, each known by a hash of all its labels. A collision only
 /// admits one path more.
@@ -26,7 +26,7 @@ pub(super) struct Quota {
 impl Quota {
     fn admit(&self, hash: u64) -> bool {
         let mut admitted = self.admitted.lock().unwrap_or_else(PoisonError::into_inner);
-        if admitted.len() < MOST_PATHS {
+        if admitted.len() < MAX_PATHS {
             admitted.insert(hash);
             return true;
         }

@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use rangemark_recorder::Kind;
+use rangemark_format::Kind;
 
-use super::paths::MOST_PATHS;
+use super::paths::MAX_PATHS;
 use super::{By, Imbalance, Row, Scope, Totals};
 use crate::order::Order;
 use crate::runs::Run;
@@ -170,7 +170,7 @@ impl Report {
     pub fn path_limit_note() -> String {
         format!(
             "call paths past the first {} are left out, and count only in the totals above them; --group folds names",
-            units::count(MOST_PATHS as u64)
+            units::count(MAX_PATHS as u64)
         )
     }
 

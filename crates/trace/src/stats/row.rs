@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use rangemark_recorder::{Kind, Source};
+use rangemark_format::{Kind, Source};
 
 use super::Durations;
 use crate::Site;

@@ -1,15 +1,15 @@
 //! Turning a file's numbers into the trace's: names, times and arguments.
 
-use rangemark_recorder::format::record::{self, key, value};
-use rangemark_recorder::format::{u32_at, u64_at};
-use rangemark_recorder::text::Lossy;
+use rangemark_format::record::{self, key, value};
+use rangemark_format::text::Lossy;
+use rangemark_format::{u32_at, u64_at};
 
 use crate::clock::Clock;
 use crate::index::{File, HIDDEN, NAME_LOST};
 use crate::{Details, Kind, NameId, Trace, Value, records};
 
 /// Arguments kept per event, however many calls add to it.
-const MOST_ARGUMENTS: usize = 1024;
+const MAX_ARGUMENTS: usize = 1024;
 
 /// An open task.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,7 +105,7 @@ impl<'a> Origin<'a> {
                     let (key, args) = (self.name(key), &mut to.details.args);
                     match args.iter().position(|arg| arg.0 == key) {
                         Some(index) => args[index].1 = value(),
-                        None if args.len() < MOST_ARGUMENTS => args.push((key, value())),
+                        None if args.len() < MAX_ARGUMENTS => args.push((key, value())),
                         None => {}
                     }
                 }

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
-use rangemark_recorder::format::{record, u32_at, u64_at};
-use rangemark_recorder::text::Lossy;
+use rangemark_format::text::Lossy;
+use rangemark_format::{record, u32_at, u64_at};
 
 use super::Out;
 use super::attributes::{Attributes, Origin};
@@ -17,7 +17,7 @@ use crate::records::{self, Record};
 use crate::{Kind, NameId, Sink, Trace};
 
 /// Twice what the recorder allows. A file that goes deeper is damaged.
-const MOST_OPEN: usize = 2 * rangemark_recorder::limits::DEPTH;
+const MAX_OPEN: usize = 2 * rangemark_format::limits::DEPTH;
 
 /// An open range, as the stream knows it.
 #[derive(Clone, Copy)]
@@ -131,7 +131,7 @@ impl<'a> Cursor<'a> {
             let is_at_begin = record::read_begin(body, self.position.at).is_some();
             if has_stretches && is_at_begin && self.args.is_empty() {
                 let Self { source, position, open: slots, levels, .. } = self;
-                let room = MOST_OPEN.saturating_sub(slots.len());
+                let room = MAX_OPEN.saturating_sub(slots.len());
                 Stretch { source, position, slots, levels, stack }.run(body, until_ns, room, out);
             }
             let (record, tick, next) = records::decode(body, self.position.at, self.position.tick)?;
@@ -141,7 +141,7 @@ impl<'a> Cursor<'a> {
             }
             let id = self.position.first_id + self.position.at as u64 / 4;
             match record {
-                Record::Begin { name } if self.open.len() < MOST_OPEN => {
+                Record::Begin { name } if self.open.len() < MAX_OPEN => {
                     let mut attributes = (!self.args.is_empty())
                         .then(|| self.begin_attributes(body, (id, ns), stack, keyed, out));
                     let Named { name: shown_as, text } = match name {
@@ -309,7 +309,7 @@ impl<'a> Cursor<'a> {
     /// Makes the open ranges agree with the list at the start of a block. They differ only when the
     /// block before it is missing or incomplete.
     fn reconcile<S: Sink>(&mut self, payload: &[u8], first_id: u64, stack: &mut Stack, out: &mut Out<'_, S>) {
-        let entries = payload.chunks_exact(12).take(MOST_OPEN).zip((first_id..).step_by(3));
+        let entries = payload.chunks_exact(12).take(MAX_OPEN).zip((first_id..).step_by(3));
         let listed: Vec<_> = entries
             .map(|(entry, id)| Slot {
                 id,

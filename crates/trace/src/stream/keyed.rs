@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasherDefault, Hasher};
 
-use rangemark_recorder::format::block::OpenTask;
+use rangemark_format::block::OpenTask;
 
 use super::attributes::{Attributes, Origin, TaskRef};
 use super::pending::Pending;

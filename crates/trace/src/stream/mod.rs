@@ -68,7 +68,7 @@ impl<'a> Plan<'a> {
             let modules = name.site.iter().map(|site| &site.module);
             let texts: Vec<_> =
                 [&name.text, &name.domain].into_iter().chain(modules).map(String::as_bytes).collect();
-            let is_admitted = rangemark_recorder::filter::admits(selection.filter.as_bytes(), &texts);
+            let is_admitted = rangemark_format::filter::admits(selection.filter.as_bytes(), &texts);
             if is_admitted { !selection.left_out.get(index).unwrap_or(&0) } else { 0 }
         });
         let kinds: Vec<u16> = kinds.collect();

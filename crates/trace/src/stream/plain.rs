@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use rangemark_recorder::format::{record, u32_at};
+use rangemark_format::{record, u32_at};
 
 use super::attributes::Origin;
 use super::cursor::Slot;

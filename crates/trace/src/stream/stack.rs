@@ -10,8 +10,8 @@ use super::Out;
 use super::attributes::{Attributes, TaskRef};
 use crate::{Details, Event, Kind, NameId, Sink, ThreadId};
 
-const MOST_ANCESTORS: usize = 256;
-const MOST_LAUNCHED: usize = 4096;
+const MAX_ANCESTORS: usize = 256;
+const MAX_LAUNCHED: usize = 4096;
 
 /// A poll that has ended.
 pub(super) struct Poll {
@@ -121,7 +121,7 @@ impl Stack {
     }
 
     fn names_below(&self, index: usize) -> Vec<NameId> {
-        self.open.range(index.saturating_sub(MOST_ANCESTORS)..index).map(|open| open.name).collect()
+        self.open.range(index.saturating_sub(MAX_ANCESTORS)..index).map(|open| open.name).collect()
     }
 
     /// The task of the innermost poll.
@@ -294,7 +294,7 @@ impl Stack {
         let (start_ns, (parent, parent_name)) = (self.advance(ns), self.parent());
         if let Some(top) = self.open.back_mut().filter(|_| kind.is_device()) {
             let launched = &mut top.attributes.get_or_insert_default().details.launched;
-            launched.extend(Some(id).filter(|_| launched.len() < MOST_LAUNCHED));
+            launched.extend(Some(id).filter(|_| launched.len() < MAX_LAUNCHED));
         }
         let (thread, depth, details) = (self.thread, self.open.len() as u32, Details::NONE);
         Event {

@@ -5,15 +5,15 @@ use crate::order::Order;
 use crate::runs::{Ending, Run};
 use crate::stats::Report;
 
-const MOST_LISTED: usize = 4;
+const MAX_LISTED: usize = 4;
 
 /// A line for each command and way of ending, the failures first, then one for the hosts.
 pub fn about(report: &Report, width: usize) -> Vec<String> {
     let mut runs: Vec<_> = report.runs.iter().collect();
     runs.order_by_key(|run| (run.ending == Ending::Exit(0), run.ending, &run.command, run.rank));
     let alike: Vec<_> = runs.chunk_by(|a, b| (a.ending, &a.command) == (b.ending, &b.command)).collect();
-    let mut lines: Vec<_> = alike.iter().take(MOST_LISTED).map(|runs| command_line(runs, width)).collect();
-    let unlisted: usize = alike.iter().skip(MOST_LISTED).map(|runs| runs.len()).sum();
+    let mut lines: Vec<_> = alike.iter().take(MAX_LISTED).map(|runs| command_line(runs, width)).collect();
+    let unlisted: usize = alike.iter().skip(MAX_LISTED).map(|runs| runs.len()).sum();
     lines.extend((unlisted > 0).then(|| format!("and {}", units::counted(unlisted as u64, "other run"))));
 
     if report.processes > 0 {
@@ -45,8 +45,8 @@ fn command_line(runs: &[&Run], width: usize) -> String {
 }
 
 fn list(items: Vec<String>) -> String {
-    match items.len().saturating_sub(MOST_LISTED) {
+    match items.len().saturating_sub(MAX_LISTED) {
         0 => items.join(", "),
-        more => format!("{} and {} more", items[..MOST_LISTED].join(", "), units::count(more as u64)),
+        more => format!("{} and {} more", items[..MAX_LISTED].join(", "), units::count(more as u64)),
     }
 }

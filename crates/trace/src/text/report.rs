@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use rangemark_recorder::{Kind, Source};
+use rangemark_format::{Kind, Source};
 
 use super::{Ink, Style, Table, about, printable, units};
 use crate::stats::{By, Imbalance, Metric, Report, Row, Totals};
@@ -19,7 +19,7 @@ const TABLES: [(&str, &[Kind]); 8] = [
     ("counter", &[Kind::Counter]),
 ];
 /// Deeper rows show their depth as a number.
-const MOST_INDENTED: usize = 24;
+const MAX_INDENTED: usize = 24;
 
 /// The whole report.
 pub fn render(report: &Report, style: Style) -> String {
@@ -120,8 +120,8 @@ fn time(row: &Row, metric: Metric) -> Option<String> {
 }
 
 fn indented(row: &Row) -> String {
-    let level = if row.depth > MOST_INDENTED { format!("[{}] ", row.depth) } else { String::new() };
-    format!("{}{level}{}", "  ".repeat(row.depth.min(MOST_INDENTED)), row.name)
+    let level = if row.depth > MAX_INDENTED { format!("[{}] ", row.depth) } else { String::new() };
+    format!("{}{level}{}", "  ".repeat(row.depth.min(MAX_INDENTED)), row.name)
 }
 
 fn imbalance(rows: &[Imbalance], by: By) -> Table {

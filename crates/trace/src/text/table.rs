@@ -10,7 +10,7 @@ use crate::Site;
 
 const GAP: &str = "  ";
 /// Text is not shortened below this, however narrow the terminal.
-const LEAST_WIDTH: usize = 24;
+const MIN_WIDTH: usize = 24;
 
 /// A table, built a column at a time. Cells may hold any text.
 #[derive(Default)]
@@ -118,7 +118,7 @@ impl Table {
         let fits = |ceiling: &usize| {
             under(*ceiling).map(|width| width + GAP.len()).sum::<usize>() <= limit + GAP.len()
         };
-        under((LEAST_WIDTH..=limit).rev().find(fits).unwrap_or(LEAST_WIDTH)).collect()
+        under((MIN_WIDTH..=limit).rev().find(fits).unwrap_or(MIN_WIDTH)).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 /// Device work is reported late and in any order, so this many recent gaps can still be filled.
-const MOST_GAPS: usize = 512;
+const MAX_GAPS: usize = 512;
 
 struct Gap {
     lane: u32,
@@ -52,7 +52,7 @@ impl Lanes {
     }
 
     fn remember(&mut self, gap: Gap) {
-        if self.gaps.len() == MOST_GAPS {
+        if self.gaps.len() == MAX_GAPS {
             self.gaps.pop_front();
         }
         self.gaps.push_back(gap);

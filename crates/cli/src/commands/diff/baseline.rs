@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 use super::side::{Figures, Key, Sample};
 
 const NOT_A_REPORT: &str = "it is neither a trace nor the output of `rangemark report --format json`";
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 /// The fields that only a report on less than everything has.
 const SCOPE: [&str; 5] = ["from_ns", "to_ns", "filter", "min_duration_ns", "rows_left_out"];
 
@@ -38,7 +38,7 @@ struct Saved {
 
 /// The metric of each row.
 pub fn read(path: &Path, metric: Metric) -> Result<Sample> {
-    ensure!(fs::metadata(path)?.len() <= MOST_BYTES, "{NOT_A_REPORT}: it is larger than 1 GiB");
+    ensure!(fs::metadata(path)?.len() <= MAX_BYTES, "{NOT_A_REPORT}: it is larger than 1 GiB");
     let text = decode(fs::read(path)?)?;
     let text = text.trim_start_matches('\u{feff}');
     let explain = |error: serde_json::Error| match error.is_data() {

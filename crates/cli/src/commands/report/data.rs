@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use rangemark_recorder::Kind;
+use rangemark_format::Kind;
 use rangemark_trace::Site;
 use rangemark_trace::runs::{Ending, Run};
 use rangemark_trace::stats::{Group, Imbalance, Report, Row, Scope};

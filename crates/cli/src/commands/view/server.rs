@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-const MOST_REQUEST_BYTES: u64 = 64 << 10;
+const MAX_REQUEST_BYTES: u64 = 64 << 10;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// What there is to serve.
@@ -63,7 +63,7 @@ impl Server {
 
     fn answer(&self, mut stream: &TcpStream, site: &Site) -> io::Result<()> {
         stream.set_read_timeout(Some(PATIENCE))?;
-        let lines = BufReader::new(stream.take(MOST_REQUEST_BYTES)).lines();
+        let lines = BufReader::new(stream.take(MAX_REQUEST_BYTES)).lines();
         let head = lines.take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
         let head = head.collect::<io::Result<Vec<_>>>()?;
         let url = head.first().and_then(|line| line.strip_prefix("GET ")?.split([' ', '?']).next());

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rangemark_recorder::Kind;
+use rangemark_format::Kind;
 use rangemark_trace::stats::{Report, Row};
 use rangemark_trace::text::units;
 use serde::Serialize;

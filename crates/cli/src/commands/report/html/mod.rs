@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use rangemark_recorder::Kind;
+use rangemark_format::Kind;
 use rangemark_trace::Site;
 use rangemark_trace::stats::{Durations, Report, Row};
 use rangemark_trace::text::{self, units};

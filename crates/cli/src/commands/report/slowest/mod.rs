@@ -3,7 +3,7 @@
 mod search;
 
 use anyhow::{Result, ensure};
-use rangemark_recorder::filter::glob;
+use rangemark_format::filter::glob;
 use rangemark_trace::stats::Scope;
 use rangemark_trace::text::{self, Ink, Style, namesakes, printable, shorten, units};
 use rangemark_trace::{Event, Kind, Site, Trace, Value};
@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 use super::data::{self, Fields};
 use crate::input::Opened;
 
-const MOST_CHILDREN_SHOWN: usize = 8;
+const MAX_CHILDREN_SHOWN: usize = 8;
 
 /// The calls, slowest first.
 #[derive(Serialize)]
@@ -148,7 +148,7 @@ impl Call {
         lines.extend(self.site.iter().map(|site| format!("  in {site}")));
         lines.extend(self.args.iter().map(|(key, value)| format!("  {key} = {value}")));
         let namesakes = namesakes(self.children.iter().map(|child| (child.name.as_str(), &child.site)));
-        for child in self.children.iter().take(MOST_CHILDREN_SHOWN) {
+        for child in self.children.iter().take(MAX_CHILDREN_SHOWN) {
             let mut facts = Vec::new();
             if child.calls > 1 {
                 facts.push(units::counted(child.calls, "call"));
@@ -164,7 +164,7 @@ impl Call {
             let total = if child.kind == Kind::Mark.as_str() { "mark".into() } else { time(child.total_ns) };
             lines.push(format!("  {total:>9}  {line}"));
         }
-        let unlisted = self.children.len().saturating_sub(MOST_CHILDREN_SHOWN);
+        let unlisted = self.children.len().saturating_sub(MAX_CHILDREN_SHOWN);
         lines.extend(
             (unlisted > 0)
                 .then(|| format!("  {:9}  and {}", "", units::counted(unlisted as u64, "other name"))),

@@ -19,7 +19,7 @@ use crate::work::{Form, Shape, Work};
 use crate::{Context, Event, ListHandle, memory};
 
 /// With this many commands unread, those of immediate lists get no event, so that memory stays bounded.
-const MOST_OPEN_RUNS: usize = 1 << 16;
+const MAX_OPEN_RUNS: usize = 1 << 16;
 
 type Locked = MutexGuard<'static, Tracer>;
 
@@ -193,7 +193,7 @@ impl Target {
     }
 
     fn has_room(self) -> bool {
-        let full = self.immediate && ledger::open_runs() >= MOST_OPEN_RUNS;
+        let full = self.immediate && ledger::open_runs() >= MAX_OPEN_RUNS;
         if full {
             output::warn("65536 Level Zero commands are waiting for their times: more are counted as lost");
         }

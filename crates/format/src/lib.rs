@@ -6,9 +6,13 @@
 pub mod block;
 mod checksum;
 pub mod control;
+pub mod fields;
+pub mod filter;
 pub mod header;
+pub mod limits;
 pub mod record;
 pub mod tally;
+pub mod text;
 
 pub use checksum::checksum;
 

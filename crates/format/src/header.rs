@@ -189,7 +189,7 @@ impl Anchor {
     }
 }
 
-static_assertions::const_assert!(ANCHORS + ANCHOR_SLOTS * Anchor::SIZE <= SPARE_COPY);
+const _: () = assert!(ANCHORS + ANCHOR_SLOTS * Anchor::SIZE <= SPARE_COPY);
 
 #[cfg(test)]
 mod tests {

@@ -30,9 +30,9 @@ pub const PATH_BYTES: usize = 4096;
 /// The size at which a process stops recording, unless the user sets another.
 pub const DEFAULT_MAX_SIZE: u64 = 8 << 30;
 /// The least size of the flight recorder.
-pub const LEAST_KEEP_LAST: u64 = 128 << 10;
+pub const MIN_KEEP_LAST: u64 = 128 << 10;
 
 /// The size of the ring of a flight recorder that is asked to keep `bytes`.
 pub fn ring_size(bytes: u64) -> u64 {
-    bytes.clamp(LEAST_KEEP_LAST, 1 << 60) & !3
+    bytes.clamp(MIN_KEEP_LAST, 1 << 60) & !3
 }
