@@ -1,6 +1,10 @@
 //! Blocks: everything in a file after its header. Each starts with a [`Head`] and stands alone.
 
-use super::{checksum, put, u32_at, u64_at};
+use crate::checksum::checksum;
+use crate::decode::{Decoder, u32_at, u64_at};
+use crate::encode::put;
+use crate::numbers::Kind;
+use crate::text::prefix;
 
 /// The first four bytes of a block.
 pub const MAGIC: u32 = u32::from_le_bytes(*b"\xF0blk");
@@ -11,7 +15,7 @@ pub const MAX_BODY: u32 = 4 << 20;
 
 /// Records of one thread.
 pub const EVENTS: u16 = 1;
-/// One name: [`NameHead`], then the text, the module and the file.
+/// One [`NameEntry`].
 pub const NAME: u16 = 2;
 /// A sentence for the user; `stream` is its length in bytes.
 pub const NOTE: u16 = 3;
@@ -26,6 +30,10 @@ pub const OPEN_TASKS: u16 = 7;
 /// The header and then the control page of a guest: a process that could create no file, and writes to one that it
 /// inherited. Its body has no checksum.
 pub const GUEST: u16 = 8;
+/// A word with an id, then a [`DeviceEntry`](crate::device::DeviceEntry).
+pub const DEVICE: u16 = 9;
+/// A word with an id, then a [`QueueEntry`](crate::device::QueueEntry).
+pub const QUEUE: u16 = 10;
 
 /// The block has records with keys, which may pair with those of other threads.
 pub const FLAG_KEYED: u16 = 1;
@@ -35,7 +43,7 @@ pub const FLAG_LAST: u16 = 2;
 pub const FLAG_CROSSED: u16 = 4;
 /// In this block something is cancelled, perhaps a task that ranges have belonged to.
 pub const FLAG_CANCELS: u16 = 8;
-/// This block has [`NAME_TEXT`](super::record::NAME_TEXT) records.
+/// This block has [inline names](crate::record::InlineName).
 pub const FLAG_NAMES: u16 = 16;
 
 /// Offset of [`Head::length`], which a buffer's owner raises after each record.
@@ -96,10 +104,14 @@ impl Head {
             return None;
         }
         let kind = u32_at(bytes, 4)?;
+        let length = u32_at(bytes, LENGTH)?;
+        if length % 4 != 0 || length > MAX_BODY {
+            return None;
+        }
         Some(Self {
             kind: kind as u16,
             flags: (kind >> 16) as u16,
-            length: u32_at(bytes, LENGTH).filter(|length| length % 4 == 0 && *length <= MAX_BODY)?,
+            length,
             tid: u32_at(bytes, 12)?,
             stream: u32_at(bytes, 16)?,
             body_sum: u32_at(bytes, 20)?,
@@ -111,6 +123,11 @@ impl Head {
         })
     }
 
+    /// The text in the body of a [`NOTE`] or [`THREAD_NAME`] block.
+    pub fn text<'a>(&self, body: &'a [u8]) -> &'a [u8] {
+        body.get(..self.stream as usize).unwrap_or(body)
+    }
+
     /// Reads the head inside a buffer, whose checksum was made while its length was 0.
     pub fn decode_growing(bytes: &[u8]) -> Option<Self> {
         let mut head: [u8; HEAD_SIZE] = *bytes.first_chunk()?;
@@ -120,6 +137,93 @@ impl Head {
     }
 }
 
+/// The body of a [`NAME`] block: seven words, the three texts, and a byte for [`is_function`](Self::is_function).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NameEntry<'a> {
+    /// What records call it.
+    pub id: u32,
+    /// The id of its domain's name; 0 for a domain, and for the key of an argument.
+    pub domain: u32,
+    /// The number of its [`Source`](crate::Source).
+    pub source: u32,
+    /// The line of the annotation, or 0.
+    pub line: u32,
+    /// The name.
+    pub text: &'a [u8],
+    /// The module of the annotation, or nothing.
+    pub module: &'a [u8],
+    /// The file of the annotation, or nothing.
+    pub file: &'a [u8],
+    /// Whether the name is that of the function there, and not one that the programmer chose.
+    pub is_function: bool,
+}
+
+impl<'a> NameEntry<'a> {
+    /// Where the first text starts.
+    pub const TEXT_OFFSET: usize = 28;
+
+    /// Bytes of the body, padding included.
+    pub fn size(&self) -> usize {
+        let texts = self.text.len() + self.module.len() + self.file.len();
+        (Self::TEXT_OFFSET + texts + 1).next_multiple_of(4)
+    }
+
+    /// Fills `body`, which must be [`size`](Self::size) zeros.
+    pub fn encode(&self, body: &mut [u8]) {
+        let texts = [self.text, self.module, self.file];
+        put(body, 0, [self.id, self.domain, self.source, self.line].map(u32::to_le_bytes).as_flattened());
+        let mut offset = Self::TEXT_OFFSET;
+        for (index, text) in texts.iter().enumerate() {
+            put(body, 16 + 4 * index, &(text.len() as u32).to_le_bytes());
+            put(body, offset, text);
+            offset += text.len();
+        }
+        if self.is_function {
+            body[offset] = 1;
+        }
+    }
+
+    /// `None` if the body is cut short.
+    pub fn decode(body: &'a [u8]) -> Option<Self> {
+        let mut texts = Decoder::new(body.get(Self::TEXT_OFFSET..)?);
+        Some(Self {
+            id: u32_at(body, 0)?,
+            domain: u32_at(body, 4)?,
+            source: u32_at(body, 8)?,
+            line: u32_at(body, 12)?,
+            text: texts.bytes(u32_at(body, 16)? as usize)?,
+            module: texts.bytes(u32_at(body, 20)? as usize)?,
+            file: texts.bytes(u32_at(body, 24)? as usize)?,
+            is_function: texts.rest.first() == Some(&1),
+        })
+    }
+}
+
+/// One word with the id of an event's name in its low 28 bits, and the number of its kind above.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KindAndName(pub u32);
+
+impl KindAndName {
+    /// `name` must be below 2²⁸.
+    #[inline(always)]
+    pub const fn new(kind: Kind, name: u32) -> Self {
+        Self(name | (kind as u32) << 28)
+    }
+
+    /// `None` for a kind that a later release has added.
+    #[inline]
+    pub fn kind(self) -> Option<Kind> {
+        Kind::from_number(self.0 >> 28)
+    }
+
+    /// The id of the name.
+    #[inline]
+    pub const fn name(self) -> u32 {
+        self.0 & 0x0FFF_FFFF
+    }
+}
+
+// TRANSITION: NameHead goes once the recorder uses NameEntry.
 /// The start of a [`NAME`] block's body.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct NameHead {
@@ -127,7 +231,7 @@ pub struct NameHead {
     pub id: u32,
     /// The id of its domain's name; 0 for a domain, and for the key of an argument.
     pub domain: u32,
-    /// The number of its [`Source`](super::Source).
+    /// The number of its [`Source`](crate::Source).
     pub source: u32,
     /// The line of the annotation, or 0.
     pub line: u32,
@@ -171,7 +275,7 @@ pub struct OpenTask {
     pub key: u64,
     /// Its name's id.
     pub name: u32,
-    /// The number of its [`Kind`](super::Kind).
+    /// The number of its [`Kind`](crate::Kind).
     pub kind: u32,
     /// The thread that began it.
     pub tid: u32,
@@ -189,20 +293,41 @@ impl OpenTask {
     /// The key of an entry that is being filled.
     pub const FILLING: u64 = u64::MAX;
 
+    /// Its kind and name, with the tid above them. A close repeats this, since the open may have been dropped.
+    pub fn about(&self) -> u64 {
+        u64::from(self.name | self.kind << 28) | u64::from(self.tid) << 32
+    }
+
     /// The words in the file.
     pub fn encode(&self) -> [u64; 4] {
-        let about = u64::from(self.name | self.kind << 28) | u64::from(self.tid) << 32;
-        [self.key, about, self.start_tick, self.entered_tick]
+        [self.key, self.about(), self.start_tick, self.entered_tick]
     }
 
     /// Reads an entry, if it is in use.
     pub fn decode([key, about, start_tick, entered_tick]: [u64; 4]) -> Option<Self> {
-        let (name, kind, tid) = (about as u32 & 0x0FFF_FFFF, about as u32 >> 28, (about >> 32) as u32);
-        (key != 0 && key != Self::FILLING).then_some(Self { key, name, kind, tid, start_tick, entered_tick })
+        if key == 0 || key == Self::FILLING {
+            return None;
+        }
+        let name = KindAndName(about as u32).name();
+        Some(Self {
+            key,
+            name,
+            kind: about as u32 >> 28,
+            tid: (about >> 32) as u32,
+            start_tick,
+            entered_tick,
+        })
+    }
+
+    /// Reads the bytes of an entry, if it is in use. One of format 1 has no name.
+    pub fn decode_entry(entry: &[u8]) -> Option<(Self, TaskName)> {
+        let mut input = Decoder::new(entry);
+        let task = Self::decode([input.long()?, input.long()?, input.long()?, input.long()?])?;
+        Some((task, TaskName(input.rest.try_into().unwrap_or([0; size_of::<TaskName>()]))))
     }
 }
 
-/// The name of an [`OpenTask`] whose id is [`INLINE_NAME`](super::record::INLINE_NAME): the id of its scope, a byte
+/// The name of an [`OpenTask`] whose id is [`INLINE_NAME`](crate::record::INLINE_NAME): the id of its scope, a byte
 /// with the length, and as much of the text as fits.
 #[derive(Clone, Copy)]
 pub struct TaskName(pub [u8; 96]);
@@ -213,7 +338,7 @@ impl TaskName {
     /// Cuts the text if need be.
     pub fn new(scope: u32, text: &[u8]) -> Self {
         let mut bytes = [0; size_of::<Self>()];
-        let text = crate::text::prefix(text, bytes.len() - Self::TEXT);
+        let text = prefix(text, bytes.len() - Self::TEXT);
         put(&mut bytes, 0, &scope.to_le_bytes());
         bytes[4] = text.len() as u8;
         put(&mut bytes, Self::TEXT, text);
@@ -228,5 +353,40 @@ impl TaskName {
     /// Its text.
     pub fn text(&self) -> &[u8] {
         self.0[Self::TEXT..].get(..self.0[4].into()).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_head_reads_back_unless_it_is_damaged() {
+        let head =
+            Head { kind: EVENTS, flags: FLAG_LAST, tid: 7, sequence: 1 << 40, guest: 2, ..Head::default() };
+        let head = head.sealed(b"body");
+        let mut bytes = head.encode();
+        assert_eq!(Head::decode(&bytes), Some(head));
+        bytes[30] ^= 1;
+        assert_eq!(Head::decode(&bytes), None);
+    }
+
+    #[test]
+    fn a_name_reads_back_at_every_padding() {
+        for (text, is_function) in [(&b""[..], false), (b"f", true), (b"four", true), (b"seven__", false)] {
+            let name = NameEntry {
+                id: 40,
+                domain: 32,
+                source: 1,
+                line: 9,
+                text,
+                module: b"app",
+                file: b"a",
+                is_function,
+            };
+            let mut body = vec![0; name.size()];
+            name.encode(&mut body);
+            assert_eq!((NameEntry::decode(&body), body.len() % 4), (Some(name), 0));
+        }
     }
 }

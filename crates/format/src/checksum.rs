@@ -1,5 +1,7 @@
 //! The checksum of blocks and headers.
 
+use crate::decode::u64_at;
+
 const LANES: usize = 8;
 const ROW: usize = LANES * 8;
 
@@ -11,7 +13,7 @@ pub fn checksum(bytes: &[u8]) -> u32 {
     let (mut sums, mut weighted) = ([0u64; LANES], [0u64; LANES]);
     let mut add = |row: &[u8]| {
         for (lane, word) in row.chunks_exact(8).enumerate().take(LANES) {
-            sums[lane] = sums[lane].wrapping_add(super::u64_at(word, 0).unwrap_or(0));
+            sums[lane] = sums[lane].wrapping_add(u64_at(word, 0).unwrap_or(0));
             weighted[lane] = weighted[lane].wrapping_add(sums[lane]);
         }
     };
@@ -20,10 +22,11 @@ pub fn checksum(bytes: &[u8]) -> u32 {
     last[..rows.remainder().len()].copy_from_slice(rows.remainder());
     rows.for_each(&mut add);
     add(&last);
-    let mixed = sums.into_iter().chain(weighted).fold(bytes.len() as u64 + 1, |state, word| {
-        let product = (state ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        product ^ (product >> 32)
-    });
+    let mut mixed = bytes.len() as u64 + 1;
+    for word in [sums, weighted].as_flattened() {
+        let product = (mixed ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        mixed = product ^ (product >> 32);
+    }
     mixed as u32
 }
 

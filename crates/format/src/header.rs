@@ -1,6 +1,10 @@
 //! The first page of a file: a fixed part written once, then fields that change in place.
 
-use super::{checksum, put, u32_at, u64_at};
+use crate::checksum::checksum;
+use crate::decode::{u32_at, u64_at};
+use crate::encode::put;
+use crate::numbers::Count;
+use crate::text::prefix;
 
 /// The first eight bytes of every file.
 pub const MAGIC: [u8; 8] = *b"\x89RMK\r\n\x1a\n";
@@ -25,9 +29,9 @@ pub const STATE_EXITED: u64 = 1;
 pub const STATE_PAUSED: u64 = 2;
 /// Offset of a `u64`: bytes after the ring that have been given to blocks.
 pub const APPENDED: usize = 536;
-/// Offset of a `u64`: how many [guests](super::block::GUEST) have joined the file.
+/// Offset of a `u64`: how many [guests](crate::block::GUEST) have joined the file.
 pub const GUESTS: usize = 544;
-/// Offset of 32 `u64`, indexed by [`Count`](super::Count).
+/// Offset of 32 `u64`, indexed by [`Count`].
 pub const COUNTS: usize = 768;
 /// Offset of the anchors.
 pub const ANCHORS: usize = 1024;
@@ -43,7 +47,7 @@ pub const FLAG_FORKED: u32 = 1;
 pub const FLAG_IMPORTED: u32 = 2;
 /// A filter was set.
 pub const FLAG_FILTERED: u32 = 4;
-/// The file belongs to no process, and is only there for [guests](super::block::GUEST).
+/// The file belongs to no process, and is only there for [guests](crate::block::GUEST).
 pub const FLAG_GUESTS_ONLY: u32 = 8;
 
 /// Ticks are nanoseconds of `CLOCK_BOOTTIME`.
@@ -54,6 +58,8 @@ pub const CLOCK_COUNTER: u32 = 1;
 /// The fixed part.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Header<'a> {
+    /// Whether the file has the first version, in which device work is not typed.
+    pub is_format_1: bool,
     /// A `CLOCK_*` value.
     pub clock: u32,
     /// Equal in the files of one process, and different between processes.
@@ -102,7 +108,7 @@ impl<'a> Header<'a> {
         put(&mut bytes, 0, &MAGIC);
         let rank = self.rank.unwrap_or(u32::MAX);
         for (at, value) in [
-            (8, VERSION),
+            (8, if self.is_format_1 { 1 } else { VERSION }),
             (12, self.clock),
             (32, self.pid),
             (36, self.parent_pid),
@@ -114,8 +120,8 @@ impl<'a> Header<'a> {
         for (at, value) in [(16, self.process), (24, self.boot), (RING_SIZE, self.ring_size)] {
             put(&mut bytes, at, &value.to_le_bytes());
         }
-        put(&mut bytes, 64, crate::text::prefix(self.host, 127));
-        put(&mut bytes, 192, crate::text::prefix(self.program, 255));
+        put(&mut bytes, 64, prefix(self.host, 127));
+        put(&mut bytes, 192, prefix(self.program, 255));
         let sum = checksum(&bytes[..FIXED_SIZE - 4]);
         put(&mut bytes, FIXED_SIZE - 4, &sum.to_le_bytes());
         bytes
@@ -123,37 +129,86 @@ impl<'a> Header<'a> {
 
     /// Reads the start of a file.
     pub fn decode(page: &'a [u8]) -> Result<Self, Refusal> {
-        Self::decode_fixed(page).or_else(|refusal| match refusal {
-            Refusal::Newer(_) => Err(refusal),
-            _ => Self::decode_fixed(page.get(SPARE_COPY..).unwrap_or_default()).or(Err(refusal)),
-        })
+        match Self::decode_fixed(page) {
+            Err(first @ (Refusal::NotATrace | Refusal::Damaged)) => {
+                Self::decode_fixed(page.get(SPARE_COPY..).unwrap_or_default()).or(Err(first))
+            }
+            result => result,
+        }
     }
 
     fn decode_fixed(bytes: &'a [u8]) -> Result<Self, Refusal> {
         if !bytes.starts_with(&MAGIC) {
             return Err(if MAGIC.starts_with(bytes) { Refusal::Damaged } else { Refusal::NotATrace });
         }
-        if let Some(version) = u32_at(bytes, 8).filter(|&version| version > VERSION) {
+        let version = u32_at(bytes, 8).unwrap_or(0);
+        if version > VERSION {
             return Err(Refusal::Newer(version));
         }
         let sum = u32_at(bytes, FIXED_SIZE - 4).ok_or(Refusal::Damaged)?;
         if sum != checksum(&bytes[..FIXED_SIZE - 4]) {
             return Err(Refusal::Damaged);
         }
-        let (word, long) = (|at| u32_at(bytes, at).unwrap_or(0), |at| u64_at(bytes, at).unwrap_or(0));
+        let word = |at| u32_at(bytes, at).unwrap_or(0);
+        let long = |at| u64_at(bytes, at).unwrap_or(0);
         let text = |from, to| bytes[from..to].split(|&byte: &u8| byte == 0).next().unwrap_or_default();
         Ok(Self {
+            is_format_1: version == 1,
             clock: word(12),
             process: long(16),
             boot: long(24),
             pid: word(32),
             parent_pid: word(36),
-            rank: Some(word(40)).filter(|&rank| rank != u32::MAX),
+            rank: if word(40) == u32::MAX { None } else { Some(word(40)) },
             flags: word(44),
             ring_size: long(RING_SIZE),
             host: text(64, 192),
             program: text(192, 448),
         })
+    }
+}
+
+/// The fields that change in place while the process runs. What lies past the end of a cut file reads as 0.
+#[derive(Clone, Copy)]
+pub struct LiveFields<'a>(pub &'a [u8]);
+
+impl LiveFields<'_> {
+    fn long(&self, offset: usize) -> u64 {
+        u64_at(self.0, offset).unwrap_or(0)
+    }
+
+    /// The file is at least this long, unless it was cut.
+    pub fn written(&self) -> u64 {
+        self.long(WRITTEN)
+    }
+
+    /// Bytes put into the flight recorder's ring so far, laps included.
+    pub fn ring_cursor(&self) -> u64 {
+        self.long(RING_CURSOR)
+    }
+
+    /// Whether one of the `STATE_*` bits is set.
+    pub fn has_state(&self, bit: u64) -> bool {
+        self.long(STATE) & bit != 0
+    }
+
+    /// How many guests have joined the file.
+    pub fn guests(&self) -> u64 {
+        self.long(GUESTS)
+    }
+
+    /// Every counter by its number, known to this release or not.
+    pub fn counts(&self) -> [u64; Count::SLOTS] {
+        let mut counts = [0; Count::SLOTS];
+        for (number, count) in counts.iter_mut().enumerate() {
+            *count = self.long(COUNTS + 8 * number);
+        }
+        counts
+    }
+
+    /// The anchor in one of the [`ANCHOR_SLOTS`].
+    pub fn anchor(&self, slot: usize) -> Option<Anchor> {
+        Anchor::decode(self.0.get(ANCHORS + slot * Anchor::SIZE..)?)
     }
 }
 
@@ -185,7 +240,7 @@ impl Anchor {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let long = |index: usize| u64_at(bytes, index * 8);
         let anchor = Self { tick: long(0)?, boot_ns: long(1)?, raw_ns: long(2)?, real_ns: long(3)? };
-        (anchor.encode()[4] == long(4)?).then_some(anchor)
+        if anchor.encode()[4] == long(4)? { Some(anchor) } else { None }
     }
 }
 

@@ -6,48 +6,386 @@
 //! | 1 | the same, where those do not fit: ticks in the upper 30 bits, then a word with the name |
 //! | 2 | the newest open range ends: ticks in the upper 30 bits |
 //! | 3 | any other: bit 2 says that a word of ticks follows, bits 3-9 are its type, the rest counts its words |
+//!
+//! A timed record is an [`Action`]: something that the thread did. The others set the scene: a block starts with the
+//! thread's name and its open ranges, and an action may be preceded by the time, by inline names and by arguments.
 
-/// The tag of a begin in one word.
+#![allow(missing_docs)] // TRANSITION
+
+use crate::argument::{self, Arguments};
+use crate::block::{self, KindAndName};
+use crate::decode::{Decoder, u32_at, u64_at};
+use crate::encode::{Encoder, text_size};
+use crate::numbers::Kind;
+
 pub const SHORT_BEGIN: u32 = 0;
-/// The tag of a begin in two.
 pub const BEGIN: u32 = 1;
-/// The tag of an end.
 pub const END: u32 = 2;
-/// The tag of every other record.
 pub const OTHER: u32 = 3;
-/// The bit of an [`OTHER`] record whose second word advances the time.
 pub const TIMED: u32 = 4;
-/// Tick counts in records are below this; a [`TIME`] record bridges longer gaps.
-pub const MAX_DELTA: u64 = 1 << 30;
 
-/// Sets the time: `u64` ticks.
 pub const TIME: u32 = 1;
-/// First in each block: 1 if the program chose the thread's name and 0 if the kernel has it, a length, the bytes.
 pub const THREAD: u32 = 2;
-/// Second in each block: the name and `u64` start of each range open at its start, oldest first.
 pub const OPEN_RANGES: u32 = 3;
-/// Arguments for the record that follows.
 pub const ARGS: u32 = 4;
-/// Timed: a range ends that has this many newer ones open.
 pub const END_BELOW: u32 = 5;
-/// Timed: arguments are added to the range that has this many newer ones open.
 pub const ANNOTATE: u32 = 6;
-/// Timed: a mark or counter: its [`named`] word.
 pub const INSTANT: u32 = 7;
-/// Timed: a task or frame begins, device work is submitted, or a mark is made that may yet change: its
-/// [`named`] word and key.
 pub const OPEN: u32 = 8;
-/// Timed: what has this key is done.
 pub const CLOSE: u32 = 9;
-/// Timed: arguments are added to what has this key.
 pub const ANNOTATE_KEY: u32 = 10;
-/// Timed: what has this key never happened, or is counted as lost.
 pub const CANCEL: u32 = 11;
-/// The text for the next use of [`INLINE_NAME`]: the id of its scope, a length, the bytes.
-///
-/// The scope is a domain, or a name whose domain and site this one shares.
 pub const NAME_TEXT: u32 = 12;
 
+/// The ticks between two timed records are below this. [`write_time`] bridges longer gaps.
+pub const MAX_DELTA: u64 = 1 << 30;
+
+/// In place of a name's id, in a list of open ranges: the begin had an inline name, which is not repeated.
+pub const NAME_NOT_REPEATED: u32 = 0;
+/// In place of a name's id: the name is the oldest [`InlineName`] that has not been used yet.
+pub const INLINE_NAME: u32 = 1;
+/// In place of a name's id: the range has the name of the task that it belongs to.
+pub const NAME_OF_TASK: u32 = 2;
+/// The least id of a name. As the key of an argument, a lower number is a [field](argument::key).
+pub const FIRST_NAME: u32 = 32;
+
+/// The most bytes that [`Action::Begin`] takes.
+pub const MAX_BEGIN_SIZE: usize = 8;
+/// The bytes of the end of the newest range.
+pub const END_SIZE: usize = 4;
+/// The most bytes that any action takes.
+pub const MAX_ACTION_SIZE: usize = 20;
+/// The bytes that [`write_time`] appends.
+pub const TIME_SIZE: usize = 12;
+/// The bytes of an arguments record or a list of open ranges with nothing in it.
+pub const EMPTY_LIST_SIZE: usize = 4;
+
+/// The first word of a record of the last form, with `words` more words, the ticks of a timed one included.
+#[inline(always)]
+pub const fn first_word(record_type: u32, is_timed: bool, words: usize) -> u32 {
+    OTHER | if is_timed { TIMED } else { 0 } | record_type << 3 | (words as u32) << 10
+}
+
+/// Something that a thread did. Where it has a key, any thread of the process may go on with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// A range begins.
+    Begin { name: u32 },
+    /// The range ends that has this many newer ones open.
+    End { newer: u32 },
+    /// Arguments are added to the range that has this many newer ones open.
+    Annotate { newer: u32 },
+    /// A mark or a counter.
+    Instant(KindAndName),
+    /// A task or frame begins, device work is submitted, or a mark is made that may yet change.
+    Open { what: KindAndName, key: u64 },
+    /// What has this key is done.
+    Close { key: u64 },
+    /// Arguments are added to what has this key.
+    AnnotateKey { key: u64 },
+    /// What has this key never happened, or is counted as lost.
+    Cancel { key: u64 },
+}
+
+impl Action {
+    /// Appends the record, `ticks` after the last timed one. It is inlined so that only one arm is left of it.
+    #[inline(always)]
+    pub fn write(self, out: &mut impl Encoder, ticks: u32) {
+        match self {
+            // Each byte saved spares the traced thread a third of a nanosecond.
+            Self::Begin { name } if ticks < 1 << 18 && name < 1 << 12 => {
+                out.word(ticks << 14 | name << 2 | SHORT_BEGIN);
+            }
+            Self::Begin { name } => {
+                out.word(ticks << 2 | BEGIN);
+                out.word(name);
+            }
+            Self::End { newer: 0 } => out.word(ticks << 2 | END),
+            Self::End { newer } => write_timed(out, END_BELOW, ticks, Some(newer), None),
+            Self::Annotate { newer } => write_timed(out, ANNOTATE, ticks, Some(newer), None),
+            Self::Instant(what) => write_timed(out, INSTANT, ticks, Some(what.0), None),
+            Self::Open { what, key } => write_timed(out, OPEN, ticks, Some(what.0), Some(key)),
+            Self::Close { key } => write_timed(out, CLOSE, ticks, None, Some(key)),
+            Self::AnnotateKey { key } => write_timed(out, ANNOTATE_KEY, ticks, None, Some(key)),
+            Self::Cancel { key } => write_timed(out, CANCEL, ticks, None, Some(key)),
+        }
+    }
+
+    /// The flags that a block must have if this is in it.
+    #[inline(always)]
+    pub fn block_flags(self) -> u16 {
+        match self {
+            Self::Begin { .. } | Self::End { newer: 0 } | Self::Annotate { .. } | Self::Instant(_) => 0,
+            Self::End { .. } => block::FLAG_CROSSED,
+            Self::Open { .. } | Self::Close { .. } | Self::AnnotateKey { .. } => block::FLAG_KEYED,
+            Self::Cancel { .. } => block::FLAG_KEYED | block::FLAG_CANCELS,
+        }
+    }
+}
+
+/// The upper word of a key is left out when it is 0.
+#[inline(always)]
+fn write_timed(out: &mut impl Encoder, record_type: u32, ticks: u32, word: Option<u32>, key: Option<u64>) {
+    #[inline(always)]
+    fn start(out: &mut impl Encoder, record_type: u32, ticks: u32, word: Option<u32>, key_words: usize) {
+        out.word(first_word(record_type, true, 1 + usize::from(word.is_some()) + key_words));
+        out.word(ticks);
+        if let Some(word) = word {
+            out.word(word);
+        }
+    }
+    match key {
+        None => start(out, record_type, ticks, word, 0),
+        Some(key) if key >> 32 == 0 => {
+            start(out, record_type, ticks, word, 1);
+            out.word(key as u32);
+        }
+        Some(key) => {
+            start(out, record_type, ticks, word, 2);
+            out.long(key);
+        }
+    }
+}
+
+/// Appends a record that replaces the running time.
+#[inline(always)]
+pub fn write_time(out: &mut impl Encoder, tick: u64) {
+    out.word(first_word(TIME, false, 2));
+    out.long(tick);
+}
+
+/// The first record of each block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ThreadName<'a> {
+    /// Whether the program chose it. If not, it is the kernel's.
+    pub is_chosen: bool,
+    /// The name.
+    pub text: &'a [u8],
+}
+
+impl ThreadName<'_> {
+    /// The bytes of its record.
+    pub const fn size(&self) -> usize {
+        8 + text_size(self.text)
+    }
+
+    /// Appends its record.
+    pub fn write(&self, out: &mut impl Encoder) {
+        out.word(first_word(THREAD, false, self.size() / 4 - 1));
+        out.word(self.is_chosen.into());
+        out.text(self.text);
+    }
+}
+
+/// A name that travels among the records, for the next use of [`INLINE_NAME`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InlineName<'a> {
+    /// The id of a domain, or of a name whose domain and site this one shares.
+    pub scope: u32,
+    /// The name.
+    pub text: &'a [u8],
+}
+
+impl InlineName<'_> {
+    /// The bytes of its record.
+    #[inline]
+    pub const fn size(&self) -> usize {
+        8 + text_size(self.text)
+    }
+
+    /// Appends its record. The block must get [`FLAG_NAMES`](block::FLAG_NAMES).
+    #[inline]
+    pub fn write(&self, out: &mut impl Encoder) {
+        out.word(first_word(NAME_TEXT, false, self.size() / 4 - 1));
+        out.word(self.scope);
+        out.text(self.text);
+    }
+}
+
+/// An entry in the list of the ranges that are open at the start of a block, which is its second record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ListedRange {
+    /// The id of its name.
+    pub name: u32,
+    /// When it began.
+    pub start_tick: u64,
+}
+
+impl ListedRange {
+    /// Bytes in the list.
+    pub const SIZE: usize = 12;
+
+    /// Appends it to a [list](ListRecord::open_ranges). The oldest comes first.
+    pub fn write(&self, out: &mut impl Encoder) {
+        out.word(self.name);
+        out.long(self.start_tick);
+    }
+
+    /// The entry at `index` in the body of a list.
+    pub fn read(list: &[u8], index: usize) -> Option<Self> {
+        let at = index * Self::SIZE;
+        Some(Self { name: u32_at(list, at)?, start_tick: u64_at(list, at + 4)? })
+    }
+}
+
+/// A record that is being written, and whose length is not known until it is finished.
+#[must_use]
+pub struct ListRecord {
+    record_type: u32,
+    start: usize,
+}
+
+impl ListRecord {
+    /// Starts the [arguments](argument::EncodedArgument) for the next action.
+    #[inline(always)]
+    pub fn arguments(out: &mut impl Encoder) -> Self {
+        Self::start(out, ARGS)
+    }
+
+    /// Starts the list of [open ranges](ListedRange).
+    #[inline(always)]
+    pub fn open_ranges(out: &mut impl Encoder) -> Self {
+        Self::start(out, OPEN_RANGES)
+    }
+
+    #[inline(always)]
+    fn start(out: &mut impl Encoder, record_type: u32) -> Self {
+        let start = out.offset();
+        out.skip_word();
+        Self { record_type, start }
+    }
+
+    /// Ends it with what has been appended since.
+    #[inline(always)]
+    pub fn finish(self, out: &mut impl Encoder) {
+        let words = (out.offset() - self.start) / 4 - 1;
+        out.set_word(self.start, first_word(self.record_type, false, words));
+    }
+}
+
+/// Any record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Record<'a> {
+    /// It uses up the arguments and inline names before it.
+    Action(Action),
+    /// Nothing but a new running time.
+    Time,
+    /// The thread's name.
+    Thread(ThreadName<'a>),
+    /// The body of a list of [open ranges](ListedRange::read).
+    OpenRanges(&'a [u8]),
+    /// The body of the [arguments](Arguments) for the next timed record.
+    Arguments(&'a [u8]),
+    /// A name for the next timed record or list.
+    InlineName(InlineName<'a>),
+    /// A type that a later release has added. If it is timed, the arguments and inline names before it were its own.
+    Unknown { is_timed: bool },
+}
+
+/// A place between two records of a block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RecordPosition {
+    /// The next record's offset in the body.
+    pub offset: usize,
+    /// The running time.
+    pub tick: u64,
+}
+
+/// A begin, as [`decode_begin`] gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DecodedBegin {
+    /// Since the last timed record.
+    pub ticks: u32,
+    /// The id of its name.
+    pub name: u32,
+    /// The bytes of its record.
+    pub size: usize,
+}
+
+/// The begin at `offset`, if there is one. A zero word is none. With [`decode_end`], this is for a reader's inner loop.
+#[inline(always)]
+pub fn decode_begin(body: &[u8], offset: usize) -> Option<DecodedBegin> {
+    let word = u32_at(body, offset)?;
+    match word & 3 {
+        SHORT_BEGIN if word != 0 => {
+            Some(DecodedBegin { ticks: word >> 14, name: word >> 2 & 0xFFF, size: 4 })
+        }
+        BEGIN => Some(DecodedBegin { ticks: word >> 2, name: u32_at(body, offset + 4)?, size: 8 }),
+        _ => None,
+    }
+}
+
+/// The ticks of the record at `offset`, if it is the end of the newest range.
+#[inline(always)]
+pub fn decode_end(body: &[u8], offset: usize) -> Option<u32> {
+    let word = u32_at(body, offset)?;
+    if word & 3 == END { Some(word >> 2) } else { None }
+}
+
+/// The record at `position`, and the position after it. `None` at the end of `body` and at anything malformed.
+#[inline]
+pub fn decode(body: &[u8], position: RecordPosition) -> Option<(Record<'_>, RecordPosition)> {
+    let RecordPosition { offset, mut tick } = position;
+    let after = |size: usize, ticks: u32| RecordPosition {
+        offset: offset + size,
+        tick: tick.wrapping_add(ticks.into()),
+    };
+    if let Some(ticks) = decode_end(body, offset) {
+        return Some((Record::Action(Action::End { newer: 0 }), after(END_SIZE, ticks)));
+    }
+    if let Some(DecodedBegin { ticks, name, size }) = decode_begin(body, offset) {
+        return Some((Record::Action(Action::Begin { name }), after(size, ticks)));
+    }
+
+    let word = u32_at(body, offset)?;
+    if word & 3 != OTHER {
+        return None;
+    }
+    let next = offset + 4 + 4 * (word >> 10) as usize;
+    let mut input = Decoder::new(body.get(offset + 4..next)?);
+    let is_timed = word & TIMED != 0;
+    if is_timed {
+        tick = tick.wrapping_add(input.word()?.into());
+    }
+    let key = |words: &[u8]| u64_at(words, 0).or(u32_at(words, 0).map(u64::from));
+    let record = match word >> 3 & 0x7F {
+        TIME => {
+            tick = input.long()?;
+            Record::Time
+        }
+        THREAD => Record::Thread(ThreadName { is_chosen: input.word()? == 1, text: input.text()? }),
+        OPEN_RANGES => Record::OpenRanges(input.rest),
+        ARGS => Record::Arguments(input.rest),
+        NAME_TEXT => Record::InlineName(InlineName { scope: input.word()?, text: input.text()? }),
+        END_BELOW => Record::Action(Action::End { newer: input.word()? }),
+        ANNOTATE => Record::Action(Action::Annotate { newer: input.word()? }),
+        INSTANT => Record::Action(Action::Instant(KindAndName(input.word()?))),
+        OPEN => Record::Action(Action::Open { what: KindAndName(input.word()?), key: key(input.rest)? }),
+        CLOSE => Record::Action(Action::Close { key: key(input.rest)? }),
+        ANNOTATE_KEY => Record::Action(Action::AnnotateKey { key: key(input.rest)? }),
+        CANCEL => Record::Action(Action::Cancel { key: key(input.rest)? }),
+        _ => Record::Unknown { is_timed },
+    };
+    Some((record, RecordPosition { offset: next, tick }))
+}
+
+impl Record<'_> {
+    /// The flags that a block must have if this is in it.
+    #[inline]
+    pub fn block_flags(&self) -> u16 {
+        match *self {
+            Self::Action(action) => action.block_flags(),
+            Self::InlineName(_) => block::FLAG_NAMES,
+            Self::Arguments(body) if Arguments::new(body).any(|(key, _)| key == argument::key::TASK) => {
+                block::FLAG_KEYED
+            }
+            _ => 0,
+        }
+    }
+}
+
+// TRANSITION: what follows goes once the recorder uses the encoder above.
+pub use crate::argument::key;
 /// Bytes of a [`NAME_TEXT`] record.
 pub const fn name_text_size(text: &[u8]) -> usize {
     12 + text.len().next_multiple_of(4)
@@ -62,10 +400,10 @@ pub const fn short_begin(ticks: u32, name: u32) -> Option<u32> {
 /// The ticks, the name and the size of the begin at `at`, if there is one. A zero word is none.
 #[inline(always)]
 pub fn read_begin(body: &[u8], at: usize) -> Option<(u32, u32, usize)> {
-    let word = super::u32_at(body, at)?;
+    let word = u32_at(body, at)?;
     match word & 3 {
         SHORT_BEGIN if word != 0 => Some((word >> 14, word >> 2 & 0xFFF, 4)),
-        BEGIN => Some((word >> 2, super::u32_at(body, at + 4)?, 8)),
+        BEGIN => Some((word >> 2, u32_at(body, at + 4)?, 8)),
         _ => None,
     }
 }
@@ -73,13 +411,7 @@ pub fn read_begin(body: &[u8], at: usize) -> Option<(u32, u32, usize)> {
 /// The key that is the whole of `words`. Its upper word is left out when it is 0.
 #[inline]
 pub fn read_key(words: &[u8]) -> Option<u64> {
-    super::u64_at(words, 0).or_else(|| super::u32_at(words, 0).map(u64::from))
-}
-
-/// The first word of an [`OTHER`] record with `words` more words, the ticks of a timed one included.
-#[inline(always)]
-pub const fn first_word(record: u32, timed: bool, words: usize) -> u32 {
-    OTHER | if timed { TIMED } else { 0 } | record << 3 | (words as u32) << 10
+    u64_at(words, 0).or_else(|| u32_at(words, 0).map(u64::from))
 }
 
 /// The type of an [`OTHER`] record and the number of words after the first.
@@ -90,7 +422,7 @@ pub const fn split_first_word(word: u32) -> (u32, usize) {
 
 /// A name's id with the kind of the event in the top four bits.
 #[inline(always)]
-pub const fn named(kind: super::Kind, name: u32) -> u32 {
+pub const fn named(kind: Kind, name: u32) -> u32 {
     name | (kind as u32) << 28
 }
 
@@ -98,37 +430,6 @@ pub const fn named(kind: super::Kind, name: u32) -> u32 {
 #[inline(always)]
 pub const fn split_named(word: u32) -> (u32, u32) {
     (word >> 28, word & 0x0FFF_FFFF)
-}
-
-/// In place of a name's id: the name is in a [`NAME_TEXT`] record before this one.
-pub const INLINE_NAME: u32 = 1;
-/// In place of a name's id: the range has the name of the task that it belongs to.
-pub const NAME_OF_TASK: u32 = 2;
-/// The least id of a name. Lower numbers are the [`key`]s with a fixed meaning.
-pub const FIRST_NAME: u32 = 32;
-
-/// An argument is a word with `key << 4 | type`, then its value. These keys set fields of the event.
-pub mod key {
-    /// The true start, where that is not the time of the record.
-    pub const START: u32 = 1;
-    /// The true end, likewise.
-    pub const END: u32 = 2;
-    /// The name, where it is known only at the end.
-    pub const NAME: u32 = 3;
-    /// The device.
-    pub const DEVICE: u32 = 4;
-    /// The queue.
-    pub const QUEUE: u32 = 5;
-    /// The key of the task that a range belongs to.
-    pub const TASK: u32 = 6;
-    /// A counter's value.
-    pub const VALUE: u32 = 7;
-    /// On a close in the flight recorder: the [`named`](super::named) word of the open, with its tid above.
-    pub const OPENED: u32 = 8;
-    /// On the same close: the time of the open.
-    pub const OPENED_AT: u32 = 9;
-    /// The number of the [`Kind`](crate::Kind), where that is known only at the close.
-    pub const KIND: u32 = 10;
 }
 
 /// The types of argument values.
@@ -153,4 +454,80 @@ pub mod value {
     pub const BOOT_NS: u32 = 8;
     /// Two words: a time of `CLOCK_MONOTONIC_RAW`.
     pub const RAW_NS: u32 = 9;
+}
+// END TRANSITION
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decode_all(body: &[u8]) -> Vec<(Record<'_>, u64)> {
+        let (mut records, mut position) = (Vec::new(), RecordPosition::default());
+        while let Some((record, next)) = decode(body, position) {
+            records.push((record, next.tick));
+            position = next;
+        }
+        records
+    }
+
+    #[test]
+    fn every_action_reads_back_and_is_no_longer_than_stated() {
+        let what = KindAndName::new(Kind::DeviceRange, 0x0FFF_FFFF);
+        let mut actions = vec![Action::Instant(what)];
+        for number in [0, 1, 4095, 4096, u32::MAX] {
+            let (name, newer) = (number.max(1), number);
+            actions.extend([Action::Begin { name }, Action::End { newer }, Action::Annotate { newer }]);
+        }
+        for key in [1, u32::MAX.into(), 1 << 32, u64::MAX] {
+            actions.extend([Action::Open { what, key }, Action::Close { key }]);
+            actions.extend([Action::AnnotateKey { key }, Action::Cancel { key }]);
+        }
+        for action in actions {
+            let max_size = match action {
+                Action::Begin { .. } => MAX_BEGIN_SIZE,
+                Action::End { newer: 0 } => END_SIZE,
+                _ => MAX_ACTION_SIZE,
+            };
+            for ticks in [0, (1 << 18) - 1, 1 << 18, MAX_DELTA - 1] {
+                let mut body = Vec::new();
+                action.write(&mut body, ticks as u32);
+                assert!(body.len() <= max_size, "{action:?}");
+                assert_eq!(decode_all(&body), [(Record::Action(action), ticks)]);
+                assert_eq!(decode_all(&body[..body.len() - 1]), []);
+            }
+        }
+    }
+
+    #[test]
+    fn the_bytes_are_those_of_the_format() {
+        let thread = ThreadName { is_chosen: true, text: b"io" };
+        let listed = ListedRange { name: 40, start_tick: 1 << 32 | 5 };
+        let mut body = Vec::new();
+        thread.write(&mut body);
+        let list = ListRecord::open_ranges(&mut body);
+        listed.write(&mut body);
+        list.finish(&mut body);
+        write_time(&mut body, 100);
+        InlineName { scope: 33, text: b"a" }.write(&mut body);
+        Action::Begin { name: INLINE_NAME }.write(&mut body, 2);
+        Action::End { newer: 0 }.write(&mut body, 3);
+        Action::Open { what: KindAndName::new(Kind::Task, 41), key: 9 }.write(&mut body, 4);
+
+        let expected: [&[u32]; 7] = [
+            &[0xC13, 1, 2, 0x6F69],
+            &[0xC1B, 40, 5, 1],
+            &[0x80B, 100, 0],
+            &[0xC63, 33, 1, 0x61],
+            &[0x8004],
+            &[0xE],
+            &[0xC47, 4, 0x1000_0029, 9],
+        ];
+        assert_eq!(Vec::from_iter(body.chunks(4).flat_map(|word| u32_at(word, 0))), expected.concat());
+        let records = decode_all(&body);
+        assert_eq!(Vec::from_iter(records.iter().map(|(_, tick)| *tick)), [0, 0, 100, 100, 102, 105, 109]);
+        assert_eq!(records[0].0, Record::Thread(thread));
+        assert!(
+            matches!(records[1].0, Record::OpenRanges(list) if ListedRange::read(list, 0) == Some(listed))
+        );
+    }
 }

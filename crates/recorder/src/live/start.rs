@@ -179,6 +179,7 @@ impl Root {
         let (pid, boot, host) = (sys::process_id(), identity::boot(), identity::host());
         let forked = parent.is_some() || pid != origin.pid;
         let about = Header {
+            is_format_1: false,
             clock: clock as u32,
             process: identity::process(boot),
             boot,
