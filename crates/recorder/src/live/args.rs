@@ -3,21 +3,13 @@
 use super::buffer::Out;
 use super::names::Name;
 use super::process::Process;
-use crate::format::record::{self, key, value};
+use crate::format::argument::{EncodedArgument, RawValue, key};
+use crate::format::record::ListRecord;
 use crate::format::{Count, Kind};
 use crate::limits::{ARGUMENT_BYTES, TEXT_BYTES};
 use crate::text::prefix;
 
-/// A moment on one of the host's clocks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Time {
-    /// Nanoseconds of `CLOCK_BOOTTIME`.
-    Boot(u64),
-    /// Nanoseconds of `CLOCK_MONOTONIC_RAW`.
-    Raw(u64),
-    /// The recorder's own ticks.
-    Ticks(u64),
-}
+pub use crate::format::argument::Time;
 
 /// The value of an argument or a counter.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +34,8 @@ pub enum Value<'a> {
 enum Key {
     Label(&'static Name),
     Field(u32),
+    /// A field whose value, held as text, is the bytes of a layout.
+    Layout(u32),
 }
 
 /// An argument, or one of the fields that only some events have.
@@ -62,7 +56,7 @@ impl<'a> Arg<'a> {
     pub fn label(&self) -> Option<&'static Name> {
         match self.key {
             Key::Label(name) => Some(name),
-            Key::Field(_) => None,
+            Key::Field(_) | Key::Layout(_) => None,
         }
     }
 
@@ -106,70 +100,45 @@ impl<'a> Arg<'a> {
         Self { key: Key::Field(key), value }
     }
 
-    /// Its first word and its value, or `None` if it uses a name that is not in the file.
+    pub(super) fn layout(key: u32, bytes: &'a [u8]) -> Self {
+        Self { key: Key::Layout(key), value: Value::Text(bytes) }
+    }
+
+    /// `None` if it uses a name that is not in the file.
     #[inline(always)]
-    fn encode(&self) -> Option<(u32, Encoded<'a>)> {
+    fn encode(&self) -> Option<EncodedArgument<'a>> {
         let id = |name: &Name| Some(name.id()).filter(|&id| id != 0);
         let key = match self.key {
             Key::Label(name) => id(name)?,
-            Key::Field(key) => key,
+            Key::Field(key) | Key::Layout(key) => key,
         };
-        let (kind, encoded) = match self.value {
-            Value::Int(small) if i32::try_from(small).is_ok() => (value::I32, Encoded::Word(small as u32)),
-            Value::Uint(small) if i32::try_from(small).is_ok() => (value::I32, Encoded::Word(small as u32)),
-            Value::Bool(truth) => (value::BOOL, Encoded::Word(truth.into())),
-            Value::Name(name) => (value::NAME, Encoded::Word(id(name)?)),
-            Value::Text(text) => (value::TEXT, Encoded::Text(text)),
-            Value::Int(number) => (value::I64, Encoded::Long(number as u64)),
-            Value::Uint(number) => (value::U64, Encoded::Long(number)),
-            Value::Float(number) => (value::F64, Encoded::Long(number.to_bits())),
-            Value::Time(Time::Ticks(ticks)) => (value::TICKS, Encoded::Long(ticks)),
-            Value::Time(Time::Boot(ns)) => (value::BOOT_NS, Encoded::Long(ns)),
-            Value::Time(Time::Raw(ns)) => (value::RAW_NS, Encoded::Long(ns)),
+        let value = match self.value {
+            Value::Int(number) => RawValue::Int(number),
+            Value::Uint(number) => RawValue::Uint(number),
+            Value::Float(number) => RawValue::Float(number),
+            Value::Bool(truth) => RawValue::Bool(truth),
+            Value::Text(bytes) if matches!(self.key, Key::Layout(_)) => RawValue::Bytes(bytes),
+            Value::Text(text) => RawValue::Text(prefix(text, TEXT_BYTES)),
+            Value::Name(name) => RawValue::Name(id(name)?),
+            Value::Time(time) => RawValue::Time(time),
         };
-        Some((key << 4 | kind, encoded))
+        Some(EncodedArgument::new(key, value))
     }
 
     /// Writes it, unless it uses a name that is not in the file, would pass the offset `end`, or would have to be
     /// cut and may not be.
     #[inline(always)]
     fn write(&self, out: &mut Out, end: usize, may_cut: bool) -> Option<()> {
-        let (first, encoded) = self.encode()?;
-        let fits = |out: &Out| (out.offset() + encoded.size() <= end).then_some(());
-        match encoded {
-            Encoded::Word(word) => fits(out).map(|()| out.pair(first, word)),
-            Encoded::Long(long) => fits(out).map(|()| {
-                out.word(first);
-                out.long(long);
-            }),
-            Encoded::Text(text) => fits(out).filter(|()| may_cut || !self.is_cut()).map(|()| {
-                out.word(first);
-                out.text(prefix(text, TEXT_BYTES));
-            }),
+        let encoded = self.encode()?;
+        if out.offset() + encoded.size() > end || !may_cut && self.is_cut() {
+            return None;
         }
+        encoded.write(out);
+        Some(())
     }
 
     fn is_cut(&self) -> bool {
         matches!(self.value, Value::Text(text) if text.len() > TEXT_BYTES)
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Encoded<'a> {
-    Word(u32),
-    Long(u64),
-    Text(&'a [u8]),
-}
-
-impl Encoded<'_> {
-    /// At least its bytes, with the word before it.
-    #[inline(always)]
-    fn size(self) -> usize {
-        match self {
-            Self::Word(_) => 8,
-            Self::Long(_) => 12,
-            Self::Text(text) => 8 + text.len().min(TEXT_BYTES).next_multiple_of(4),
-        }
     }
 }
 
@@ -191,7 +160,7 @@ impl Args<'_> {
                 Value::Name(name) if name.is_wanted() => drop(name.define(process)),
                 _ => {}
             }
-            let needed = arg.encode().map(|(_, encoded)| encoded.size());
+            let needed = arg.encode().map(|encoded| encoded.size());
             let fitting = needed.filter(|more| size + more <= ARGUMENT_BYTES);
             if arg.is_cut() || fitting != needed {
                 process.file.count(Count::CutText, 1);
@@ -221,13 +190,13 @@ impl Args<'_> {
     #[inline(always)]
     fn write_each(self, out: &mut Out, write: impl Fn(&Arg<'_>, &mut Out) -> Option<()>) -> Option<()> {
         if !(self.0.is_empty() && self.1.is_empty()) {
-            let start = out.placeholder();
+            let list = ListRecord::arguments(out);
             for part in [self.0, self.1] {
                 for arg in part {
                     write(arg, out)?;
                 }
             }
-            out.fill(start, |words| record::first_word(record::ARGS, false, words));
+            list.finish(out);
         }
         Some(())
     }

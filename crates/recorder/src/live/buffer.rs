@@ -162,6 +162,11 @@ impl Out {
     #[inline]
     pub fn text(&mut self, text: &[u8]) {
         self.word(text.len() as u32);
+        self.padded(text);
+    }
+
+    #[inline]
+    fn padded(&mut self, text: &[u8]) {
         let padded = text.len().next_multiple_of(4);
         if padded > 0 {
             self.put(self.at + padded - 4, 0u32);
@@ -206,3 +211,35 @@ impl Out {
 
 /// The offset after a skipped word.
 pub struct Placeholder(usize);
+
+impl crate::format::Encoder for Out {
+    #[inline(always)]
+    fn offset(&self) -> usize {
+        self.at
+    }
+
+    #[inline(always)]
+    fn word(&mut self, word: u32) {
+        Out::word(self, word);
+    }
+
+    #[inline]
+    fn padded(&mut self, bytes: &[u8]) {
+        Out::padded(self, bytes);
+    }
+
+    #[inline(always)]
+    fn set_word(&mut self, offset: usize, word: u32) {
+        self.put(offset, word);
+    }
+
+    #[inline(always)]
+    fn skip_word(&mut self) {
+        self.at += 4;
+    }
+
+    #[inline(always)]
+    fn long(&mut self, long: u64) {
+        Out::long(self, long);
+    }
+}

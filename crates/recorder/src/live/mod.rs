@@ -8,6 +8,7 @@ mod clock;
 mod config;
 mod control;
 mod descriptor;
+pub mod device;
 mod disk;
 mod events;
 mod file;

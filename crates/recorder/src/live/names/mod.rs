@@ -36,6 +36,7 @@ pub struct Name {
     children: [AtomicPtr<Name>; 2],
     wanted: bool,
     source: Source,
+    block_kind: u16,
     /// A name block's body: the head, then the text, module and file.
     body: &'static [u8],
     /// The text with a NUL after it.
@@ -69,6 +70,7 @@ struct About<'a> {
     site: Site<'a>,
     /// It only holds other names, so the filter has no say.
     is_scope: bool,
+    block_kind: u16,
 }
 
 /// Where an annotation stands in the source.
@@ -89,8 +91,14 @@ impl Site<'_> {
 }
 
 impl About<'_> {
-    const LABEL: Self =
-        Self { scope: 1, source: Source::Rust, domain: None, site: Site::NONE, is_scope: false };
+    const LABEL: Self = Self {
+        scope: 1,
+        source: Source::Rust,
+        domain: None,
+        site: Site::NONE,
+        is_scope: false,
+        block_kind: block::NAME,
+    };
 
     /// A name in a domain, or at a [`site_scope`].
     fn within(scope: &'static Name) -> Self {
@@ -99,7 +107,7 @@ impl About<'_> {
             None => Site::NONE,
         };
         let domain = Some(scope.domain.unwrap_or(scope));
-        Self { scope: ptr::from_ref(scope) as usize, source: scope.source, domain, site, is_scope: false }
+        Self { scope: ptr::from_ref(scope) as usize, source: scope.source, domain, site, ..Self::LABEL }
     }
 
     fn is_wanted(&self, text: &[u8]) -> bool {
@@ -128,6 +136,11 @@ pub fn domain(source: Source, text: &[u8]) -> &'static Name {
 #[inline]
 pub fn label(text: &[u8]) -> &'static Name {
     table::find_at_root(About::LABEL.scope, text).unwrap_or_else(|| intern(About::LABEL, text))
+}
+
+/// The entry for a device or a queue: `bytes` are the body of its block, after the id.
+pub(super) fn definition(block_kind: u16, bytes: &[u8]) -> &'static Name {
+    intern(About { scope: 1 << 61 | usize::from(block_kind) << 1 | 1, block_kind, ..About::LABEL }, bytes)
 }
 
 /// A [`label`] of up to 127 bytes, made without the heap.
@@ -207,8 +220,12 @@ fn intern(about: About<'_>, text: &[u8]) -> &'static Name {
     count(Count::TooManyNames);
     // A scope of its own keeps it apart from a user's name with the same text.
     let scope = about.domain.map_or(about.scope, |domain| ptr::from_ref(domain) as usize) | 1 << 62;
-    find_or_add(About { scope, site: Site::NONE, ..about }, TOO_MANY_NAMES.as_bytes(), true)
-        .unwrap_or(&NO_MEMORY)
+    find_or_add(
+        About { scope, site: Site::NONE, block_kind: block::NAME, ..about },
+        TOO_MANY_NAMES.as_bytes(),
+        true,
+    )
+    .unwrap_or(&NO_MEMORY)
 }
 
 fn find_or_add(about: About<'_>, text: &[u8], spare: bool) -> Option<&'static Name> {
@@ -253,6 +270,7 @@ impl Name {
             children: [const { AtomicPtr::new(null_mut()) }; 2],
             wanted,
             source: Source::Rust,
+            block_kind: block::NAME,
             body: b"",
             text: b"(too many names)\0",
             domain: None,
@@ -309,7 +327,7 @@ impl Name {
             }
             self.domain.map_or(Ok(()), |domain| domain.define(process))?;
             process.store(|file, shield| {
-                file.append(Head { kind: block::NAME, ..Head::default() }, self.body, shield)
+                file.append(Head { kind: self.block_kind, ..Head::default() }, self.body, shield)
             })?;
             self.id.store(self.number(), Relaxed);
         }

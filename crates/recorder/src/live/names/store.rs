@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use super::table::Key;
 use super::{About, Name};
-use crate::format::block::NameHead;
+use crate::format::block::{self, NameEntry};
 use crate::format::record;
 use crate::limits::{NAME_MEMORY, NAMES};
 use crate::live::arena::Arena;
@@ -28,40 +28,47 @@ pub(super) fn make(about: About<'_>, text: &[u8], spare: bool) -> Option<&'stati
     }
     let most = if spare { NAMES + SPARE_NAMES } else { NAMES };
     let index = COUNT.fetch_update(Relaxed, Relaxed, |count| (count < most).then_some(count + 1)).ok()?;
-    let site = about.site;
-    let parts = [text, site.module, site.file];
-    let head = NameHead {
-        id: record::FIRST_NAME + index,
+    let (site, id) = (about.site, record::FIRST_NAME + index);
+    let has_site = site.module.len() + site.file.len() > 0;
+    let entry = NameEntry {
+        id,
         domain: about.domain.map_or(0, Name::number),
         source: about.source as u32,
         line: site.line,
-        lengths: parts.map(|part| part.len() as u32),
+        text,
+        module: site.module,
+        file: site.file,
+        is_function: site.is_function && has_site,
     };
-    let body_size =
-        (NameHead::SIZE + parts.iter().map(|part| part.len()).sum::<usize>() + 1).next_multiple_of(4);
-    // A site's module follows its text in the body, so it needs a second copy to end with a NUL.
-    let copy_size = if site.module.len() + site.file.len() > 0 { text.len() + 1 } else { 0 };
+    let is_name = about.block_kind == block::NAME;
+    let text_offset = if is_name { NameEntry::TEXT_OFFSET } else { size_of_val(&id) };
+    let body_size = if is_name { entry.size() } else { text_offset + text.len() };
+    // Where no zero follows the text in the body, it needs a second copy to end with a NUL.
+    let copy_size = if has_site || !is_name { text.len() + 1 } else { 0 };
     let place = MEMORY.allocate(body_size + copy_size)?;
     // SAFETY: the arena gave this thread alone that many zeroed bytes, and never frees them.
     let bytes = unsafe { std::slice::from_raw_parts_mut(place.as_ptr(), body_size + copy_size) };
     let (body, copy) = bytes.split_at_mut(body_size);
-    let mut at = 0;
-    for part in [head.encode().map(u32::to_le_bytes).as_flattened(), text, site.module, site.file] {
-        body[at..at + part.len()].copy_from_slice(part);
-        at += part.len();
-    }
-    if site.is_function && copy_size > 0 {
-        body[at] = NameHead::FUNCTION;
+    if is_name {
+        entry.encode(body);
+    } else {
+        body[..text_offset].copy_from_slice(&id.to_le_bytes());
+        body[text_offset..].copy_from_slice(text);
     }
     copy.iter_mut().zip(text).for_each(|(to, from)| *to = *from);
     MEMORY.keep(Name {
         key: Key::new(about.scope, text),
         id: AtomicU32::new(0),
-        number: head.id,
+        number: id,
         wanted: spare || about.is_scope || about.is_wanted(text),
         source: about.source,
-        text: if copy.is_empty() { &body[NameHead::SIZE..=NameHead::SIZE + text.len()] } else { copy },
-        body,
+        block_kind: about.block_kind,
+        text: if copy_size == 0 {
+            &bytes[text_offset..=text_offset + text.len()]
+        } else {
+            &bytes[body_size..]
+        },
+        body: &bytes[..body_size],
         domain: about.domain,
         children: [const { AtomicPtr::new(null_mut()) }; 2],
     })
