@@ -111,6 +111,15 @@ impl fmt::Display for Lossy<'_> {
     }
 }
 
+impl From<Lossy<'_>> for String {
+    fn from(text: Lossy<'_>) -> Self {
+        match std::str::from_utf8(text.0) {
+            Ok(valid) => valid.into(),
+            Err(_) => text.to_string(),
+        }
+    }
+}
+
 /// The trimmed, non-empty items of a comma list.
 pub fn items(list: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     list.split(|&byte| byte == b',').map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())

@@ -3,7 +3,9 @@
 use std::io;
 use std::sync::atomic::AtomicU64;
 
-use crate::{Findings, Selection, Sink, Trace};
+use crate::findings::Findings;
+use crate::sink::{Selection, Sink};
+use crate::trace::Trace;
 
 const CHUNK_BYTES: usize = 256 << 10;
 
@@ -13,9 +15,7 @@ pub type Deliver<'a> = &'a (dyn Fn(Vec<u8>) -> io::Result<()> + Sync);
 /// What is to be exported.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
-    /// The trace.
     pub trace: &'a Trace,
-    /// Which of its events.
     pub selection: &'a Selection,
     /// See [`Trace::read_with_progress`].
     pub progress: &'a AtomicU64,
@@ -26,11 +26,13 @@ impl Input<'_> {
     pub fn read<S: Sink>(
         &self,
         new_sink: impl Fn() -> S + Sync,
-        finish: impl FnMut(S) -> io::Result<()>,
+        mut finish: impl FnMut(S) -> io::Result<()>,
     ) -> io::Result<Findings> {
         let reading = self.trace.read_with_progress(self.selection, self.progress, new_sink);
         let reading = reading.map_err(io::Error::other)?;
-        reading.sinks.into_iter().try_for_each(finish)?;
+        for sink in reading.sinks {
+            finish(sink)?;
+        }
         Ok(reading.findings)
     }
 }
@@ -44,7 +46,6 @@ pub struct Chunks<'a> {
 }
 
 impl<'a> Chunks<'a> {
-    /// An empty buffer.
     pub fn new(deliver: Deliver<'a>) -> Self {
         Self { bytes: Vec::new(), deliver, result: Ok(()) }
     }
@@ -65,7 +66,6 @@ impl<'a> Chunks<'a> {
         }
     }
 
-    /// Whether writing has failed.
     pub fn has_failed(&self) -> bool {
         self.result.is_err()
     }

@@ -1,121 +1,135 @@
 //! From ticks to nanoseconds: one conversion for everything that a host recorded between two boots.
+//!
+//! Recorders store raw ticks, and now and then a pair of a tick and the kernel's time. The counter's rate may change, so
+//! the conversion is a line through those pairs, straight between them. Slopes are fixed-point numbers, which makes a
+//! conversion one multiplication, and gives the same result on every machine.
 
 use rangemark_format::header::Anchor;
 
-use crate::order::Order;
+use crate::sort::sort_by;
 
 /// Anchors are good to some tens of nanoseconds, so a slope between closer ones than this is noise.
 const MIN_SPACING_NS: u64 = 10_000_000;
 const FRACTION_BITS: u32 = 44;
 
-/// A straight piece of a [`Curve`].
+/// One moment on two clocks: the one that a curve converts from, and the one that it converts to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Point {
+    pub x: u64,
+    pub y: u64,
+}
+
+/// A straight part of a [`Curve`].
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Piece {
-    from: u64,
-    /// How far from `from` it holds.
+pub(crate) struct Segment {
+    start_x: u64,
+    start_y: u64,
     width: u64,
-    base: u64,
     slope: u64,
 }
 
-impl Piece {
-    fn rise(&self, run: u64) -> u64 {
-        u64::try_from((u128::from(run) * u128::from(self.slope)) >> FRACTION_BITS).unwrap_or(u64::MAX)
+impl Segment {
+    const IDENTITY: Self = Self { start_x: 0, start_y: 0, width: u64::MAX, slope: 1 << FRACTION_BITS };
+
+    #[inline(always)]
+    fn rise(&self, run: u64) -> u128 {
+        (u128::from(run) * u128::from(self.slope)) >> FRACTION_BITS
     }
 
-    /// The curve's value, if `x` is on this piece.
+    /// The curve's value, if `x` is on this segment.
     #[inline(always)]
     pub fn at(&self, x: u64) -> Option<u64> {
-        let run = x.wrapping_sub(self.from);
-        (run < self.width).then(|| {
-            self.base.wrapping_add(((u128::from(run) * u128::from(self.slope)) >> FRACTION_BITS) as u64)
-        })
+        let run = x.wrapping_sub(self.start_x);
+        if run < self.width { Some(self.start_y.wrapping_add(self.rise(run) as u64)) } else { None }
     }
 }
 
 /// A rising line through points, continued straight at both ends. With no points it is the identity.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Curve(Vec<Piece>);
+pub(crate) struct Curve(Vec<Segment>);
 
 impl Curve {
-    /// `spacing` says how far apart two points are in nanoseconds.
-    fn through(mut points: Vec<(u64, u64)>, spacing: fn((u64, u64), (u64, u64)) -> u64) -> Self {
-        points.order();
-        let mut kept: Vec<(u64, u64)> = Vec::new();
-        for point in points {
-            if kept.last().is_some_and(|last| point.0 <= last.0 || point.1 <= last.1) {
-                continue;
-            }
-            // The newest point always stays, in place of a predecessor that was too near its own.
-            if let [.., before, last] = kept[..] {
-                if spacing(before, last) < MIN_SPACING_NS {
-                    kept.pop();
-                }
+    /// `ns` gives the coordinate of a point that is in nanoseconds.
+    fn through(mut points: Vec<Point>, ns: fn(Point) -> u64) -> Self {
+        sort_by(&mut points, Point::cmp);
+        let mut kept: Vec<Point> = Vec::new();
+        for &point in &points {
+            match kept[..] {
+                [.., last] if point.x <= last.x || point.y <= last.y => continue,
+                // The newest point always stays, in place of a predecessor that was too near its own.
+                [.., before, last] if ns(last) - ns(before) < MIN_SPACING_NS => kept.truncate(kept.len() - 1),
+                _ => {}
             }
             kept.push(point);
         }
         if let [.., _, before, last] = kept[..] {
-            if spacing(before, last) < MIN_SPACING_NS {
-                kept.remove(kept.len() - 2);
+            if ns(last) - ns(before) < MIN_SPACING_NS {
+                kept.swap_remove(kept.len() - 2);
             }
         }
-        let slope = |a: (u64, u64), b: (u64, u64)| {
-            u64::try_from((u128::from(b.1 - a.1) << FRACTION_BITS) / u128::from(b.0 - a.0))
-                .unwrap_or(u64::MAX)
-        };
-        let mut pieces: Vec<_> = kept
-            .windows(2)
-            .map(|pair| Piece {
-                from: pair[0].0,
-                width: pair[1].0 - pair[0].0,
-                base: pair[0].1,
-                slope: slope(pair[0], pair[1]),
-            })
-            .collect();
-        let slope = pieces.last().map_or(1 << FRACTION_BITS, |piece| piece.slope);
-        pieces.extend(kept.last().map(|&(from, base)| Piece { from, width: u64::MAX - from, base, slope }));
-        Self(pieces)
+
+        let mut segments = Vec::new();
+        let mut slope = Segment::IDENTITY.slope;
+        for (index, start) in kept.iter().enumerate() {
+            let mut width = u64::MAX - start.x;
+            if let Some(end) = kept.get(index + 1) {
+                width = end.x - start.x;
+                slope = saturated((u128::from(end.y - start.y) << FRACTION_BITS) / u128::from(width));
+            }
+            segments.push(Segment { start_x: start.x, start_y: start.y, width, slope });
+        }
+        Self(segments)
     }
 
-    pub fn piece(&self, x: u64) -> Piece {
-        let identity = Piece { from: 0, width: u64::MAX, base: 0, slope: 1 << FRACTION_BITS };
-        self.0
-            .get(self.0.partition_point(|piece| piece.from <= x).saturating_sub(1))
-            .copied()
-            .unwrap_or(identity)
+    /// The segment that `x` is on, or else the first.
+    pub fn segment(&self, x: u64) -> Segment {
+        let after = self.0.partition_point(|segment| segment.start_x <= x);
+        *self.0.get(after.saturating_sub(1)).unwrap_or(&Segment::IDENTITY)
     }
 
     pub fn at(&self, x: u64) -> u64 {
-        let piece = self.piece(x);
-        piece.at(x).unwrap_or_else(|| piece.base.saturating_sub(piece.rise(piece.from.saturating_sub(x))))
+        let segment = self.segment(x);
+        match segment.at(x) {
+            Some(y) => y,
+            None => {
+                segment.start_y.saturating_sub(saturated(segment.rise(segment.start_x.saturating_sub(x))))
+            }
+        }
     }
+}
+
+fn saturated(number: u128) -> u64 {
+    number.min(u64::MAX.into()) as u64
 }
 
 /// The clock of the files that share a boot and a kind of tick.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Clock {
+pub(crate) struct HostClock {
     pub tick_to_boot: Curve,
     pub raw_to_tick: Curve,
     /// From this boot's `CLOCK_BOOTTIME` to the trace's clock.
     pub offset_ns: u64,
 }
 
-impl Clock {
-    /// `pairs` are further (tick, `CLOCK_BOOTTIME`) points.
-    pub fn fit(ticks_are_ns: bool, anchors: &[Anchor], mut pairs: Vec<(u64, u64)>) -> Self {
-        pairs.extend(anchors.iter().map(|anchor| (anchor.tick, anchor.boot_ns)));
-        let raw = anchors.iter().map(|anchor| (anchor.raw_ns, anchor.tick)).collect();
+impl HostClock {
+    /// `to_boot` has further points from ticks to `CLOCK_BOOTTIME`.
+    pub fn fit(ticks_are_ns: bool, anchors: &[Anchor], mut to_boot: Vec<Point>, offset_ns: u64) -> Self {
+        let mut to_tick = Vec::new();
+        for anchor in anchors {
+            to_boot.push(Point { x: anchor.tick, y: anchor.boot_ns });
+            to_tick.push(Point { x: anchor.raw_ns, y: anchor.tick });
+        }
+        if ticks_are_ns {
+            to_boot.clear();
+        }
         Self {
-            tick_to_boot: if ticks_are_ns {
-                Curve::default()
-            } else {
-                Curve::through(pairs, |a, b| b.1 - a.1)
-            },
-            raw_to_tick: Curve::through(raw, |a, b| b.0 - a.0),
-            offset_ns: 0,
+            tick_to_boot: Curve::through(to_boot, |point| point.y),
+            raw_to_tick: Curve::through(to_tick, |point| point.x),
+            offset_ns,
         }
     }
 
+    /// The time on the trace's clock.
     pub fn ns(&self, tick: u64) -> u64 {
         self.tick_to_boot.at(tick).saturating_add(self.offset_ns)
     }
@@ -126,7 +140,7 @@ mod tests {
     use super::*;
 
     fn curve(points: &[(u64, u64)]) -> Curve {
-        Clock::fit(false, &[], points.to_vec()).tick_to_boot
+        HostClock::fit(false, &[], points.iter().map(|&(x, y)| Point { x, y }).collect(), 0).tick_to_boot
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Why a trace cannot be read.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use rangemark_format::header::VERSION;
@@ -8,22 +8,23 @@ use rangemark_format::header::VERSION;
 /// A file or folder, and what is wrong with it.
 #[derive(Debug)]
 pub struct Error {
-    /// The file or folder.
     pub path: PathBuf,
-    /// The cause.
     pub problem: Problem,
 }
 
-/// What can be wrong.
+impl Error {
+    pub(crate) fn io(path: &Path, error: io::Error) -> Self {
+        Self { path: path.into(), problem: Problem::Io(error) }
+    }
+}
+
 #[derive(Debug)]
 pub enum Problem {
-    /// The system refused.
     Io(io::Error),
     /// The file does not start as a trace does.
     NotATrace,
     /// The file has this later format version.
     Newer(u32),
-    /// The folder has no trace files.
     NoTraceFiles,
 }
 

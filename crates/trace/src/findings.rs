@@ -1,12 +1,17 @@
-//! What a reader must be told besides the events: losses, misuse and damage.
+//! What a reader must be told besides the events: losses, misuse, damage, and what only a later release could read.
 
-use crate::order::{Order, grouped};
-use crate::stream::Tally;
+use rangemark_format::{Count, CountClass, Source};
+
+use crate::fold;
+use crate::model::Ending;
+use crate::sink::Selection;
+use crate::sort::sort_by;
+use crate::stream::Anomalies;
 use crate::text::units::inflected;
-use crate::{Count, Ending, Process, Selection, Trace, fold};
+use crate::trace::Trace;
 
 /// Notes of one sort beyond this many are only counted.
-const MAX_ALIKE: usize = 10;
+const MAX_SIMILAR_NOTES: usize = 10;
 
 /// What is missing from a trace, or odd about it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,137 +22,208 @@ pub struct Findings {
     pub misuse: u64,
     /// Whether part of a file could not be read.
     pub damaged: bool,
-    /// Each counter that is not 0, in order.
+    /// Each counter that this release knows and that is not 0, in order.
     pub counts: Vec<(Count, u64)>,
     /// All of that and more, as sentences. They may hold users' text.
     pub notes: Vec<String>,
 }
 
 impl Findings {
-    pub(crate) fn new(trace: &Trace, tally: &Tally, selection: &Selection) -> Self {
-        let outside_files =
-            [(Count::LostDeviceTime, tally.never_completed), (Count::LostNoFile, trace.lost_without_file)];
-        let in_files = trace.files.iter().flat_map(|file| file.counts.iter().copied());
-        let all = in_files.chain(outside_files).filter(|count| count.1 > 0);
-        let total = |same: &Vec<(Count, u64)>| {
-            (same[0].0, same.iter().fold(0u64, |sum, count| sum.saturating_add(count.1)))
+    pub(crate) fn new(trace: &Trace, anomalies: &Anomalies, selection: &Selection) -> Self {
+        let mut findings = Self::default();
+        findings.add_counts(trace, anomalies);
+        findings.add_damage(trace, anomalies);
+        findings.add_unknown(trace, anomalies);
+        findings.add_recorders_notes(trace);
+        let reversed = if selection.discard_reversed {
+            "event{|s} ended before {it|they} started, and {was|were} left out"
+        } else {
+            "event{|s} ended before {it|they} started, and had {its|their} times swapped"
         };
-        let counts: Vec<_> = grouped(all.collect(), |count| count.0).iter().map(total).collect();
-        let sum = |is: fn(Count) -> bool| {
-            counts.iter().filter(|count| is(count.0)).fold(0u64, |sum, count| sum.saturating_add(count.1))
+        push_counted(&mut findings.notes, anomalies.reversed, reversed);
+        if trace.has_wrapped() {
+            findings.notes.push("the flight recorder kept only the newest events, and what was open".into());
+        }
+        let first = findings.notes.len();
+        for pattern in &trace.folded {
+            findings.notes.push(fold::note(pattern));
+        }
+        findings.shorten_from(first);
+        findings.add_endings(trace, anomalies);
+        findings
+    }
+
+    fn add_counts(&mut self, trace: &Trace, anomalies: &Anomalies) {
+        let mut totals = [0; Count::SLOTS];
+        totals[Count::LostDeviceTime as usize] = anomalies.never_completed;
+        totals[Count::LostNoFile as usize] = trace.lost_without_file;
+        for (number, &outside_files) in totals.iter().enumerate() {
+            let mut total = outside_files;
+            for file in &trace.files {
+                total = total.saturating_add(file.counts[number]);
+            }
+            if total > 0 {
+                self.add_count(number, total);
+            }
+        }
+    }
+
+    fn add_count(&mut self, number: usize, total: u64) {
+        let class = CountClass::of(number);
+        let (prefix, unknown) = match class {
+            CountClass::Loss => {
+                self.lost = self.lost.saturating_add(total);
+                ("", "event{|s} lost for a reason")
+            }
+            CountClass::Misuse => {
+                self.misuse = self.misuse.saturating_add(total);
+                ("misuse: ", "wrong call{|s} of a sort")
+            }
+            CountClass::Other => ("", "case{|s} of something"),
         };
-        let (lost, misuse) = (sum(Count::is_loss), sum(Count::is_misuse));
-        let describe = |&(count, number): &(Count, u64)| {
-            format!(
-                "{}{}",
-                if count.is_misuse() { "misuse: " } else { "" },
-                inflected(number, count.as_str())
-            )
-        };
-        let mut notes: Vec<_> = counts.iter().map(describe).collect();
-        let damage = damage(trace, tally);
-        let damaged = !damage.is_empty();
-        notes.extend(shortened(damage));
-        notes.extend(shortened(recorded_notes(trace)));
-        if tally.reversed > 0 {
-            let fate = if selection.discard_reversed {
-                "{was|were} left out"
-            } else {
-                "had {its|their} times swapped"
-            };
-            notes.push(inflected(
-                tally.reversed,
-                &("event{|s} ended before {it|they} started, and ".to_owned() + fate),
+        if let Some(count) = Count::from_number(number as u32) {
+            self.counts.push((count, total));
+            self.notes.push(format!("{prefix}{}", inflected(total, count.as_str())));
+        } else {
+            let what = inflected(total, unknown);
+            self.notes.push(format!("{prefix}{what} that only a later rangemark knows (counter {number})"));
+        }
+    }
+
+    fn add_damage(&mut self, trace: &Trace, anomalies: &Anomalies) {
+        let first = self.notes.len();
+        for note in &trace.skipped_files {
+            self.notes.push(note.clone());
+        }
+        let mut damaged_blocks = vec![0_u64; trace.files.len()];
+        for &file in &anomalies.damaged_blocks {
+            damaged_blocks[file] += 1;
+        }
+        for (index, file) in trace.files.iter().enumerate() {
+            let mut parts = Vec::new();
+            let blocks = file.damage.missing_blocks.saturating_add(damaged_blocks[index]);
+            push_counted(&mut parts, blocks, "block{|s} of events skipped");
+            push_counted(&mut parts, file.damage.unreadable_bytes, "unreadable byte{|s} skipped");
+            push_counted(&mut parts, file.damage.cut_bytes, "byte{|s} cut from its end");
+            if !parts.is_empty() {
+                self.notes.push(format!("{}: damaged: {}", file.path.display(), parts.join(", ")));
+            }
+        }
+        if anomalies.nameless > 0 {
+            let events = inflected(
+                anomalies.nameless,
+                "event{|s} lost {its name|their names}, and show{s|} as (name lost)",
+            );
+            self.notes.push(format!("damaged: {events}"));
+        }
+        self.damaged = self.notes.len() > first;
+        self.shorten_from(first);
+    }
+
+    /// What a later release has added to the format.
+    fn add_unknown(&mut self, trace: &Trace, anomalies: &Anomalies) {
+        let mut blocks = 0;
+        for file in &trace.files {
+            blocks += file.unknown_blocks;
+        }
+        let mut parts = Vec::new();
+        push_counted(&mut parts, anomalies.unknown_kinds, "event{|s}");
+        push_counted(&mut parts, anomalies.unknown_records, "record{|s}");
+        push_counted(&mut parts, anomalies.unknown_arguments, "argument{|s}");
+        push_counted(&mut parts, blocks, "block{|s}");
+        if !parts.is_empty() {
+            self.notes.push(format!(
+                "left out, since only a later rangemark knows their kind: {}",
+                parts.join(", ")
             ));
         }
-        if trace.files.iter().any(|file| file.wrapped) {
-            notes.push("the flight recorder kept only the newest events, and what was open".into());
-        }
-        notes.extend(shortened(trace.folded.iter().map(|pattern| fold::note(pattern)).collect()));
-        // A process that skipped its exit handlers between two pieces of work has lost nothing, and that is how
-        // the workers of `multiprocessing` end.
-        let interrupted = tally.left_open.iter().map(|&index| &trace.processes[index]);
-        notes.extend(ended_so(
-            interrupted.filter(|process| process.ending == Ending::CutShort),
-            ["was", "were"],
-            "cut short (a kill, a crash, _exit or exec) with work unfinished; `rangemark stacks` shows it",
-        ));
-        let running = trace.processes.iter().filter(|process| process.ending == Ending::Running);
-        notes.extend(ended_so(running, ["is", "are"], "still running"));
-        let unknown = trace.processes.iter().enumerate().filter(|(index, process)| match process.ending {
-            Ending::Unknown { is_recent } => is_recent || tally.left_open.contains(index),
-            _ => false,
-        });
-        notes.extend(ended_so(
-            unknown.map(|(_, process)| process),
-            ["is", "are"],
-            "either still running or cut short: only a reader on the same host can tell, by a file lock",
-        ));
-        Self { lost, misuse, damaged, counts, notes }
-    }
-}
-
-fn ended_so<'a>(
-    mut processes: impl Iterator<Item = &'a Process>,
-    [one, many]: [&str; 2],
-    what: &str,
-) -> Option<String> {
-    let pid = processes.next()?.pid;
-    Some(match processes.count() {
-        0 => format!("process {pid} {one} {what}"),
-        others => format!("{} processes {many} {what}", others + 1),
-    })
-}
-
-fn damage(trace: &Trace, tally: &Tally) -> Vec<String> {
-    let mut notes = trace.skipped_files.clone();
-    for (index, file) in trace.files.iter().enumerate() {
-        let blocks =
-            file.missing_blocks.saturating_add(tally.damaged_blocks.get(&index).copied().unwrap_or(0));
-        let parts = [
-            (blocks, "block{|s} of events skipped"),
-            (file.garbage, "unreadable byte{|s} skipped"),
-            (file.cut, "byte{|s} cut from its end"),
-        ];
-        let parts: Vec<_> =
-            parts.iter().filter(|part| part.0 > 0).map(|&(number, what)| inflected(number, what)).collect();
-        if !parts.is_empty() {
-            notes.push(format!("{}: damaged: {}", file.path.display(), parts.join(", ")));
+        if trace.names.iter().any(|name| name.source == Source::Unknown) {
+            self.notes.push(
+                "some events are from a source that only a later rangemark knows, shown as `unknown`".into(),
+            );
         }
     }
-    if tally.nameless > 0 {
-        let events =
-            inflected(tally.nameless, "event{|s} lost {its name|their names}, and show{s|} as (name lost)");
-        notes.push(format!("damaged: {events}"));
-    }
-    notes
-}
 
-/// The recorders' own notes. A thousand ranks that say the same make one.
-fn recorded_notes(trace: &Trace) -> Vec<String> {
-    let mut notes = Vec::new();
-    for file in &trace.files {
-        notes.extend(file.notes.iter().map(|note| (note.as_str(), (file.process, file.about.pid))));
-    }
-    let attributed = |same: &Vec<(&str, (usize, u32))>| {
-        let note = same[0].0;
-        let mut pids: Vec<_> = same.iter().map(|entry| entry.1).collect();
-        pids.order();
-        pids.dedup();
-        match pids[..] {
-            _ if trace.processes.len() == 1 => note.to_owned(),
-            [(_, pid)] => format!("process {pid}: {note}"),
-            _ => format!("{} processes: {note}", pids.len()),
+    /// A thousand ranks that say the same make one note.
+    fn add_recorders_notes(&mut self, trace: &Trace) {
+        let mut notes: Vec<(&str, usize)> = Vec::new();
+        for file in &trace.files {
+            for note in &file.notes {
+                notes.push((note, file.process));
+            }
         }
-    };
-    grouped(notes, |entry| entry.0).iter().map(attributed).collect()
+        sort_by(&mut notes, Ord::cmp);
+        let first = self.notes.len();
+        let mut processes = 0;
+        for (index, &(text, process)) in notes.iter().enumerate() {
+            let next = notes.get(index + 1);
+            if next == Some(&(text, process)) {
+                continue;
+            }
+            processes += 1;
+            if next.is_some_and(|&(next_text, _)| next_text == text) {
+                continue;
+            }
+            self.notes.push(match processes {
+                _ if trace.processes.len() == 1 => text.into(),
+                1 => format!("process {}: {text}", trace.processes[process].pid),
+                _ => format!("{processes} processes: {text}"),
+            });
+            processes = 0;
+        }
+        self.shorten_from(first);
+    }
+
+    fn add_endings(&mut self, trace: &Trace, anomalies: &Anomalies) {
+        let mut was_left_open = vec![false; trace.processes.len()];
+        for &process in &anomalies.left_open {
+            was_left_open[process] = true;
+        }
+        let mut cut_short = Vec::new();
+        let mut running = Vec::new();
+        let mut unknown = Vec::new();
+        for (index, process) in trace.processes.iter().enumerate() {
+            match process.ending {
+                // A process that skipped its exit handlers between two pieces of work has lost nothing, and that is
+                // how the workers of `multiprocessing` end.
+                Ending::CutShort if was_left_open[index] => cut_short.push(process.pid),
+                Ending::Running => running.push(process.pid),
+                Ending::Unknown { is_recent } if is_recent || was_left_open[index] => {
+                    unknown.push(process.pid)
+                }
+                _ => {}
+            }
+        }
+        let what =
+            "cut short (a kill, a crash, _exit or exec) with work unfinished; `rangemark stacks` shows it";
+        self.add_ending(&cut_short, "was", "were", what);
+        self.add_ending(&running, "is", "are", "still running");
+        let what =
+            "either still running or cut short: only a reader on the same host can tell, by a file lock";
+        self.add_ending(&unknown, "is", "are", what);
+    }
+
+    fn add_ending(&mut self, pids: &[u32], singular: &str, plural: &str, what: &str) {
+        match pids {
+            [] => {}
+            [pid] => self.notes.push(format!("process {pid} {singular} {what}")),
+            _ => self.notes.push(format!("{} processes {plural} {what}", pids.len())),
+        }
+    }
+
+    /// Replaces the tail of the notes from `first` on, if they are many, by their number.
+    fn shorten_from(&mut self, first: usize) {
+        let more = (self.notes.len() - first).saturating_sub(MAX_SIMILAR_NOTES);
+        if more > 1 {
+            self.notes.truncate(first + MAX_SIMILAR_NOTES);
+            self.notes.push(format!("and {more} more notes like these"));
+        }
+    }
 }
 
-fn shortened(mut notes: Vec<String>) -> Vec<String> {
-    if notes.len() > MAX_ALIKE + 1 {
-        let more = notes.len() - MAX_ALIKE;
-        notes.truncate(MAX_ALIKE);
-        notes.push(format!("and {more} more notes like these"));
+/// Adds the number and the words, unless the number is 0.
+fn push_counted(texts: &mut Vec<String>, number: u64, words: &str) {
+    if number > 0 {
+        texts.push(inflected(number, words));
     }
-    notes
 }

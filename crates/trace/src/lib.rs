@@ -1,32 +1,49 @@
-//! Internal to rangemark: trace files as one event stream, statistics, the summary and Perfetto.
+//! Internal to rangemark: trace files as one event stream, and no more on top of that than `RANGEMARK=summary` and
+//! `RANGEMARK=perfetto` need as a program exits.
+//!
+//! [`Trace::open`] indexes the files, and [`Trace::read`] feeds their events to a [`Sink`].
+//!
+//! Every annotated program compiles this crate, and it is the largest part of that build. So it prefers `for` loops to
+//! iterator adapters, which cost the compiler several times as much, and has one sort and two types of hash map. What
+//! only the command calls is generic, `#[inline]` or behind a feature, so that a traced program does not compile it.
+//!
+//! Each module uses only those before it: `sort`, `maps`, `parallel`, `error`, `model`, `sink`, `device`, `clock`,
+//! `fold`, `runs`, `index`, `trace`, `stream`, `findings`, `reading`, `chunks`, `timeline`, `perfetto`, `stats`, `text`,
+//! `summary`, `at_exit`, `writer`.
 
 #[cfg(all(feature = "at-exit", target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 pub mod at_exit;
 pub mod chunks;
-pub mod perfetto;
-pub mod runs;
-pub mod stats;
-pub mod text;
-pub mod timeline;
-
-#[cfg(all(feature = "at-exit", target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
-mod child;
 mod clock;
+mod device;
 mod error;
 mod findings;
+pub mod fold;
 mod index;
+mod maps;
 mod model;
 mod order;
 mod parallel;
-mod records;
+pub mod perfetto;
+mod reading;
+pub mod runs;
+mod sink;
+mod sort;
+pub mod stats;
 mod stream;
 mod summary;
+pub mod text;
+pub mod timeline;
 mod trace;
 pub mod writer;
 
+pub use device::{Device, Queue};
 pub use error::{Error, Problem};
 pub use findings::Findings;
-pub use index::fold;
 pub use model::*;
+pub use rangemark_format::device::{DeviceCopy, Dim3, Launch};
+pub use rangemark_format::{Count, Kind, Memory, Source, Vendor};
+pub use reading::Reading;
+pub use sink::{Selection, Sink};
 pub use summary::{summary, summary_of};
-pub use trace::{Reading, Trace};
+pub use trace::Trace;

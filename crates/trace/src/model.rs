@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-pub use rangemark_format::{Count, Kind, Source};
+use rangemark_format::device::{DeviceCopy, Launch};
+use rangemark_format::{Kind, Source};
 
 /// An index into [`Trace::names`](crate::Trace::names). Equal source, domain, text and site give an equal id.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -32,9 +33,7 @@ pub struct Name {
 pub struct Site {
     /// The module's path.
     pub module: String,
-    /// The file.
     pub file: String,
-    /// The line.
     pub line: u32,
     /// Whether the name is that of the function there, and not one that the programmer chose.
     pub is_function: bool,
@@ -59,23 +58,25 @@ impl Site {
 
 impl std::fmt::Display for Site {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let line = self.line().map(|line| format!(":{line}")).unwrap_or_default();
-        match (self.module(), self.file()) {
-            (Some(module), Some(file)) => write!(out, "{module} ({file}{line})"),
-            (None, Some(file)) => write!(out, "{file}{line}"),
-            (_, None) => out.write_str(&self.module),
+        let Self { module, file, line, .. } = self;
+        match (module.is_empty(), file.is_empty(), line) {
+            (_, true, _) => out.write_str(module),
+            (true, false, 0) => out.write_str(file),
+            (true, false, _) => write!(out, "{file}:{line}"),
+            (false, false, 0) => write!(out, "{module} ({file})"),
+            (false, false, _) => write!(out, "{module} ({file}:{line})"),
         }
     }
 }
 
 /// How a process stands, as far as its files tell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
-    /// It is alive.
     Running,
     /// It ran its exit handlers.
     Exited,
     /// It was killed, crashed, or called `exec` or `_exit`, as healthy forked workers do.
+    #[default]
     CutShort,
     /// It is alive or was cut short, and only its own host could tell which.
     Unknown {
@@ -105,15 +106,13 @@ pub enum Naming {
 }
 
 /// A process, whatever the number of recorders in it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Process {
-    /// The host's name.
     pub host: String,
     /// The program's file name.
     pub program: String,
     /// The kernel's id, which other processes in the trace may have too.
     pub pid: u32,
-    /// Its parent's.
     pub parent_pid: u32,
     /// Its rank in the job.
     pub rank: Option<u32>,
@@ -121,7 +120,6 @@ pub struct Process {
     pub forked: bool,
     /// Whether all of it was converted from another tool's output.
     pub imported: bool,
-    /// How it ended.
     pub ending: Ending,
     /// Whether anything was left out because it was paused.
     pub was_paused: bool,
@@ -133,7 +131,6 @@ pub struct Process {
     pub last_ns: u64,
     /// Added to the times of its events. It starts as 0, and is there to be set.
     pub shift_ns: i64,
-    /// Its files.
     pub files: Vec<PathBuf>,
     /// The file and offset of its control page, through which it can be paused while it runs.
     pub control: (PathBuf, u64),
@@ -155,19 +152,22 @@ pub struct Thread {
 /// The value of an argument or a counter.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
-    /// An integer.
     Int(i64),
     /// An integer too large for [`Value::Int`].
     Uint(u64),
     /// A float, which may be NaN or infinite.
     Float(f64),
-    /// True or false.
     Bool(bool),
     /// Text, with `\xNN` for bytes that are not UTF-8.
     Text(Box<str>),
 }
 
 impl Value {
+    /// An integer is an [`Int`](Self::Int) whenever it fits, so that equal numbers are equal values.
+    pub fn unsigned(number: u64) -> Self {
+        if number <= i64::MAX as u64 { Self::Int(number as i64) } else { Self::Uint(number) }
+    }
+
     /// The number, if it is one.
     pub fn as_f64(&self) -> Option<f64> {
         match *self {
@@ -203,16 +203,25 @@ impl std::fmt::Display for Value {
 /// What only some events have.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Details {
-    /// Arguments and metadata. Each key is there once, with its last value.
+    /// Arguments and metadata. Each key is there once, with its last value. `launch`, `copy`, `stream` and `result` are
+    /// repeated here, for exports to show.
     pub args: Vec<(NameId, Value)>,
     /// See [`Naming::InDetails`].
     pub name: Option<Box<str>>,
     /// A counter's value.
     pub value: Option<Value>,
-    /// The device that did the work.
+    /// The label of the [device](crate::Trace::device) that did the work.
     pub device: Option<NameId>,
-    /// The queue that it ran on.
+    /// The label of the [queue](crate::Trace::queue) that it ran on.
     pub queue: Option<NameId>,
+    /// The runtime's id of the stream to which the program submitted the work.
+    pub stream: Option<u64>,
+    /// For a kernel, what is known of its launch.
+    pub launch: Option<Box<Launch>>,
+    /// For a copy, what is known of it.
+    pub copy: Option<Box<DeviceCopy>>,
+    /// For a call to a GPU runtime that failed, what it returned.
+    pub result: Option<Value>,
     /// When device work was submitted.
     pub submitted_ns: Option<u64>,
     /// For a poll or an `enter`, the id of its task.
@@ -238,6 +247,10 @@ static NO_DETAILS: Details = Details {
     value: None,
     device: None,
     queue: None,
+    stream: None,
+    launch: None,
+    copy: None,
+    result: None,
     submitted_ns: None,
     task: None,
     parent_task: None,
@@ -256,7 +269,6 @@ impl Details {
 /// A row of the event table.
 #[derive(Clone, Copy, Debug)]
 pub struct Event<'a> {
-    /// What it is.
     pub kind: Kind,
     /// Its name, which also gives its domain and source.
     pub name: NameId,
@@ -268,7 +280,6 @@ pub struct Event<'a> {
     pub parent: u64,
     /// That range's name; meaningless if `parent` is 0.
     pub parent_name: NameId,
-    /// When it began.
     pub start_ns: u64,
     /// When it ended; never before `start_ns`.
     pub end_ns: u64,
@@ -279,13 +290,31 @@ pub struct Event<'a> {
     pub depth: u32,
     /// Its end was never recorded.
     pub unfinished: bool,
-    /// It is a range or call that nests properly on its thread. See [`Sink::NESTED`].
+    /// It is a range or call that nests properly on its thread. See [`Sink::NESTED`](crate::Sink::NESTED).
     pub stacked: bool,
-    /// The rest.
     pub details: &'a Details,
 }
 
 impl Event<'_> {
+    /// One with no length, parent or details.
+    pub(crate) fn new(kind: Kind, id: u64, name: NameId, thread: ThreadId, ns: u64) -> Self {
+        Self {
+            kind,
+            name,
+            thread,
+            id,
+            parent: 0,
+            parent_name: NameId(0),
+            start_ns: ns,
+            end_ns: ns,
+            self_ns: 0,
+            depth: 0,
+            unfinished: false,
+            stacked: false,
+            details: Details::NONE,
+        }
+    }
+
     /// A quick test that it has no details. An event that fails it may still have none.
     #[inline]
     pub fn is_bare(&self) -> bool {
@@ -296,57 +325,5 @@ impl Event<'_> {
     #[inline]
     pub fn duration_ns(&self) -> u64 {
         self.end_ns - self.start_ns
-    }
-}
-
-/// A consumer of the event stream. Each reading thread has its own, and all events of a traced thread
-/// go to one of them, though mixed with those of other traced threads.
-pub trait Sink: Send {
-    /// Set this to get [`begin`](Self::begin). Then, for each thread, the begins and ends of `stacked`
-    /// events, and its marks and counters, come in time order and properly nested. A range that ends while
-    /// a newer one is open, or that the program timed itself, is not `stacked`; finding those may take a
-    /// second pass. A mark that could still change comes late, and has its [`ancestors`](Details::ancestors).
-    const NESTED: bool = false;
-
-    /// A `stacked` event has begun. Its end, self time and details may not be known yet.
-    fn begin(&mut self, _range: &Event<'_>) {}
-
-    /// An event is complete. This is called once for each, when it ends.
-    fn event(&mut self, event: &Event<'_>);
-
-    /// No more `stacked` events or counters will come for this thread. Its tasks, device work and late marks may.
-    fn thread_done(&mut self, _thread: ThreadId) {}
-
-    /// Asked now and then; true ends the reading, as after a write error.
-    fn is_done(&self) -> bool {
-        false
-    }
-}
-
-/// Which events a sink gets. The default is all.
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    /// Leave out what ended before this. What reaches into the window keeps its true times.
-    pub from_ns: Option<u64>,
-    /// Leave out what began after this.
-    pub to_ns: Option<u64>,
-    /// A list like `RANGEMARK_FILTER`. What it leaves out is nobody's parent either.
-    pub filter: String,
-    /// Leave out what is shorter, marks and counters included.
-    pub min_duration_ns: u64,
-    /// Leave out what ends before it starts, instead of swapping its times.
-    pub discard_reversed: bool,
-    /// By name, a bit for each kind that is left out as if by the filter. It may be empty.
-    pub left_out: Vec<u16>,
-}
-
-impl Selection {
-    /// Also leaves out the events whose kind and name `is_unwanted` picks.
-    pub fn leave_out(&mut self, names: &[Name], is_unwanted: impl Fn(Kind, &Name) -> bool) {
-        self.left_out.resize(names.len(), 0);
-        for (bits, name) in self.left_out.iter_mut().zip(names) {
-            let kinds = (0..).map_while(Kind::from_number).filter(|&kind| is_unwanted(kind, name));
-            *bits = kinds.fold(*bits, |bits, kind| bits | 1 << kind as u16);
-        }
     }
 }

@@ -6,20 +6,21 @@ use std::fmt::{self, Display};
 use std::fs;
 use std::path::Path;
 
-use crate::order::Order;
+use rangemark_format::text::number;
+
 use crate::text::units;
 
 /// The extension of a note whose program has ended.
 pub const ENDED: &str = "run";
 /// The extension of a note whose program is running, or whose launcher was killed.
 pub const RUNNING: &str = "running";
+const MAX_NOTE_BYTES: u64 = 1 << 24;
 
 /// One program that `rangemark record` started.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
     /// The command, quoted for a shell, on one line.
     pub command: String,
-    /// The host that it ran on.
     pub host: String,
     /// Its rank, if `record` ran inside a parallel launcher.
     pub rank: Option<u32>,
@@ -27,7 +28,6 @@ pub struct Run {
     pub started_unix_ns: u64,
     /// How long it ran, once it has ended.
     pub duration_ns: Option<u64>,
-    /// How it ended.
     pub ending: Ending,
 }
 
@@ -44,40 +44,47 @@ pub enum Ending {
 }
 
 impl Run {
-    /// The readable notes in a folder, oldest first.
-    pub fn read_all(folder: &Path) -> Vec<Self> {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        let is_note = |entry: &fs::DirEntry| {
-            entry.path().extension().is_some_and(|extension| extension == ENDED || extension == RUNNING)
-                && entry.metadata().is_ok_and(|file| file.is_file() && file.len() < 1 << 24)
-        };
-        let texts = entries.filter(is_note).filter_map(|entry| fs::read_to_string(entry.path()).ok());
-        let mut runs: Vec<_> = texts.filter_map(|text| Self::parse(&text)).collect();
-        runs.order_by_key(|run| run.started_unix_ns);
-        runs
+    /// `None` if the file is not a readable note.
+    pub(crate) fn read(path: &Path) -> Option<Self> {
+        let extension = path.extension()?;
+        if extension != ENDED && extension != RUNNING {
+            return None;
+        }
+        let metadata = path.symlink_metadata().ok()?;
+        if !metadata.is_file() || metadata.len() >= MAX_NOTE_BYTES {
+            return None;
+        }
+        Self::parse(&fs::read_to_string(path).ok()?)
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let field = |key| text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
-        let code = |key| field(key)?.parse().ok();
+        let number = |key| number(field(text, key)?.as_bytes());
+        let ending = match (number("signal"), number("exit")) {
+            (Some(signal), _) => Ending::Signal(signal as i32),
+            (None, Some(code)) => Ending::Exit(code as i32),
+            (None, None) => Ending::Unknown,
+        };
         Some(Self {
-            command: field("command")?.into(),
-            host: field("host")?.into(),
-            rank: field("rank").and_then(|rank| rank.parse().ok()),
-            started_unix_ns: field("started_unix_ns")?.parse().ok()?,
-            duration_ns: field("duration_ns").and_then(|ns| ns.parse().ok()),
-            ending: code("signal").map(Ending::Signal).or(code("exit").map(Ending::Exit)).unwrap_or_default(),
+            command: field(text, "command")?.into(),
+            host: field(text, "host")?.into(),
+            rank: number("rank").map(|rank| rank as u32),
+            started_unix_ns: number("started_unix_ns")?,
+            duration_ns: number("duration_ns"),
+            ending,
         })
     }
 
-    /// The text of its note.
+    /// The text of its note. Only the command compiles this.
+    #[inline]
     pub fn note(&self) -> String {
-        let mut text = format!(
-            "command={}\nhost={}\nstarted_unix_ns={}\n",
-            self.command, self.host, self.started_unix_ns
-        );
-        text.extend(self.rank.map(|rank| format!("rank={rank}\n")));
-        text.extend(self.duration_ns.map(|ns| format!("duration_ns={ns}\n")));
+        let Self { command, host, started_unix_ns, .. } = self;
+        let mut text = format!("command={command}\nhost={host}\nstarted_unix_ns={started_unix_ns}\n");
+        if let Some(rank) = self.rank {
+            text += &format!("rank={rank}\n");
+        }
+        if let Some(ns) = self.duration_ns {
+            text += &format!("duration_ns={ns}\n");
+        }
         match self.ending {
             Ending::Signal(signal) => text + &format!("signal={signal}\n"),
             Ending::Exit(code) => text + &format!("exit={code}\n"),
@@ -87,20 +94,29 @@ impl Run {
 
     /// How and when it ended, in words.
     pub fn outcome(&self) -> String {
-        let after = self.duration_ns.map(|ns| format!(" after {}", units::duration(ns as f64)));
-        format!("{}{}", self.ending, after.unwrap_or_default())
+        match self.duration_ns {
+            Some(ns) => format!("{} after {}", self.ending, units::duration(ns as f64)),
+            None => format!("{}", self.ending),
+        }
     }
+}
+
+fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix("="))
 }
 
 impl Display for Ending {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         // Linux's numbers, from 1.
-        const SIGNALS: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM \
-                               STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
+        const SIGNALS: [&str; 31] = [
+            "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
+            "PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU",
+            "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
+        ];
         match *self {
             Self::Exit(code) => write!(out, "exited with status {code}"),
             Self::Unknown => write!(out, "is still running, or was killed along with `rangemark record`"),
-            Self::Signal(signal) => match SIGNALS.split(' ').nth((signal as usize).wrapping_sub(1)) {
+            Self::Signal(signal) => match SIGNALS.get((signal as usize).wrapping_sub(1)) {
                 Some(name) => write!(out, "was cut short by SIG{name}"),
                 None => write!(out, "was cut short by signal {signal}"),
             },

@@ -1,15 +1,16 @@
 //! A trace, opened.
 
 use std::path::Path;
-use std::sync::atomic::AtomicU64;
 
 use rangemark_format::block::FLAG_NAMES;
 
-use crate::clock::Clock;
-use crate::index::{self, File, Stream, Unit};
+use crate::clock::HostClock;
+use crate::device::{ArgumentKeys, Device, Queue};
+use crate::error::Error;
+use crate::index::{self, IndexedFile, ThreadGroup};
+use crate::model::{Event, Name, NameId, Naming, Process, Thread, ThreadId, Value};
+use crate::parallel::{self, RunWorkers};
 use crate::runs::Run;
-use crate::stream::{Plan, Tally};
-use crate::{Error, Findings, Name, NameId, Naming, Process, Selection, Sink, Thread, ThreadId, parallel};
 
 /// Any number of files, indexed. It can be read any number of times, and gives the same events each
 /// time, even while the traced program runs on.
@@ -20,28 +21,27 @@ pub struct Trace {
     pub threads: Vec<Thread>,
     /// Every name. The texts may be changed before reading.
     pub names: Vec<Name>,
+    /// In order of their labels' ids. Devices of two hosts may have the same text as their label.
+    pub devices: Vec<Device>,
+    /// Likewise.
+    pub queues: Vec<Queue>,
     /// The wall time, in nanoseconds since 1970, at which the trace's clock was 0. Imports have none.
     pub boot_moment_ns: Option<u64>,
     /// What `rangemark record` ran, oldest first in each folder.
     pub runs: Vec<Run>,
     /// Above every event's id, and about a quarter of [`bytes`](Self::bytes).
     pub id_limit: u64,
+    pub(crate) argument_keys: ArgumentKeys,
     /// The patterns that names were folded into.
     pub(crate) folded: Vec<String>,
     /// Events of processes that have no file.
     pub(crate) lost_without_file: u64,
+    /// A sentence for each file that could not be used.
     pub(crate) skipped_files: Vec<String>,
-    pub(crate) files: Vec<File>,
-    pub(crate) clocks: Vec<Clock>,
-    pub(crate) units: Vec<Unit>,
-}
-
-/// The result of reading a trace.
-pub struct Reading<S> {
-    /// One sink for each core that took part; at least one.
-    pub sinks: Vec<S>,
-    /// What the user must be told.
-    pub findings: Findings,
+    pub(crate) files: Vec<IndexedFile>,
+    pub(crate) clocks: Vec<HostClock>,
+    pub(crate) groups: Vec<ThreadGroup>,
+    pub(crate) run_workers: RunWorkers,
 }
 
 impl Trace {
@@ -52,102 +52,109 @@ impl Trace {
 
     /// The same, for a reader that can do with less than every name.
     pub fn open_with(paths: &[impl AsRef<Path>], naming: &Naming) -> Result<Self, Error> {
-        index::open(&paths.iter().map(AsRef::as_ref).collect::<Vec<_>>(), naming)
+        Self::open_on(&Vec::from_iter(paths.iter().map(AsRef::as_ref)), naming, parallel::on_all_cores)
     }
 
-    /// Feeds the selected events to sinks made by `new_sink`, on all cores.
-    pub fn read<S: Sink>(
-        &self,
-        selection: &Selection,
-        new_sink: impl Fn() -> S + Sync,
-    ) -> Result<Reading<S>, Error> {
-        self.read_with_progress(selection, &AtomicU64::new(0), new_sink)
-    }
-
-    /// The same, adding to `progress` until [`bytes`](Self::bytes) have been added.
-    pub fn read_with_progress<S: Sink>(
-        &self,
-        selection: &Selection,
-        progress: &AtomicU64,
-        new_sink: impl Fn() -> S + Sync,
-    ) -> Result<Reading<S>, Error> {
-        let plan = Plan::new(self, selection, progress);
-        let new_worker = || (new_sink(), Ok(Tally::default()));
-        let workers = parallel::share(self.units.len(), new_worker, |(sink, result), unit| {
-            if let Ok(tally) = result {
-                match plan.read(&self.units[unit], sink) {
-                    Ok(more) => tally.add(more),
-                    Err(error) => *result = Err(error),
-                }
-            }
-        });
-        let (mut sinks, mut tally) = (Vec::new(), Tally::default());
-        for (sink, result) in workers {
-            tally.add(result?);
-            sinks.push(sink);
-        }
-        Ok(Reading { sinks, findings: Findings::new(self, &tally, selection) })
+    pub(crate) fn open_on(paths: &[&Path], naming: &Naming, run_workers: RunWorkers) -> Result<Self, Error> {
+        let index = index::open(paths, naming, run_workers)?;
+        Ok(Self {
+            processes: index.processes,
+            threads: index.threads,
+            names: index.names.names,
+            devices: index.names.devices,
+            queues: index.names.queues,
+            boot_moment_ns: index.boot_moment_ns,
+            runs: index.runs,
+            id_limit: index.id_limit,
+            argument_keys: index.names.argument_keys,
+            folded: index.names.folded_patterns,
+            lost_without_file: index.lost_without_file,
+            skipped_files: index.skipped_files,
+            files: index.files,
+            clocks: index.clocks,
+            groups: index.groups,
+            run_workers,
+        })
     }
 
     /// Forgets all but the last few megabytes of each thread that has no tasks or inline names. Each block
     /// lists the ranges open at its start, so what is open stays, though without the arguments of the oldest.
+    #[inline]
     pub fn keep_recent(&mut self) {
         const BLOCKS: usize = 32;
-        for unit in self.units.iter_mut().filter(|unit| !unit.keyed) {
-            for &(file, stream) in unit.threads.iter().flat_map(|(_, streams)| streams) {
-                let Stream { blocks, flags, .. } = &mut self.files[file].streams[stream];
-                if *flags & FLAG_NAMES != 0 {
+        for group in &mut self.groups {
+            for member in &group.streams {
+                let stream = &mut self.files[member.file].streams[member.stream];
+                if group.is_keyed || stream.flags & FLAG_NAMES != 0 {
                     continue;
                 }
-                let old = blocks.drain(..blocks.len().saturating_sub(BLOCKS));
-                unit.bytes -= old.map(|block| u64::from(block.head.length)).sum::<u64>();
+                for old in stream.blocks.drain(..stream.blocks.len().saturating_sub(BLOCKS)) {
+                    group.bytes -= u64::from(old.head.length);
+                }
             }
         }
     }
 
     /// The size of all records.
+    #[inline]
     pub fn bytes(&self) -> u64 {
-        self.units.iter().map(|unit| unit.bytes).sum()
+        self.groups.iter().map(|group| group.bytes).sum()
+    }
+
+    /// Whether a flight recorder has dropped old events.
+    pub fn has_wrapped(&self) -> bool {
+        self.files.iter().any(|file| file.wrapped)
     }
 
     /// When the first process began to record.
     pub fn start_ns(&self) -> u64 {
-        self.processes
-            .iter()
-            .map(|process| process.first_ns.saturating_add_signed(process.shift_ns))
-            .min()
-            .unwrap_or(0)
+        let mut start_ns = if self.processes.is_empty() { 0 } else { u64::MAX };
+        for process in &self.processes {
+            start_ns = start_ns.min(process.first_ns.saturating_add_signed(process.shift_ns));
+        }
+        start_ns
     }
 
     /// The last moment that any process is known to have lived.
     pub fn end_ns(&self) -> u64 {
-        self.processes
-            .iter()
-            .map(|process| process.last_ns.saturating_add_signed(process.shift_ns))
-            .max()
-            .unwrap_or(0)
+        let mut end_ns = 0;
+        for process in &self.processes {
+            end_ns = end_ns.max(process.last_ns.saturating_add_signed(process.shift_ns));
+        }
+        end_ns
     }
 
-    /// The name with this id.
     #[inline]
     pub fn name(&self, id: NameId) -> &Name {
         &self.names[id.0 as usize]
     }
 
-    /// An event's argument with this key.
-    pub fn arg<'e>(&self, event: &crate::Event<'e>, key: &str) -> Option<&'e crate::Value> {
-        event.details.args.iter().find(|arg| self.name(arg.0).text == key).map(|arg| &arg.1)
-    }
-
-    /// The thread with this id.
     #[inline]
     pub fn thread(&self, id: ThreadId) -> &Thread {
         &self.threads[id.0 as usize]
     }
 
-    /// The process of a thread.
     #[inline]
     pub fn process_of(&self, id: ThreadId) -> &Process {
         &self.processes[self.thread(id).process]
+    }
+
+    /// The device with this label. A file may have only the label: if it is damaged, or had too many names.
+    #[inline]
+    pub fn device(&self, label: NameId) -> Option<&Device> {
+        Some(&self.devices[self.devices.binary_search_by_key(&label, |device| device.label).ok()?])
+    }
+
+    /// The queue with this label. In format 1 only those with a number are known.
+    #[inline]
+    pub fn queue(&self, label: NameId) -> Option<&Queue> {
+        Some(&self.queues[self.queues.binary_search_by_key(&label, |queue| queue.label).ok()?])
+    }
+
+    /// An event's argument with this key.
+    #[inline]
+    pub fn arg<'e>(&self, event: &Event<'e>, key: &str) -> Option<&'e Value> {
+        let (_, value) = event.details.args.iter().find(|(id, _)| self.name(*id).text == key)?;
+        Some(value)
     }
 }

@@ -4,8 +4,8 @@ use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
-use rangemark_recorder::format::block::{self, HEAD_SIZE, Head};
-use rangemark_recorder::format::{header, record};
+use rangemark_format::block::{self, HEAD_SIZE, Head};
+use rangemark_format::header;
 use rangemark_trace::writer::{Header, Step, Writer};
 use rangemark_trace::{Error, Event, Findings, Selection, Sink, Source, Trace};
 
@@ -104,30 +104,6 @@ fn a_range_spans_a_missing_block_and_later_ones_still_nest_in_it() {
         assert!(rows.len() > 9000 && rows[1..].iter().all(|row| row.2 == 1 && (row.3 || row.1 == row.0 + 1)));
         assert_eq!(findings.notes, [format!("{}: damaged: 1 block of events skipped", path.display())]);
     }
-}
-
-#[test]
-fn blocks_and_records_of_later_releases_are_skipped() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("a.rmk");
-    let mut bytes = write(&path, 0, 0);
-    let (begin, end) = (10 << 2 | record::BEGIN, 1 << 2 | record::END);
-    let words = [
-        begin,
-        record::FIRST_NAME + 1,
-        record::first_word(99, true, 2),
-        5,
-        0,
-        record::first_word(98, false, 1),
-        7,
-        end,
-    ];
-    let body = words.map(u32::to_le_bytes);
-    for kind in [999, block::EVENTS] {
-        bytes.extend(Head { kind, sequence: 1, ..Head::default() }.sealed(body.as_flattened()).encode());
-        bytes.extend(body.as_flattened());
-    }
-    assert_eq!(read(&path, &bytes).unwrap(), (vec![(10, 16, 0, false)], Findings::default()));
 }
 
 #[test]

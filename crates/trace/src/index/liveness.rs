@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use rangemark_format::header::Anchor;
 
-use crate::Ending;
+use crate::model::Ending;
 
 /// A writer on another host that has been silent for this long is not expected to write while it is being read.
 const SILENCE: Duration = Duration::from_secs(600);
@@ -22,7 +22,10 @@ pub(super) fn ending(is_locked: Option<bool>, host: &[u8], anchors: &[Anchor]) -
         Some(true) => Ending::Running,
         Some(false) if is_this_host(host) => Ending::CutShort,
         _ => {
-            let newest = Duration::from_nanos(anchors.iter().map(|anchor| anchor.real_ns).max().unwrap_or(0));
+            let mut newest = Duration::ZERO;
+            for anchor in anchors {
+                newest = newest.max(Duration::from_nanos(anchor.real_ns));
+            }
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
             Ending::Unknown { is_recent: now.saturating_sub(newest) < SILENCE }
         }
@@ -31,7 +34,7 @@ pub(super) fn ending(is_locked: Option<bool>, host: &[u8], anchors: &[Anchor]) -
 
 fn is_this_host(host: &[u8]) -> bool {
     let mut name = [0_u8; 256];
-    // SAFETY: the call writes no more than it is told.
+    // SAFETY: the call writes at most `name.len()` bytes.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
     CStr::from_bytes_until_nul(&name).is_ok_and(|name| name.to_bytes() == host)
 }
@@ -39,18 +42,22 @@ fn is_this_host(host: &[u8]) -> bool {
 /// Whether the file's own process holds its lock.
 pub(super) fn is_locked(file: &fs::File) -> Option<bool> {
     // SAFETY: the descriptor is open, and no memory is involved. Closing the file undoes the lock.
-    match unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_SH | libc::LOCK_NB) } {
-        0 => Some(false),
-        _ => (io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock).then_some(true),
+    if unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_SH | libc::LOCK_NB) } == 0 {
+        return Some(false);
     }
+    if io::Error::last_os_error().raw_os_error() == Some(libc::EWOULDBLOCK) { Some(true) } else { None }
 }
 
 /// Whether any of `count` guests, from number `first` on, holds its lock.
 pub(super) fn is_locked_by_guest(file: &fs::File, first: u32, count: u32) -> Option<bool> {
-    // SAFETY: flock is plain numbers.
+    // SAFETY: `flock` has only integer fields, for which zero is a value.
     let mut lock: libc::flock = unsafe { std::mem::zeroed() };
-    (lock.l_type, lock.l_start, lock.l_len) = (libc::F_RDLCK as _, first as _, count as _);
+    lock.l_type = libc::F_RDLCK as _;
+    lock.l_start = first as _;
+    lock.l_len = count as _;
     // SAFETY: the descriptor is open, and the call writes only to the live lock.
-    let is_answered = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETLK, &raw mut lock) } == 0;
-    is_answered.then_some(lock.l_type != libc::F_UNLCK as libc::c_short)
+    if unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETLK, &raw mut lock) } != 0 {
+        return None;
+    }
+    Some(lock.l_type != libc::F_UNLCK as libc::c_short)
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use rangemark_format::block::{HEAD_SIZE, Head, MAGIC};
+use rangemark_format::u32_at;
 
 /// Reads up to `length` bytes at `offset` into `bytes`; fewer at the end of the file.
 pub(crate) fn read_at(file: &fs::File, offset: u64, length: usize, bytes: &mut Vec<u8>) -> io::Result<()> {
@@ -20,6 +21,13 @@ pub(crate) fn read_at(file: &fs::File, offset: u64, length: usize, bytes: &mut V
     }
     bytes.truncate(done);
     Ok(())
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct FoundBlock {
+    pub head: Head,
+    /// Where the body is.
+    pub offset: u64,
 }
 
 /// Finds the blocks between two offsets, reading little more than their heads.
@@ -52,27 +60,31 @@ impl<'a> Scanner<'a> {
         Ok(&rest[..length.min(rest.len())])
     }
 
-    /// The next intact head and the offset of its body, which is not checked.
-    pub fn next(&mut self) -> io::Result<Option<(Head, u64)>> {
-        let mut dirty: Option<(u64, u64)> = None;
+    /// The next block with an intact head. Its body is not checked.
+    pub fn next(&mut self) -> io::Result<Option<FoundBlock>> {
+        // From the first to the last word passed over that is not zero.
+        let mut dirty = 0..0;
         let mut found = None;
-        while found.is_none() && self.at < self.end {
+        while self.at < self.end {
             let bytes = self.bytes(self.at, HEAD_SIZE)?;
-            let Some(&word) = bytes.first_chunk::<4>() else { break };
-            found = if word == MAGIC.to_le_bytes() { Head::decode(bytes) } else { None };
-            if found.is_none() {
-                if word != [0; 4] {
-                    dirty = Some((dirty.map_or(self.at, |dirty| dirty.0), self.at + 4));
-                }
-                self.at += 4;
+            let Some(word) = u32_at(bytes, 0) else { break };
+            if let Some(head) = if word == MAGIC { Head::decode(bytes) } else { None } {
+                let offset = self.at + HEAD_SIZE as u64;
+                self.at = offset + u64::from(head.length);
+                found = Some(FoundBlock { head, offset });
+                break;
             }
+            if word != 0 {
+                if dirty.is_empty() {
+                    dirty.start = self.at;
+                }
+                dirty.end = self.at + 4;
+            }
+            self.at += 4;
         }
-        self.garbage +=
-            dirty.map(|(from, to)| to - from).filter(|&size| size >= HEAD_SIZE as u64).unwrap_or(0);
-        Ok(found.map(|head| {
-            let body = self.at + HEAD_SIZE as u64;
-            self.at = body + u64::from(head.length);
-            (head, body)
-        }))
+        if dirty.end - dirty.start >= HEAD_SIZE as u64 {
+            self.garbage += dirty.end - dirty.start;
+        }
+        Ok(found)
     }
 }

@@ -1,7 +1,10 @@
 //! Perfetto's protobuf format. It is linked into traced programs, so it has its own small encoder.
+//!
+//! Each module uses only those before it: `proto`, `track_id`, `sequence`.
 
 mod proto;
 mod sequence;
+mod track_id;
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -11,10 +14,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use proto::{Message, clock, packet, track};
 use sequence::Sequence;
+use track_id::{TrackId, describe_track};
 
 use crate::chunks::{Deliver, Input};
+use crate::findings::Findings;
+use crate::model::ThreadId;
+use crate::parallel::lock;
+use crate::sink::Selection;
 use crate::timeline::{Options, Timeline};
-use crate::{Findings, NameId, Selection, ThreadId, Trace};
+use crate::trace::Trace;
 
 /// Writes the selected events. Each chunk holds whole packets.
 pub fn write(input: Input<'_>, options: Options, deliver: Deliver<'_>) -> io::Result<Findings> {
@@ -29,52 +37,30 @@ pub fn write(input: Input<'_>, options: Options, deliver: Deliver<'_>) -> io::Re
 pub fn write_file(trace: &Trace, path: &Path) -> io::Result<Findings> {
     let partial = path.with_extension(format!("{}.partial", std::process::id()));
     let file = Mutex::new(File::create(&partial)?);
-    let deliver = |chunk: Vec<u8>| file.lock().unwrap_or_else(|error| error.into_inner()).write_all(&chunk);
+    let deliver = |chunk: Vec<u8>| lock(&file).write_all(&chunk);
     let input = Input { trace, selection: &Selection::default(), progress: &AtomicU64::new(0) };
-    write(input, Options::default(), &deliver)
-        .and_then(|findings| std::fs::rename(&partial, path).map(|()| findings))
-        .inspect_err(|_| drop(std::fs::remove_file(&partial)))
+    let mut result = write(input, Options::default(), &deliver);
+    if result.is_ok() {
+        result = std::fs::rename(&partial, path).and(result);
+    }
+    if result.is_err() {
+        let _ = std::fs::remove_file(&partial);
+    }
+    result
 }
 
 /// A packet that can stand in for a chunk, given the chunk as a zlib stream.
+#[inline]
 pub fn compressed_packet(zlib: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(zlib.len() + 16);
-    bytes.packet(|packet| packet.text(packet::COMPRESSED_PACKETS, zlib));
+    bytes.packet(|packet| packet.bytes(packet::COMPRESSED_PACKETS, zlib));
     bytes
-}
-
-/// The kinds of track. Threads get the smallest uuids, since nearly every packet names one.
-enum Uuid {
-    Thread(ThreadId),
-    Process(usize),
-    Lane(u64),
-    Counter(usize, NameId),
-}
-
-impl Uuid {
-    #[inline(always)]
-    fn get(self) -> u64 {
-        match self {
-            Self::Thread(thread) => u64::from(thread.0) << 2 | 1,
-            Self::Process(process) => (process as u64) << 2 | 2,
-            Self::Lane(lane) => lane << 2 | 3,
-            Self::Counter(process, name) => ((process as u64 + 1) << 32 | u64::from(name.0)) << 2,
-        }
-    }
-}
-
-fn describe_track(bytes: &mut Vec<u8>, uuid: u64, fill: impl FnOnce(&mut Vec<u8>)) {
-    bytes.packet(|packet| {
-        packet.message(packet::TRACK_DESCRIPTOR, |track| {
-            track.uint(track::UUID, uuid);
-            fill(track);
-        });
-    });
 }
 
 /// The wall time, the processes and the threads.
 fn preamble(timeline: &Timeline<'_>) -> Vec<u8> {
-    let (trace, mut bytes) = (timeline.trace, Vec::new());
+    let trace = timeline.trace;
+    let mut bytes = Vec::new();
     if let Some(boot_moment_ns) = trace.boot_moment_ns {
         let now = trace.start_ns();
         bytes.packet(|packet| {
@@ -90,15 +76,16 @@ fn preamble(timeline: &Timeline<'_>) -> Vec<u8> {
         });
     }
     for (index, &pid) in timeline.pids.iter().enumerate() {
-        describe_track(&mut bytes, Uuid::Process(index).get(), |track| {
+        describe_track(&mut bytes, TrackId::Process(index).uuid(), &|track| {
             track.message(track::PROCESS, |process| {
                 process.uint(track::PID, pid.into());
-                process.text(track::PROCESS_NAME, timeline.process_title(index));
+                process.text(track::PROCESS_NAME, &timeline.process_title(index));
             });
         });
     }
-    for (thread, id) in trace.threads.iter().zip((0..).map(ThreadId)) {
-        describe_track(&mut bytes, Uuid::Thread(id).get(), |track| {
+    for (index, thread) in trace.threads.iter().enumerate() {
+        let id = ThreadId(index as u32);
+        describe_track(&mut bytes, TrackId::Thread(id).uuid(), &|track| {
             track.message(track::THREAD, |about| {
                 about.uint(track::PID, timeline.pids[thread.process].into());
                 about.uint(track::TID, timeline.tid(id).into());

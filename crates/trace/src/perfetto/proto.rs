@@ -76,8 +76,12 @@ pub trait Message {
     fn varint(&mut self, number: u64);
     fn uint(&mut self, field: u32, number: u64);
     fn fixed(&mut self, field: u32, bits: u64);
-    fn text(&mut self, field: u32, text: impl AsRef<[u8]>);
+    fn bytes(&mut self, field: u32, bytes: &[u8]);
     fn message(&mut self, field: u32, fill: impl FnOnce(&mut Self));
+
+    fn text(&mut self, field: u32, text: &str) {
+        self.bytes(field, text.as_bytes());
+    }
 
     /// A trace is nothing but a row of these.
     #[inline(always)]
@@ -87,29 +91,12 @@ pub trait Message {
 }
 
 impl Message for Vec<u8> {
-    #[inline(always)]
-    fn varint(&mut self, mut number: u64) {
-        if number < 0x80 {
-            return self.push(number as u8);
-        }
-        if number < 1 << 56 {
-            // Times take seven or eight bytes: spread their bits with no loop.
-            let length = (64 - number.leading_zeros() as usize).div_ceil(7);
-            number = number & 0x0FFF_FFFF | (number & 0x00FF_FFFF_F000_0000) << 4;
-            number = number & 0x0000_3FFF_0000_3FFF | (number & 0x0FFF_C000_0FFF_C000) << 2;
-            number = number & 0x007F_007F_007F_007F | (number & 0x3F80_3F80_3F80_3F80) << 1;
-            let end = self.len() + length;
-            self.extend_from_slice(&(number | 0x0080_8080_8080_8080 >> (64 - 8 * length)).to_le_bytes());
-            return self.truncate(end);
-        }
-        while number >= 0x80 {
-            self.push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.push(number as u8);
+    #[inline]
+    fn varint(&mut self, number: u64) {
+        if number < 0x80 { self.push(number as u8) } else { push_long_varint(self, number) }
     }
 
-    #[inline(always)]
+    #[inline]
     fn uint(&mut self, field: u32, number: u64) {
         self.varint(u64::from(field) << 3);
         self.varint(number);
@@ -120,30 +107,55 @@ impl Message for Vec<u8> {
         self.extend_from_slice(&bits.to_le_bytes());
     }
 
-    fn text(&mut self, field: u32, text: impl AsRef<[u8]>) {
+    fn bytes(&mut self, field: u32, bytes: &[u8]) {
         self.varint(u64::from(field) << 3 | 2);
-        self.varint(text.as_ref().len() as u64);
-        self.extend_from_slice(text.as_ref());
+        self.varint(bytes.len() as u64);
+        self.extend_from_slice(bytes);
     }
 
     #[inline(always)]
     fn message(&mut self, field: u32, fill: impl FnOnce(&mut Self)) {
         self.varint(u64::from(field) << 3 | 2);
-        let at = self.len();
+        // Most messages are short enough for one byte of length.
+        let length_at = self.len();
         self.push(0);
         fill(self);
-        match self.len() - at - 1 {
-            short @ ..0x80 => self[at] = short as u8,
-            long => widen_length(self, at, long),
-        }
+        set_length(self, length_at);
     }
 }
 
-#[cold]
-fn widen_length(bytes: &mut Vec<u8>, at: usize, length: usize) {
-    let mut prefix = Vec::new();
-    prefix.varint(length as u64);
-    bytes.splice(at..=at, prefix);
+fn push_long_varint(bytes: &mut Vec<u8>, mut number: u64) {
+    if number < 1 << 56 {
+        // Times take seven or eight bytes: spread their bits with no loop.
+        let length = (64 - number.leading_zeros() as usize).div_ceil(7);
+        number = number & 0x0FFF_FFFF | (number & 0x00FF_FFFF_F000_0000) << 4;
+        number = number & 0x0000_3FFF_0000_3FFF | (number & 0x0FFF_C000_0FFF_C000) << 2;
+        number = number & 0x007F_007F_007F_007F | (number & 0x3F80_3F80_3F80_3F80) << 1;
+        let end = bytes.len() + length;
+        bytes.extend_from_slice(&(number | 0x0080_8080_8080_8080 >> (64 - 8 * length)).to_le_bytes());
+        return bytes.truncate(end);
+    }
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+}
+
+/// Puts the length of all that follows `at` in place of the byte there.
+#[inline]
+fn set_length(bytes: &mut Vec<u8>, at: usize) {
+    #[cold]
+    fn widen(bytes: &mut Vec<u8>, at: usize) {
+        let message = bytes.split_off(at + 1);
+        bytes.truncate(at);
+        bytes.varint(message.len() as u64);
+        bytes.extend_from_slice(&message);
+    }
+    match bytes.len() - at - 1 {
+        short @ ..0x80 => bytes[at] = short as u8,
+        _ => widen(bytes, at),
+    }
 }
 
 #[cfg(test)]

@@ -3,20 +3,24 @@
 //! Perfetto sorts packets by time, and keeps the file's order among equal times. So a range's begin can
 //! wait until its end, when its arguments and arrows are known, unless something inside starts with it.
 
-use std::collections::HashSet;
 use std::io;
 
+use rangemark_format::Kind;
+
 use super::proto::{Message, annotation, event, interned, packet, track};
-use super::{Uuid, describe_track};
+use super::track_id::{TrackId, describe_track};
 use crate::chunks::{Chunks, Deliver};
+use crate::maps::NumberMap;
+use crate::model::{Event, NameId, Site, ThreadId, Value};
+use crate::sink::Sink;
 use crate::timeline::{Layout, ROCPROF_CATEGORIES, Timeline, Track, rocprof_category};
-use crate::{Event, Kind, NameId, Sink, ThreadId, Value};
 
 /// The flag that lets a sequence intern.
 const STATE_CLEARED: u64 = 1;
 
+/// A range that the sink has been told of, and that has not ended.
 #[derive(Clone, Copy)]
-struct Open {
+struct PendingBegin {
     start_ns: u64,
     name: NameId,
     kind: Kind,
@@ -28,11 +32,12 @@ pub(super) struct Sequence<'a> {
     id: u64,
     out: Chunks<'a>,
     layout: Layout,
-    /// By thread.
-    stacks: Vec<Vec<Open>>,
+    /// By thread, outermost first.
+    stacks: Vec<Vec<PendingBegin>>,
+    /// What this sequence has defined so far.
     known_names: Vec<bool>,
     known_categories: Vec<bool>,
-    known_counters: HashSet<u64>,
+    known_counters: NumberMap,
 }
 
 impl<'a> Sequence<'a> {
@@ -50,7 +55,7 @@ impl<'a> Sequence<'a> {
             stacks: vec![Vec::new(); timeline.trace.threads.len()],
             known_names: vec![false; timeline.trace.names.len()],
             known_categories: vec![false; timeline.domains.len().max(ROCPROF_CATEGORIES.len())],
-            known_counters: HashSet::new(),
+            known_counters: NumberMap::default(),
         }
     }
 
@@ -59,120 +64,132 @@ impl<'a> Sequence<'a> {
     }
 
     #[inline(always)]
-    fn event_packet(&mut self, what: u64, track: u64, ns: u64, fill: impl FnOnce(&mut Vec<u8>)) {
+    fn write_event(&mut self, event_type: u64, track: u64, ns: u64, fill: impl FnOnce(&mut Vec<u8>)) {
         self.out.bytes.packet(|packet| {
             packet.uint(packet::TIMESTAMP, ns);
             packet.uint(packet::SEQUENCE, self.id);
             packet.message(packet::TRACK_EVENT, |event| {
-                event.uint(event::TYPE, what);
+                event.uint(event::TYPE, event_type);
                 event.uint(event::TRACK, track);
                 fill(event);
             });
         });
     }
 
+    /// Defines a text in one of the sequence's tables. A source location has the site too.
     #[cold]
-    fn intern(&mut self, table: u32, index: usize, text: &str, more: impl FnOnce(&mut Vec<u8>)) {
+    fn intern(&mut self, table: u32, index: usize, text: &str, site: Option<&Site>) {
         self.out.bytes.packet(|packet| {
             packet.uint(packet::SEQUENCE, self.id);
             packet.message(packet::INTERNED_DATA, |data| {
                 data.message(table, |entry| {
                     entry.uint(interned::ID, index as u64 + 1);
                     entry.text(interned::TEXT, text);
-                    more(entry);
+                    if let Some(site) = site {
+                        entry.text(interned::FUNCTION, &site.module);
+                        entry.uint(interned::LINE, site.line.into());
+                    }
                 });
             });
         });
     }
 
     /// A begin or an instant, with the details of `whole` if it is given.
-    #[inline(always)]
-    fn named(&mut self, what: u64, track: u64, open: Open, whole: Option<&Event<'_>>) {
-        let (timeline, index) = (self.timeline, open.name.0 as usize);
-        let name = timeline.trace.name(open.name);
-        if !std::mem::replace(&mut self.known_names[index], true) {
-            self.intern(interned::NAME, index, &name.text, |_| {});
+    fn write_start(&mut self, event_type: u64, track: u64, begin: PendingBegin, whole: Option<&Event<'_>>) {
+        let timeline = self.timeline;
+        let index = begin.name.0 as usize;
+        let name = timeline.trace.name(begin.name);
+        if !self.known_names[index] {
+            self.known_names[index] = true;
+            self.intern(interned::NAME, index, &name.text, None);
             if let Some(site) = &name.site {
-                self.intern(interned::SOURCE_LOCATION, index, &site.file, |entry| {
-                    entry.text(interned::FUNCTION, &site.module);
-                    entry.uint(interned::LINE, site.line.into());
-                });
+                self.intern(interned::SOURCE_LOCATION, index, &site.file, Some(site));
             }
         }
-        let (category, categories) = match timeline.options.like_rocprof {
-            true => (rocprof_category(open.kind, name.source), &ROCPROF_CATEGORIES[..]),
-            false => (timeline.domain_of(open.name) as usize, &timeline.domains[..]),
+        let (category, categories) = if timeline.options.like_rocprof {
+            (rocprof_category(begin.kind, name.source), &ROCPROF_CATEGORIES[..])
+        } else {
+            (timeline.domain_of(begin.name) as usize, &timeline.domains[..])
         };
-        if !std::mem::replace(&mut self.known_categories[category], true) {
-            self.intern(interned::CATEGORY, category, categories[category], |_| {});
+        if !self.known_categories[category] {
+            self.known_categories[category] = true;
+            self.intern(interned::CATEGORY, category, categories[category], None);
         }
-        self.event_packet(what, track, open.start_ns, |event| {
+        self.write_event(event_type, track, begin.start_ns, |event| {
             event.uint(event::NAME, index as u64 + 1);
             event.uint(event::CATEGORY, category as u64 + 1);
             if name.site.is_some() {
                 event.uint(event::SOURCE_LOCATION, index as u64 + 1);
             }
-            if let Some(whole) = whole.filter(|whole| whole.unfinished || !whole.is_bare()) {
-                details(event, timeline, whole);
+            if let Some(whole) = whole {
+                write_details(event, timeline, whole);
+            }
+        });
+    }
+
+    /// An end, with the details of `whole` if its begin had to go without.
+    fn write_end(&mut self, track: u64, ns: u64, whole: Option<&Event<'_>>) {
+        let timeline = self.timeline;
+        self.write_event(event::END, track, ns, |event| {
+            if let Some(whole) = whole {
+                write_details(event, timeline, whole);
             }
         });
     }
 
     /// Writes the begins of the open ranges that started at `ns`, as something inside them does.
-    #[inline(always)]
     fn write_begins_at(&mut self, thread: ThreadId, ns: u64) {
-        let waits = |open: &Open| open.start_ns == ns && !open.is_written;
         let stack = &self.stacks[thread.0 as usize];
-        if stack.last().is_some_and(waits) {
-            for index in stack.len() - stack.iter().rev().take_while(|open| waits(open)).count()..stack.len()
-            {
-                self.write_early(thread, index);
-            }
+        let mut first = stack.len();
+        while first > 0 && stack[first - 1].start_ns == ns && !stack[first - 1].is_written {
+            first -= 1;
+        }
+        for index in first..stack.len() {
+            let begin = &mut self.stacks[thread.0 as usize][index];
+            begin.is_written = true;
+            let begin = *begin;
+            self.write_start(event::BEGIN, TrackId::Thread(thread).uuid(), begin, None);
         }
     }
 
-    #[cold]
-    fn write_early(&mut self, thread: ThreadId, index: usize) {
-        let open = &mut self.stacks[thread.0 as usize][index];
-        open.is_written = true;
-        let open = *open;
-        self.named(event::BEGIN, Uuid::Thread(thread).get(), open, None);
-    }
-
-    #[inline(always)]
     fn stacked(&mut self, range: &Event<'_>) {
-        let (timeline, track) = (self.timeline, Uuid::Thread(range.thread).get());
-        let Some(open) = self.stacks[range.thread.0 as usize].pop() else { return };
-        if open.is_written {
-            return self
-                .event_packet(event::END, track, range.end_ns, |event| details(event, timeline, range));
+        let track = TrackId::Thread(range.thread).uuid();
+        let Some(begin) = self.stacks[range.thread.0 as usize].pop() else { return };
+        if begin.is_written {
+            return self.write_end(track, range.end_ns, Some(range));
         }
         self.write_begins_at(range.thread, range.start_ns);
-        self.named(event::BEGIN, track, open, Some(range));
-        self.event_packet(event::END, track, range.end_ns, |_| {});
+        self.write_start(event::BEGIN, track, begin, Some(range));
+        self.write_end(track, range.end_ns, None);
     }
 
     fn mark(&mut self, mark: &Event<'_>) {
         self.write_begins_at(mark.thread, mark.start_ns);
-        self.named(event::INSTANT, Uuid::Thread(mark.thread).get(), Open::of(mark), Some(mark));
+        self.write_start(
+            event::INSTANT,
+            TrackId::Thread(mark.thread).uuid(),
+            PendingBegin::of(mark),
+            Some(mark),
+        );
     }
 
     fn counter(&mut self, counter: &Event<'_>) {
         let trace = self.timeline.trace;
         let process = trace.thread(counter.thread).process;
-        let uuid = Uuid::Counter(process, counter.name).get();
-        if self.known_counters.insert(uuid) {
-            describe_track(&mut self.out.bytes, uuid, |track| {
+        let uuid = TrackId::Counter(process, counter.name).uuid();
+        if self.known_counters.insert([uuid, 0], 0).is_none() {
+            describe_track(&mut self.out.bytes, uuid, &|track| {
                 track.text(track::NAME, &trace.name(counter.name).text);
-                track.uint(track::PARENT, Uuid::Process(process).get());
+                track.uint(track::PARENT, TrackId::Process(process).uuid());
                 track.message(track::COUNTER, |_| {});
             });
         }
-        let value = counter.details.value.as_ref();
+        let Some(value) = &counter.details.value else { return };
+        let Some(float) = value.as_f64() else { return };
         // A plot has no place for NaN or infinity.
-        if let Some(float) = value.and_then(Value::as_f64).filter(|float| float.is_finite()) {
-            self.event_packet(event::COUNTER, uuid, counter.start_ns, |event| match value {
-                Some(&Value::Int(number)) => event.uint(event::INT_VALUE, number as u64),
+        if float.is_finite() {
+            self.write_event(event::COUNTER, uuid, counter.start_ns, |event| match *value {
+                Value::Int(number) => event.uint(event::INT_VALUE, number as u64),
                 _ => event.fixed(event::FLOAT_VALUE, float.to_bits()),
             });
         }
@@ -181,24 +198,24 @@ impl<'a> Sequence<'a> {
     fn in_lane(&mut self, whole: &Event<'_>) {
         let timeline = self.timeline;
         let place = self.layout.place(timeline, whole);
-        let uuid = Uuid::Lane(place.lane).get();
+        let uuid = TrackId::Lane(place.lane).uuid();
         if place.is_new {
             let parent = match place.track {
-                Track::Beside(thread) => Uuid::Thread(thread),
-                _ => Uuid::Process(timeline.trace.thread(whole.thread).process),
+                Track::Beside(thread) => TrackId::Thread(thread),
+                _ => TrackId::Process(timeline.trace.thread(whole.thread).process),
             };
             // Siblings with one name are drawn as one row.
-            describe_track(&mut self.out.bytes, uuid, |track| {
-                track.text(track::NAME, timeline.track_title(place.track));
-                track.uint(track::PARENT, parent.get());
+            describe_track(&mut self.out.bytes, uuid, &|track| {
+                track.text(track::NAME, &timeline.track_title(place.track));
+                track.uint(track::PARENT, parent.uuid());
             });
         }
-        self.named(event::BEGIN, uuid, Open::of(whole), Some(whole));
-        self.event_packet(event::END, uuid, whole.end_ns, |_| {});
+        self.write_start(event::BEGIN, uuid, PendingBegin::of(whole), Some(whole));
+        self.write_end(uuid, whole.end_ns, None);
     }
 }
 
-impl Open {
+impl PendingBegin {
     #[inline(always)]
     fn of(event: &Event<'_>) -> Self {
         Self { start_ns: event.start_ns, name: event.name, kind: event.kind, is_written: false }
@@ -210,10 +227,10 @@ impl Sink for Sequence<'_> {
 
     #[inline(always)]
     fn begin(&mut self, range: &Event<'_>) {
-        self.stacks[range.thread.0 as usize].push(Open::of(range));
+        self.stacks[range.thread.0 as usize].push(PendingBegin::of(range));
     }
 
-    #[inline]
+    #[inline(never)]
     fn event(&mut self, event: &Event<'_>) {
         match event.kind {
             _ if event.stacked => self.stacked(event),
@@ -234,25 +251,32 @@ impl Sink for Sequence<'_> {
 }
 
 /// Arguments and arrows. A task shares one flow with its polls, so arrows lead from it through each in turn.
-#[inline(never)]
-fn details(bytes: &mut Vec<u8>, timeline: &Timeline<'_>, whole: &Event<'_>) {
+fn write_details(bytes: &mut Vec<u8>, timeline: &Timeline<'_>, whole: &Event<'_>) {
+    if whole.is_bare() && !whole.unfinished {
+        return;
+    }
     let details = whole.details;
     for (key, value) in &details.args {
-        argument(bytes, &timeline.trace.name(*key).text, value);
+        write_argument(bytes, &timeline.trace.name(*key).text, value);
     }
     for (key, value) in timeline.facts(whole) {
-        argument(bytes, key, &value);
+        write_argument(bytes, key, &value);
     }
-    let own_polls = (details.polls > 0).then_some(whole.id);
-    for flow in details.launched.iter().copied().chain(details.task).chain(own_polls) {
-        bytes.fixed(event::FLOW, flow);
+    for &work in &details.launched {
+        bytes.fixed(event::FLOW, work);
+    }
+    if let Some(task) = details.task {
+        bytes.fixed(event::FLOW, task);
+    }
+    if details.polls > 0 {
+        bytes.fixed(event::FLOW, whole.id);
     }
     if whole.kind.is_device() && whole.parent != 0 {
         bytes.fixed(event::FLOW_END, whole.id);
     }
 }
 
-fn argument(bytes: &mut Vec<u8>, key: &str, value: &Value) {
+fn write_argument(bytes: &mut Vec<u8>, key: &str, value: &Value) {
     bytes.message(event::ANNOTATION, |entry| {
         entry.text(annotation::NAME, key);
         match *value {
@@ -260,9 +284,9 @@ fn argument(bytes: &mut Vec<u8>, key: &str, value: &Value) {
             Value::Uint(number) if i64::try_from(number).is_ok() => entry.uint(annotation::INT, number),
             Value::Float(number) if number.is_finite() => entry.fixed(annotation::FLOAT, number.to_bits()),
             Value::Bool(truth) => entry.uint(annotation::BOOL, truth.into()),
-            Value::Text(ref text) => entry.text(annotation::TEXT, &**text),
+            Value::Text(ref text) => entry.text(annotation::TEXT, text),
             // Perfetto would show these as negative, or as nothing.
-            Value::Uint(_) | Value::Float(_) => entry.text(annotation::TEXT, value.to_string()),
+            Value::Uint(_) | Value::Float(_) => entry.text(annotation::TEXT, &format!("{value}")),
         }
     });
 }

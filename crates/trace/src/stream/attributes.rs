@@ -1,123 +1,187 @@
 //! Turning a file's numbers into the trace's: names, times and arguments.
 
-use rangemark_format::record::{self, key, value};
+use rangemark_format::Kind;
+use rangemark_format::argument::{Arguments, RawValue, Time, key};
+use rangemark_format::device::{DeviceCopy, Launch};
+use rangemark_format::record::FIRST_NAME;
 use rangemark_format::text::Lossy;
-use rangemark_format::{u32_at, u64_at};
 
-use crate::clock::Clock;
-use crate::index::{File, HIDDEN, NAME_LOST};
-use crate::{Details, Kind, NameId, Trace, Value, records};
+use super::anomalies::Anomalies;
+use crate::clock::HostClock;
+use crate::device;
+use crate::index::{HIDDEN, IndexedFile, NAME_LOST};
+use crate::model::{Details, NameId, Value};
+use crate::trace::Trace;
 
 /// Arguments kept per event, however many calls add to it.
 const MAX_ARGUMENTS: usize = 1024;
 
-/// An open task.
+/// Refers to a task for as long as it is open, and to nothing afterwards.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct TaskRef {
-    /// The file's index, and the key in it.
-    pub key: (usize, u64),
-    /// Tells it from others that have or had this key.
+    /// Its place among the open events.
+    pub slot: usize,
+    /// Its event's id, which tells it from others that have had that place.
     pub id: u64,
 }
 
 /// What the arguments of an event's records have said.
 #[derive(Default)]
-pub(super) struct Attributes {
+pub(super) struct EventAttributes {
     pub details: Details,
+    /// The true times, where those are not the records'.
     pub start_ns: Option<u64>,
     pub end_ns: Option<u64>,
+    /// The name and kind, where those were not known at the open.
     pub name: Option<NameId>,
     pub kind: Option<Kind>,
+    /// Its kind is one that a later release has added, so it is passed over.
+    pub has_unknown_kind: bool,
+    /// For a poll: the key of its task, and the task that this has been found to mean.
     pub task_key: Option<u64>,
-    /// The task that `task_key` has been found to mean.
     pub task: Option<TaskRef>,
-    /// The word with the name, kind and tid of an open that the flight recorder may have dropped.
+    /// What a close in the flight recorder repeats of its open.
     pub opened: Option<u64>,
     pub opened_ns: Option<u64>,
 }
 
-/// A file, as its records see it.
+/// A file, with what it takes to understand its records.
 #[derive(Clone, Copy)]
-pub(super) struct Origin<'a> {
+pub(super) struct FileView<'a> {
     trace: &'a Trace,
     pub index: usize,
-    pub file: &'a File,
-    pub clock: &'a Clock,
+    pub file: &'a IndexedFile,
+    pub clock: &'a HostClock,
     /// From `CLOCK_BOOTTIME` to the trace's clock, as a wrapping sum.
     pub offset_ns: u64,
 }
 
-impl<'a> Origin<'a> {
+impl<'a> FileView<'a> {
     pub fn new(trace: &'a Trace, index: usize) -> Self {
         let file = &trace.files[index];
-        let (clock, shift_ns) = (&trace.clocks[file.clock], trace.processes[file.process].shift_ns);
-        Self { trace, index, file, clock, offset_ns: clock.offset_ns.wrapping_add_signed(shift_ns) }
+        let clock = &trace.clocks[file.clock];
+        let offset_ns = clock.offset_ns.wrapping_add_signed(trace.processes[file.process].shift_ns);
+        Self { trace, index, file, clock, offset_ns }
     }
 
     pub fn ns(&self, tick: u64) -> u64 {
         self.clock.tick_to_boot.at(tick).wrapping_add(self.offset_ns)
     }
 
-    #[inline(always)]
     pub fn name(&self, id: u32) -> NameId {
-        NameId(self.file.names.get(id as usize).copied().unwrap_or(NAME_LOST))
+        *self.file.names.get(id as usize).unwrap_or(&NAME_LOST)
     }
 
-    /// Adds the payload of an arguments record.
-    pub fn apply(&self, payload: &[u8], to: &mut Attributes) {
-        let mut raw_start = None;
-        for (key, kind, bytes) in records::arguments(payload) {
-            let (word, long) = (u32_at(bytes, 0).unwrap_or(0), u64_at(bytes, 0).unwrap_or(0));
-            let name = Some(self.name(word)).filter(|name| kind == value::NAME && name.0 != HIDDEN);
-            let ns = || match kind {
-                value::TICKS => Some(self.ns(long)),
-                value::BOOT_NS => Some(long.wrapping_add(self.offset_ns)),
-                value::RAW_NS => Some(self.ns(self.clock.raw_to_tick.at(long))),
-                _ => None,
-            };
-            let unsigned = |number: u64| number.try_into().map_or(Value::Uint(number), Value::Int);
-            let value = || match kind {
-                value::I32 => Value::Int((word as i32).into()),
-                value::I64 => Value::Int(long as i64),
-                value::F64 => Value::Float(f64::from_bits(long)),
-                value::BOOL => Value::Bool(word != 0),
-                value::TEXT => Value::Text(Lossy(bytes).to_string().into()),
-                value::NAME => Value::Text(self.trace.name(name.unwrap_or_default()).text.as_str().into()),
-                _ => unsigned(ns().unwrap_or(long)),
-            };
-            match key {
-                key::START => (to.start_ns, raw_start) = (ns(), (kind == value::RAW_NS).then_some(long)),
-                // Device work keeps the length that the device gave, however the host's clocks are slewed.
-                key::END => {
-                    let both = to.start_ns.zip(raw_start).filter(|_| kind == value::RAW_NS);
-                    to.end_ns =
-                        both.map(|(start, raw)| start.wrapping_add(long.wrapping_sub(raw))).or_else(ns);
+    /// Adds what the body of an arguments record says.
+    pub fn apply(&self, arguments: &[u8], to: &mut EventAttributes, anomalies: &mut Anomalies) {
+        let mut start = None;
+        for (key, value) in Arguments::new(arguments) {
+            match (key, value) {
+                (key::LAUNCH, RawValue::Bytes(bytes)) => {
+                    to.details.launch = Some(Box::new(Launch::decode(bytes)))
                 }
-                key::NAME => to.name = name,
-                key::KIND => to.kind = Kind::from_number(word),
-                key::DEVICE => to.details.device = name,
-                key::QUEUE => to.details.queue = name,
-                key::TASK => to.task_key = value().as_u64(),
-                key::VALUE => to.details.value = Some(value()),
-                key::OPENED => to.opened = value().as_u64(),
-                key::OPENED_AT => to.opened_ns = ns(),
-                record::FIRST_NAME.. if self.name(key).0 != HIDDEN => {
-                    let (key, args) = (self.name(key), &mut to.details.args);
-                    match args.iter().position(|arg| arg.0 == key) {
-                        Some(index) => args[index].1 = value(),
-                        None if args.len() < MAX_ARGUMENTS => args.push((key, value())),
-                        None => {}
-                    }
+                (key::COPY, RawValue::Bytes(bytes)) => {
+                    to.details.copy = Some(Box::new(DeviceCopy::decode(bytes)))
                 }
-                _ => {}
+                (_, RawValue::Bytes(_) | RawValue::Unknown(..)) => anomalies.unknown_arguments += 1,
+                (FIRST_NAME.., _) => set_argument(&mut to.details, self.name(key), self.value(value)),
+                (key::START, RawValue::Time(time)) => {
+                    to.start_ns = Some(self.time_ns(time));
+                    start = Some(time);
+                }
+                (key::END, RawValue::Time(time)) => to.end_ns = Some(self.end_ns(start, time)),
+                (key::NAME, RawValue::Name(id)) => to.name = self.visible_name(id),
+                (key::DEVICE, RawValue::Name(id)) => to.details.device = self.visible_name(id),
+                (key::QUEUE, RawValue::Name(id)) => to.details.queue = self.visible_name(id),
+                (key::TASK, _) => to.task_key = unsigned(value),
+                (key::STREAM, _) => to.details.stream = unsigned(value),
+                (key::VALUE, _) => to.details.value = Some(self.value(value)),
+                (key::OPENED, _) => to.opened = unsigned(value),
+                (key::OPENED_AT, RawValue::Time(time)) => to.opened_ns = Some(self.time_ns(time)),
+                (key::KIND, RawValue::Int(number)) => {
+                    to.kind = Kind::from_number(number as u32);
+                    to.has_unknown_kind = to.kind.is_none();
+                }
+                (key::RESULT, _) => {
+                    to.details.result = Some(self.value(value));
+                    set_argument(
+                        &mut to.details,
+                        device::result_key(&self.trace.argument_keys),
+                        self.value(value),
+                    );
+                }
+                _ => anomalies.unknown_arguments += 1,
             }
         }
     }
 
-    /// The attributes that a record starts with.
-    pub fn attributes(&self, payload: &[u8]) -> Attributes {
-        let mut attributes = Attributes::default();
-        self.apply(payload, &mut attributes);
-        attributes
+    fn visible_name(&self, id: u32) -> Option<NameId> {
+        if self.name(id) == HIDDEN { None } else { Some(self.name(id)) }
+    }
+
+    fn time_ns(&self, time: Time) -> u64 {
+        match time {
+            Time::Ticks(tick) => self.ns(tick),
+            Time::Boot(ns) => ns.wrapping_add(self.offset_ns),
+            Time::Raw(ns) => self.ns(self.clock.raw_to_tick.at(ns)),
+        }
+    }
+
+    /// Device work keeps the length that the device gave, however the host's clocks are slewed.
+    fn end_ns(&self, start: Option<Time>, end: Time) -> u64 {
+        match (start, end) {
+            (Some(Time::Raw(start)), Time::Raw(end)) => {
+                self.time_ns(Time::Raw(start)).wrapping_add(end.wrapping_sub(start))
+            }
+            _ => self.time_ns(end),
+        }
+    }
+
+    fn value(&self, value: RawValue<'_>) -> Value {
+        match value {
+            RawValue::Int(number) => Value::Int(number),
+            RawValue::Uint(number) => Value::unsigned(number),
+            RawValue::Float(number) => Value::Float(number),
+            RawValue::Bool(truth) => Value::Bool(truth),
+            RawValue::Time(time) => Value::unsigned(self.time_ns(time)),
+            RawValue::Name(id) => {
+                Value::Text(self.trace.name(self.visible_name(id).unwrap_or(NAME_LOST)).text.as_str().into())
+            }
+            RawValue::Text(text) | RawValue::Bytes(text) | RawValue::Unknown(_, text) => {
+                Value::Text(String::from(Lossy(text)).into())
+            }
+        }
+    }
+
+    /// Gives a call or a piece of device work whichever it lacks of its typed fields and their arguments.
+    pub fn complete_device_details(&self, name: NameId, details: &mut Details) {
+        let Some(name) = self.trace.names.get(name.0 as usize) else { return };
+        if self.file.is_format_1
+            || (details.launch.is_none() && details.copy.is_none() && details.stream.is_none())
+        {
+            device::type_format_1_arguments(details, &self.trace.names);
+        } else {
+            device::add_work_arguments(details, name.source, &self.trace.argument_keys);
+        }
+    }
+}
+
+fn unsigned(value: RawValue<'_>) -> Option<u64> {
+    match value {
+        RawValue::Int(number @ 0..) => Some(number as u64),
+        RawValue::Uint(number) => Some(number),
+        _ => None,
+    }
+}
+
+fn set_argument(details: &mut Details, key: NameId, value: Value) {
+    for (known_key, known_value) in &mut details.args {
+        if *known_key == key {
+            *known_value = value;
+            return;
+        }
+    }
+    if key != HIDDEN && details.args.len() < MAX_ARGUMENTS {
+        details.args.push((key, value));
     }
 }

@@ -1,358 +1,349 @@
 //! The open ranges of one thread, from all its recorders: the source of parents, depths and self time.
 //!
-//! Ranges usually end newest first, but a program that keeps guards in a queue ends them oldest first, with
-//! thousands open. So the stack is a deque that is searched from both ends: a range costs its distance from the
-//! nearer one. A range that ends below a newer one *crosses* it, and is delivered alone, as not `stacked`.
+//! The stack has a clock, `now_ns`, that never goes back. Whenever it advances, the time that has passed is self time
+//! of the innermost range. So the self times of a thread add up to the time during which anything was open.
+//!
+//! Ranges usually end newest first, but a program that keeps guards in a queue ends them oldest first, with thousands
+//! open. So the stack is a deque that is searched from both ends: a range costs its distance from the nearer one. A range
+//! that ends below a newer one *crosses* it, and is delivered alone, as not `stacked`. So is one that the program timed
+//! itself.
+//!
+//! A sink may want to be told of each begin. Whether a range is selected depends on its end, so the stack *announces*
+//! a range only when it, or something within it, is delivered. The announced ranges are always the oldest ones, and
+//! each that is `stacked` is later delivered, newest first: the sink sees proper nesting whatever the file holds.
 
 use std::collections::VecDeque;
 
-use super::Out;
-use super::attributes::{Attributes, TaskRef};
-use crate::{Details, Event, Kind, NameId, Sink, ThreadId};
+use rangemark_format::Kind;
+
+use super::attributes::{EventAttributes, TaskRef};
+use super::delivery::Delivery;
+use crate::model::{Details, Event, NameId, ThreadId};
 
 const MAX_ANCESTORS: usize = 256;
 const MAX_LAUNCHED: usize = 4096;
 
 /// A poll that has ended.
-pub(super) struct Poll {
+pub(super) struct EndedPoll {
     pub task: TaskRef,
     pub self_ns: u64,
 }
 
-struct Open {
+pub(super) struct StackEntry {
+    /// As it stood at the begin, but for its self time.
+    pub event: Event<'static>,
+    attributes: Option<Box<EventAttributes>>,
+}
+
+impl StackEntry {
+    pub fn attributes(&mut self) -> &mut EventAttributes {
+        self.attributes.get_or_insert_default()
+    }
+
+    fn ended(&self, end_ns: u64, unfinished: bool) -> Event<'_> {
+        let details = match &self.attributes {
+            Some(attributes) => &attributes.details,
+            None => Details::NONE,
+        };
+        Event { end_ns, unfinished, details, ..self.event }
+    }
+
+    fn as_poll(&self) -> Option<EndedPoll> {
+        Some(EndedPoll { task: self.attributes.as_ref()?.task?, self_ns: self.event.self_ns })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct OpenPoll {
     id: u64,
-    parent: u64,
-    start_ns: u64,
-    self_ns: u64,
-    attributes: Option<Box<Attributes>>,
-    name: NameId,
-    parent_name: NameId,
-    depth: u32,
-    kind: Kind,
-    stacked: bool,
+    task: TaskRef,
 }
 
-impl Open {
-    #[inline(always)]
-    fn poll(&self) -> Option<Poll> {
-        Some(Poll { task: self.attributes.as_ref()?.task?, self_ns: self.self_ns })
-    }
-
-    #[inline(always)]
-    fn event(&self, thread: ThreadId, end_ns: u64, unfinished: bool) -> Event<'_> {
-        let Self { id, parent, start_ns, self_ns, name, parent_name, depth, kind, stacked, .. } = *self;
-        let details = self.attributes.as_ref().map_or(Details::NONE, |attributes| &attributes.details);
-        Event {
-            kind,
-            name,
-            thread,
-            id,
-            parent,
-            parent_name,
-            start_ns,
-            end_ns,
-            self_ns,
-            depth,
-            unfinished,
-            stacked,
-            details,
-        }
-    }
-}
-
-pub(super) struct Stack {
+pub(super) struct RangeStack {
     pub thread: ThreadId,
     /// The oldest first.
-    open: VecDeque<Open>,
-    /// Those of `open` that are polls: the id of each, and its task.
-    polls: VecDeque<(u64, TaskRef)>,
-    /// How many of `open` the sink has been told of. It is told only once something selected lies
-    /// within them, since a range's length is not known at its begin.
+    open: VecDeque<StackEntry>,
+    /// Those of `open` that are polls.
+    polls: VecDeque<OpenPoll>,
+    /// How many of `open` the sink has been told of.
     announced: usize,
     now_ns: u64,
+    /// How many of the thread's streams have not ended.
     streams: usize,
 }
 
-impl Stack {
-    pub fn new(thread: ThreadId, streams: usize) -> Self {
-        Self { thread, open: VecDeque::new(), polls: VecDeque::new(), announced: 0, now_ns: 0, streams }
+impl RangeStack {
+    pub fn new(thread: ThreadId) -> Self {
+        Self { thread, open: VecDeque::new(), polls: VecDeque::new(), announced: 0, now_ns: 0, streams: 0 }
     }
 
-    /// Charges the time since the last record to the innermost range.
-    #[inline(always)]
-    fn advance(&mut self, ns: u64) -> u64 {
+    pub fn add_stream(&mut self) {
+        self.streams += 1;
+    }
+
+    /// One of the thread's streams has ended. After the last, what is open is unfinished.
+    pub fn end_stream(&mut self, last_ns: u64, delivery: &mut Delivery<'_>) {
+        self.streams -= 1;
+        if self.streams > 0 {
+            return;
+        }
+        while let Some(innermost) = self.open.back() {
+            self.end(innermost.event.id, last_ns, true, delivery);
+        }
+        *self = Self::new(self.thread);
+        delivery.sink.thread_done(self.thread);
+    }
+
+    /// Charges the time since the last record to the innermost range, and gives the new time.
+    pub fn advance(&mut self, ns: u64) -> u64 {
         let ns = ns.max(self.now_ns);
-        if let Some(top) = self.open.back_mut() {
-            top.self_ns += ns - self.now_ns;
+        if let Some(innermost) = self.open.back_mut() {
+            innermost.event.self_ns += ns - self.now_ns;
         }
         self.now_ns = ns;
         ns
     }
 
-    /// Passes over time in which nothing is known.
+    /// Passes over time that is not the innermost range's own.
     pub fn skip_to(&mut self, ns: u64) {
         self.now_ns = self.now_ns.max(ns);
     }
 
-    #[inline(always)]
-    pub fn parent(&self) -> (u64, NameId) {
-        self.open.back().map_or((0, NameId(0)), |top| (top.id, top.name))
+    /// An event with no length, at the time of the last record and within the innermost range.
+    pub fn event_here(&self, kind: Kind, id: u64, name: NameId) -> Event<'static> {
+        self.event_at(self.open.len(), Event::new(kind, id, name, self.thread, self.now_ns))
     }
 
-    pub fn depth(&self) -> u32 {
-        self.open.len() as u32
-    }
-
-    /// The time of the last record.
-    pub fn now_ns(&self) -> u64 {
-        self.now_ns
-    }
-
-    /// Goes on to `ns` after a stretch in which the sink was told of every range as it began.
-    pub fn catch_up<S: Sink>(&mut self, ns: u64) {
-        self.advance(ns);
-        if S::NESTED {
-            self.announced = self.open.len();
+    /// Gives an event the parent and depth of this place in the stack.
+    fn event_at(&self, index: usize, mut event: Event<'static>) -> Event<'static> {
+        if let Some(parent) = self.open.get(index.wrapping_sub(1)) {
+            event.parent = parent.event.id;
+            event.parent_name = parent.event.name;
         }
+        event.depth = index as u32;
+        event
     }
 
     pub fn ancestors(&self) -> Vec<NameId> {
         self.names_below(self.open.len())
     }
 
-    fn names_below(&self, index: usize) -> Vec<NameId> {
-        self.open.range(index.saturating_sub(MAX_ANCESTORS)..index).map(|open| open.name).collect()
+    fn names_below(&self, end: usize) -> Vec<NameId> {
+        let start = end.saturating_sub(MAX_ANCESTORS);
+        let mut names = Vec::with_capacity(end - start);
+        for index in start..end {
+            names.push(self.open[index].event.name);
+        }
+        names
     }
 
     /// The task of the innermost poll.
     pub fn polled_task(&self) -> Option<TaskRef> {
-        self.polls.back().map(|&(_, task)| task)
+        Some(self.polls.back()?.task)
     }
 
-    pub fn attributes(&mut self, id: u64) -> Option<&mut Attributes> {
-        let index = position_from_ends(&self.open, |open| open.id == id)?;
-        Some(self.open[index].attributes.get_or_insert_default())
+    pub fn find(&mut self, id: u64) -> Option<&mut StackEntry> {
+        let index = self.index_of(id)?;
+        self.open.get_mut(index)
+    }
+
+    /// The id 0 stands for a range that the filter has left out.
+    fn index_of(&self, id: u64) -> Option<usize> {
+        if id == 0 {
+            return None;
+        }
+        search_from_both_ends(self.open.len(), |index| self.open[index].event.id == id)
     }
 
     /// False if the filter leaves it out.
-    #[inline(always)]
-    pub fn begin<S: Sink>(
+    pub fn begin(
         &mut self,
         id: u64,
         name: NameId,
         ns: u64,
-        attributes: Option<Box<Attributes>>,
-        out: &Out<'_, S>,
+        attributes: Option<Box<EventAttributes>>,
+        delivery: &Delivery<'_>,
     ) -> bool {
-        let Some(kind) = out.plan.range_kind(name) else { return false };
-        let start_ns = self.advance(ns);
-        let stacked = attributes.as_ref().is_none_or(|attributes| attributes.start_ns.is_none())
-            && !(S::NESTED && out.hindsight.crossing.contains(id));
-        let ((parent, parent_name), depth) = (self.parent(), self.open.len() as u32);
-        if let Some(task) = attributes.as_ref().and_then(|attributes| attributes.task) {
-            self.polls.push_back((id, task));
+        let Some(kind) = delivery.selector.range_kind(name) else { return false };
+        self.advance(ns);
+        let mut event = self.event_here(kind, id, name);
+        event.stacked = !(delivery.wants_begins && delivery.corrections.crossing.contains(id));
+        if let Some(attributes) = &attributes {
+            event.stacked &= attributes.start_ns.is_none();
+            if let Some(task) = attributes.task {
+                self.polls.push_back(OpenPoll { id, task });
+            }
         }
-        self.open.push_back(Open {
-            id,
-            parent,
-            start_ns,
-            self_ns: 0,
-            attributes,
-            name,
-            parent_name,
-            depth,
-            kind,
-            stacked,
-        });
+        self.open.push_back(StackEntry { event, attributes });
         true
     }
 
     /// Takes up a range whose begin is not in the trace, but which a block lists as open.
-    pub fn resume<S: Sink>(&mut self, id: u64, name: NameId, start_ns: u64, out: &Out<'_, S>) -> bool {
+    pub fn resume(&mut self, id: u64, name: NameId, start_ns: u64, delivery: &Delivery<'_>) -> bool {
         if start_ns >= self.now_ns {
             self.skip_to(start_ns);
-            return self.begin(id, name, start_ns, None, out);
+            return self.begin(id, name, start_ns, None, delivery);
         }
         // Another recorder's part of this thread has been read past its start.
-        let Some(kind) = out.plan.range_kind(name) else { return false };
-        let index = self.open.partition_point(|open| open.start_ns <= start_ns);
-        let (parent, parent_name) =
-            self.open.range(..index).next_back().map_or((0, NameId(0)), |below| (below.id, below.name));
-        self.open.insert(
-            index,
-            Open {
-                id,
-                parent,
-                start_ns,
-                self_ns: 0,
-                attributes: None,
-                name,
-                parent_name,
-                depth: index as u32,
-                kind,
-                stacked: false,
-            },
-        );
-        self.announced += usize::from(index < self.announced);
+        let Some(kind) = delivery.selector.range_kind(name) else { return false };
+        let mut index = self.open.len();
+        while index > 0 && self.open[index - 1].event.start_ns > start_ns {
+            index -= 1;
+        }
+        let event = self.event_at(index, Event::new(kind, id, name, self.thread, start_ns));
+        self.open.insert(index, StackEntry { event, attributes: None });
+        if index < self.announced {
+            self.announced += 1;
+        }
         true
     }
 
-    #[inline(always)]
-    pub fn announce<S: Sink>(&mut self, out: &mut Out<'_, S>) {
-        if S::NESTED {
-            for open in self.open.range(self.announced..).filter(|open| open.stacked) {
-                out.sink.begin(&open.event(self.thread, open.start_ns, false));
+    /// Tells the sink of the open ranges that it does not know yet.
+    pub fn announce(&mut self, delivery: &mut Delivery<'_>) {
+        if !delivery.wants_begins {
+            return;
+        }
+        for index in self.announced..self.open.len() {
+            let entry = &self.open[index];
+            if entry.event.stacked {
+                delivery.sink.begin(&entry.ended(entry.event.start_ns, false));
             }
+        }
+        self.announced = self.open.len();
+    }
+
+    /// Notes that the sink has been told of all open ranges by someone else.
+    pub fn mark_announced(&mut self, delivery: &Delivery<'_>) {
+        if delivery.wants_begins {
             self.announced = self.open.len();
         }
     }
 
     /// Ends a range, and says so if it was a poll.
-    #[inline(always)]
-    pub fn end<S: Sink>(&mut self, id: u64, ns: u64, unfinished: bool, out: &mut Out<'_, S>) -> Option<Poll> {
+    pub fn end(
+        &mut self,
+        id: u64,
+        ns: u64,
+        unfinished: bool,
+        delivery: &mut Delivery<'_>,
+    ) -> Option<EndedPoll> {
+        let index = self.index_of(id)?;
         let end_ns = self.advance(ns);
-        let poll = if self.open.back().is_some_and(|top| top.id == id && top.stacked) {
-            self.end_top(end_ns, unfinished, out)
-        } else {
-            self.end_irregular(id, end_ns, unfinished, out)
-        };
+        let poll = self.open[index].as_poll();
         if poll.is_some() {
             self.forget_poll(id);
+        }
+        let is_stacked = self.open[index].event.stacked;
+        if is_stacked && index + 1 == self.open.len() {
+            self.end_innermost(end_ns, unfinished, delivery);
+        } else if is_stacked && (index < self.announced || !self.has_stacked_above(index)) {
+            self.end_under_others(index, end_ns, unfinished, delivery);
+        } else {
+            self.end_unstacked(index, end_ns, unfinished, delivery);
         }
         poll
     }
 
+    fn has_stacked_above(&self, index: usize) -> bool {
+        (index + 1..self.open.len()).any(|above| self.open[above].event.stacked)
+    }
+
     fn forget_poll(&mut self, id: u64) {
-        if self.polls.back().is_some_and(|&(poll, _)| poll == id) {
-            self.polls.pop_back();
-        } else if let Some(index) = position_from_ends(&self.polls, |&(poll, _)| poll == id) {
+        if let Some(index) = search_from_both_ends(self.polls.len(), |index| self.polls[index].id == id) {
             self.polls.remove(index);
         }
     }
 
-    #[inline(always)]
-    fn end_top<S: Sink>(&mut self, end_ns: u64, unfinished: bool, out: &mut Out<'_, S>) -> Option<Poll> {
-        let is_announced = S::NESTED && self.announced == self.open.len();
-        if is_announced || out.plan.selects(self.open.back()?.start_ns, end_ns) {
-            self.announce(out);
-            out.sink.event(&self.open.back()?.event(self.thread, end_ns, unfinished));
+    fn end_innermost(&mut self, end_ns: u64, unfinished: bool, delivery: &mut Delivery<'_>) {
+        let index = self.open.len() - 1;
+        if index < self.announced || delivery.selector.times.selects(self.open[index].event.start_ns, end_ns)
+        {
+            self.announce(delivery);
+            delivery.sink.event(&self.open[index].ended(end_ns, unfinished));
         }
-        let top = self.open.pop_back()?;
-        self.announced = self.announced.min(self.open.len());
-        top.poll()
+        self.open.pop_back();
+        self.announced = self.announced.min(index);
     }
 
-    #[cold]
-    fn end_irregular<S: Sink>(
-        &mut self,
-        id: u64,
-        end_ns: u64,
-        unfinished: bool,
-        out: &mut Out<'_, S>,
-    ) -> Option<Poll> {
-        let index = position_from_ends(&self.open, |open| open.id == id)?;
-        let crosses = || self.open.range(index + 1..).any(|open| open.stacked);
-        // Only damage gets here with the sink already told of a range that crosses. The newer ones end with it then.
-        let was_told = S::NESTED && index < self.announced;
-        if self.open[index].stacked && (was_told || !crosses()) {
-            let newer: Vec<_> = self.open.drain(index + 1..).collect();
-            for open in
-                newer.iter().take(self.announced.saturating_sub(index + 1)).rev().filter(|open| open.stacked)
-            {
-                out.sink.event(&open.event(self.thread, end_ns, true));
-                self.forget_poll(open.id);
+    /// Ends a stacked range as if it were the innermost. Usually none of the newer ones is stacked. Only in a damaged
+    /// file can the sink have been told of some, and those end here too, unfinished, to keep the nesting.
+    fn end_under_others(&mut self, index: usize, end_ns: u64, unfinished: bool, delivery: &mut Delivery<'_>) {
+        let mut still_open = Vec::new();
+        while self.open.len() > index + 1 {
+            let Some(newer) = self.open.pop_back() else { break };
+            if newer.event.stacked && self.open.len() < self.announced {
+                delivery.sink.event(&newer.ended(end_ns, true));
+                self.forget_poll(newer.event.id);
+            } else {
+                still_open.push(newer);
             }
-            let told = self.announced.saturating_sub(index + 1);
-            self.announced = self.announced.min(index + 1);
-            let poll = self.end_top(end_ns, unfinished, out);
-            let kept = newer.into_iter().enumerate().filter(|(place, open)| *place >= told || !open.stacked);
-            self.open.extend(kept.map(|(_, open)| open));
-            return poll;
         }
-        let mut open = self.open.remove(index)?;
-        self.announced -= usize::from(index < self.announced);
-        if open.stacked {
-            open.stacked = false;
-            out.hindsight.crossing.insert(id);
+        self.announced = self.announced.min(index + 1);
+        self.end_innermost(end_ns, unfinished, delivery);
+        while let Some(newer) = still_open.pop() {
+            self.open.push_back(newer);
         }
-        let attributes = open.attributes.get_or_insert_default();
+    }
+
+    fn end_unstacked(&mut self, index: usize, end_ns: u64, unfinished: bool, delivery: &mut Delivery<'_>) {
+        let Some(mut entry) = self.open.remove(index) else { return };
+        if index < self.announced {
+            self.announced -= 1;
+        }
+        if entry.event.stacked {
+            entry.event.stacked = false;
+            delivery.corrections.crossing.insert(entry.event.id);
+        }
+        let attributes = entry.attributes();
         attributes.details.ancestors = self.names_below(index);
-        let (own_start, own_end) = (attributes.start_ns, attributes.end_ns);
-        let mut event = open.event(self.thread, end_ns, unfinished);
-        if let Some(start_ns) = own_start {
-            // Its children are known only by the times of the calls.
+        let EventAttributes { start_ns: own_start_ns, end_ns: own_end_ns, .. } = *attributes;
+        let mut event = entry.ended(end_ns, unfinished);
+        if let Some(start_ns) = own_start_ns {
+            // The program gave the times. Its children are known only by the times of the calls.
             let children_ns = event.duration_ns().saturating_sub(event.self_ns);
-            (event.start_ns, event.end_ns) = (start_ns, own_end.unwrap_or(end_ns.max(start_ns)));
+            event.start_ns = start_ns;
+            event.end_ns = own_end_ns.unwrap_or(end_ns.max(start_ns));
             event.self_ns = event.start_ns.abs_diff(event.end_ns).saturating_sub(children_ns);
         }
-        out.free_standing(event);
-        open.poll()
+        delivery.deliver_unstacked(event);
     }
 
-    /// An event that starts now on this thread, with no length yet.
-    pub fn submit(&mut self, kind: Kind, id: u64, name: NameId, ns: u64) -> Event<'static> {
-        let (start_ns, (parent, parent_name)) = (self.advance(ns), self.parent());
-        if let Some(top) = self.open.back_mut().filter(|_| kind.is_device()) {
-            let launched = &mut top.attributes.get_or_insert_default().details.launched;
-            launched.extend(Some(id).filter(|_| launched.len() < MAX_LAUNCHED));
-        }
-        let (thread, depth, details) = (self.thread, self.open.len() as u32, Details::NONE);
-        Event {
-            kind,
-            name,
-            thread,
-            id,
-            parent,
-            parent_name,
-            start_ns,
-            end_ns: start_ns,
-            self_ns: 0,
-            depth,
-            unfinished: false,
-            stacked: false,
-            details,
-        }
-    }
-
-    pub fn instant<S: Sink>(
-        &mut self,
-        kind: Kind,
-        id: u64,
-        name: NameId,
-        ns: u64,
-        attributes: &Attributes,
-        out: &mut Out<'_, S>,
-    ) {
-        let event = self.submit(kind, id, name, ns);
-        let ns = attributes.start_ns.unwrap_or(event.start_ns);
-        if out.plan.admits(kind, name) && out.plan.selects(ns, ns) {
-            self.announce(out);
-            out.sink.event(&Event { start_ns: ns, end_ns: ns, details: &attributes.details, ..event });
-        }
-    }
-
-    /// One of the thread's streams has ended. After the last, what is open is unfinished.
-    pub fn stream_done<S: Sink>(&mut self, last_ns: u64, out: &mut Out<'_, S>) {
-        self.streams -= 1;
-        if self.streams == 0 {
-            while let Some(id) = self.open.back().map(|top| top.id) {
-                self.end(id, last_ns, true, out);
+    /// An event that is no range starts on this thread. If it is device work, the innermost range has launched it.
+    pub fn start_other(&mut self, kind: Kind, id: u64, name: NameId, ns: u64) -> Event<'static> {
+        self.advance(ns);
+        if let (true, Some(innermost)) = (kind.is_device(), self.open.back_mut()) {
+            let launched = &mut innermost.attributes().details.launched;
+            if launched.len() < MAX_LAUNCHED {
+                launched.push(id);
             }
-            (self.open, self.polls) = (VecDeque::new(), VecDeque::new());
-            out.sink.thread_done(self.thread);
+        }
+        self.event_here(kind, id, name)
+    }
+
+    /// Delivers a mark or counter from [`start_other`](Self::start_other), within the open ranges.
+    pub fn deliver_instant(
+        &mut self,
+        event: Event<'_>,
+        attributes: &EventAttributes,
+        delivery: &mut Delivery<'_>,
+    ) {
+        let ns = attributes.start_ns.unwrap_or(event.start_ns);
+        if delivery.selector.admits(event.kind, event.name) && delivery.selector.times.selects(ns, ns) {
+            self.announce(delivery);
+            delivery.sink.event(&Event { start_ns: ns, end_ns: ns, details: &attributes.details, ..event });
         }
     }
 }
 
-/// Looks at the newest, the oldest, the second newest, and so on.
-fn position_from_ends<T>(items: &VecDeque<T>, is_wanted: impl Fn(&T) -> bool) -> Option<usize> {
-    for older in 0..items.len().div_ceil(2) {
-        let newer = items.len() - 1 - older;
-        if is_wanted(&items[newer]) {
-            return Some(newer);
+/// Looks at the last index, the first, the one before the last, and so on.
+fn search_from_both_ends(length: usize, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
+    for low in 0..length.div_ceil(2) {
+        let high = length - 1 - low;
+        if is_wanted(high) {
+            return Some(high);
         }
-        if is_wanted(&items[older]) {
-            return Some(older);
+        if is_wanted(low) {
+            return Some(low);
         }
     }
     None

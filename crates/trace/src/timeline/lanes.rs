@@ -24,9 +24,11 @@ impl Lanes {
     /// Lanes are numbered from 0. An interval never ends just where one that was placed earlier starts,
     /// since viewers keep the file's order among equal times.
     pub fn place(&mut self, start_ns: u64, end_ns: u64, may_fill_gap: bool) -> u32 {
-        let free = match self.free_from.is_empty() || self.first_free_from <= start_ns {
-            true => Some((self.first_free_from, 0)),
-            false => self.free_from.range(..=(start_ns, u32::MAX)).next_back().copied(),
+        // The first lane if it is free, and else the one that has been free for the shortest time.
+        let free = if self.free_from.is_empty() || self.first_free_from <= start_ns {
+            Some((self.first_free_from, 0))
+        } else {
+            self.free_from.range(..=(start_ns, u32::MAX)).next_back().copied()
         };
         if free.is_none() && may_fill_gap {
             if let Some(lane) = self.fill_gap(start_ns, end_ns) {

@@ -4,17 +4,24 @@
 //! the self time of its polls, and the waits during which no child task is alive. So a task that sleeps has the
 //! sleep as self time, as a function does, and one that awaits it has not.
 
-use super::Out;
-use super::attributes::{Attributes, TaskRef};
-use crate::{Details, Event, Kind, NameId, Sink, ThreadId};
+use rangemark_format::Kind;
 
-pub(super) struct Pending {
+use super::attributes::{EventAttributes, FileView, TaskRef};
+use super::delivery::Delivery;
+use crate::index::NAME_LOST;
+use crate::model::{Event, ThreadId};
+
+pub(super) struct OpenEvent {
+    /// The index of the file whose key it has.
+    pub file: usize,
     pub event: Event<'static>,
-    pub attributes: Attributes,
+    pub attributes: EventAttributes,
     /// False while only polls of it have been seen.
-    pub begun: bool,
+    pub has_begun: bool,
     /// The task in whose poll it was last polled, or else begun.
     pub parent: Option<TaskRef>,
+    /// The slot of the next older event that is open under the same key.
+    pub shadows: Option<usize>,
     /// How many threads are inside it.
     entered: u32,
     /// How many open tasks have it as their parent.
@@ -23,37 +30,26 @@ pub(super) struct Pending {
     counted_ns: u64,
 }
 
-impl Pending {
-    pub fn new(event: Event<'static>, attributes: Attributes) -> Self {
-        Self {
+impl OpenEvent {
+    pub fn new(file: usize, event: Event<'static>) -> Box<Self> {
+        Box::new(Self {
+            file,
             event,
-            attributes,
-            begun: true,
+            attributes: EventAttributes::default(),
+            has_begun: true,
             parent: None,
+            shadows: None,
             entered: 0,
             children: 0,
             counted_ns: event.start_ns,
-        }
+        })
     }
 
     /// One that is first heard of at `ns`, by something other than its open.
-    pub fn unbegun(id: u64, ns: u64) -> Self {
-        let event = Event {
-            kind: Kind::Task,
-            name: NameId(0),
-            thread: ThreadId(0),
-            id,
-            parent: 0,
-            parent_name: NameId(0),
-            start_ns: ns,
-            end_ns: ns,
-            self_ns: 0,
-            depth: 0,
-            unfinished: false,
-            stacked: false,
-            details: Details::NONE,
-        };
-        Self { begun: false, ..Self::new(event, Attributes::default()) }
+    pub fn without_begin(file: usize, id: u64, ns: u64) -> Box<Self> {
+        let mut open = Self::new(file, Event::new(Kind::Task, id, NAME_LOST, ThreadId(0), ns));
+        open.has_begun = false;
+        open
     }
 
     pub fn is_entered(&self) -> bool {
@@ -95,29 +91,39 @@ impl Pending {
         self.attributes.kind.unwrap_or(self.event.kind)
     }
 
-    pub fn deliver<S: Sink>(mut self, ns: u64, unfinished: bool, out: &mut Out<'_, S>) {
+    /// Ends it at `ns`, unless its attributes have its true end.
+    pub fn deliver(&mut self, ns: u64, unfinished: bool, delivery: &mut Delivery<'_>) {
+        if self.attributes.has_unknown_kind {
+            delivery.anomalies.unknown_kinds += 1;
+            return;
+        }
         self.count_until(ns);
-        let (kind, was_entered) = (self.kind(), self.is_entered());
-        let Self { event, mut attributes, parent, .. } = self;
-        let start_ns = attributes.start_ns.unwrap_or(event.start_ns);
-        let end_ns =
-            if kind == Kind::Mark { start_ns } else { attributes.end_ns.unwrap_or(ns.max(start_ns)) };
-        let details = &mut attributes.details;
-        details.submitted_ns = kind.is_device().then_some(event.start_ns);
-        details.parent_task = parent.map(|parent| parent.id);
-        if was_entered {
+        let mut event = self.event;
+        event.kind = self.kind();
+        event.name = self.attributes.name.unwrap_or(event.name);
+        event.start_ns = self.attributes.start_ns.unwrap_or(event.start_ns);
+        event.end_ns = self.attributes.end_ns.unwrap_or(ns.max(event.start_ns));
+        event.unfinished = unfinished;
+        if event.kind == Kind::Mark {
+            event.end_ns = event.start_ns;
+            event.unfinished = false;
+        }
+
+        let details = &mut self.attributes.details;
+        if details.polls == 0 {
+            // Nothing is within it, so all its time is its own.
+            event.self_ns = event.start_ns.abs_diff(event.end_ns);
+        }
+        if self.entered > 0 {
             details.last_poll_ns = Some(ns);
         }
-        out.free_standing(Event {
-            kind,
-            name: attributes.name.unwrap_or(event.name),
-            start_ns,
-            end_ns,
-            // With no polls nothing is within it, and the program may have timed it itself.
-            self_ns: if details.polls == 0 { u64::MAX } else { event.self_ns },
-            unfinished: unfinished && kind != Kind::Mark,
-            details,
-            ..event
-        });
+        if let Some(parent) = self.parent {
+            details.parent_task = Some(parent.id);
+        }
+        if event.kind.is_device() {
+            details.submitted_ns = Some(self.event.start_ns);
+            FileView::new(delivery.selector.trace, self.file).complete_device_details(event.name, details);
+        }
+        delivery.deliver_unstacked(Event { details, ..event });
     }
 }

@@ -22,8 +22,6 @@ use std::{fmt, hint, io, mem, panic, process, ptr};
 
 use rangemark_format::text::number;
 
-use crate::parallel;
-
 /// How much memory the child may map, on top of what it inherits.
 const MEMORY_BUDGET_MIB: u64 = 128;
 /// The time limit for any work, to which [`allow_time_for`] adds.
@@ -35,20 +33,20 @@ const EXIT_PANICKED: c_int = 101;
 const EXIT_ALLOCATOR_LOCKED: c_int = 102;
 
 /// Why the work was not finished. Showing it does not use the heap.
-pub(crate) enum Failure {
+pub(crate) enum ChildFailure {
     /// A call failed, with this `errno`.
     Call(&'static str, c_int),
     /// The child ended early, with this status from `waitpid`.
     Ended { pid: c_int, status: c_int },
 }
 
-impl Failure {
+impl ChildFailure {
     fn of_last_call(call: &'static str) -> Self {
         Self::Call(call, io::Error::last_os_error().raw_os_error().unwrap_or(0))
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for ChildFailure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Call(call, libc::EAGAIN | libc::ENOMEM) => {
@@ -72,7 +70,7 @@ impl fmt::Display for Failure {
 ///
 /// The calling thread must block signals until it ends. Raw `clone` leaves its id in the child's C library, so
 /// musl's `abort` sends `SIGABRT` here.
-pub(crate) fn run(work: &dyn Fn()) -> Result<(), Failure> {
+pub(crate) fn run(work: &dyn Fn()) -> Result<(), ChildFailure> {
     let parent = process::id();
     let mut attempt = 1;
     loop {
@@ -86,7 +84,7 @@ pub(crate) fn run(work: &dyn Fn()) -> Result<(), Failure> {
         }
         let is_locked = libc::WIFEXITED(status) && libc::WEXITSTATUS(status) == EXIT_ALLOCATOR_LOCKED;
         if !is_locked || attempt == MAX_ATTEMPTS {
-            return Err(Failure::Ended { pid, status });
+            return Err(ChildFailure::Ended { pid, status });
         }
         attempt += 1;
     }
@@ -98,25 +96,38 @@ pub(crate) fn allow_time_for(bytes: u64) {
     unsafe { libc::alarm(BASE_SECONDS.saturating_add((bytes >> 20) as u32)) };
 }
 
-/// For the child: runs `work` without stderr, where Rust would announce a failed allocation.
-pub(crate) fn without_stderr<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: takes no pointer.
-    let saved = unsafe { libc::dup(libc::STDERR_FILENO) };
-    if saved < 0 {
-        return work();
+/// For the child: while this lives there is no stderr, where Rust would announce a failed allocation.
+///
+/// The descriptor's number may go to a file of the work's: to one that it only reads, or to one that it does not finish
+/// if there is something to announce. The work must close its files before this is dropped.
+pub(crate) struct ClosedStderr {
+    /// Negative if stderr could not be saved, and so was left open.
+    saved: c_int,
+}
+
+impl ClosedStderr {
+    pub fn new() -> Self {
+        // SAFETY: takes no pointer.
+        let saved = unsafe { libc::dup(libc::STDERR_FILENO) };
+        if saved >= 0 {
+            close(libc::STDERR_FILENO);
+        }
+        Self { saved }
     }
-    // SAFETY: takes no pointer. The child's descriptors are its own. The number may go to a file of the work's:
-    // to one that it only reads, or to one that it does not finish if there is something to announce.
-    unsafe { libc::close(libc::STDERR_FILENO) };
-    let result = work();
-    // SAFETY: takes no pointer, and the work has closed its files.
-    unsafe { libc::dup2(saved, libc::STDERR_FILENO) };
-    close(saved);
-    result
+}
+
+impl Drop for ClosedStderr {
+    fn drop(&mut self) {
+        if self.saved >= 0 {
+            // SAFETY: takes no pointer, and no file of the work's has the number any more.
+            unsafe { libc::dup2(self.saved, libc::STDERR_FILENO) };
+            close(self.saved);
+        }
+    }
 }
 
 /// Returns twice, as `fork` does.
-fn clone_process() -> Result<c_int, Failure> {
+fn clone_process() -> Result<c_int, ChildFailure> {
     let none = 0_usize;
     // SAFETY: with no flags and no stack, the child gets a copy of this process and shares no memory with it.
     let mut pid = unsafe { libc::syscall(libc::SYS_clone, none, none, none, none, none) } as c_int;
@@ -125,17 +136,17 @@ fn clone_process() -> Result<c_int, Failure> {
         // SAFETY: the child gets a copy of this process, and leaves by `_exit`.
         pid = unsafe { libc::fork() };
     }
-    if pid < 0 { Err(Failure::of_last_call("clone")) } else { Ok(pid) }
+    if pid < 0 { Err(ChildFailure::of_last_call("clone")) } else { Ok(pid) }
 }
 
-fn wait(pid: c_int) -> Result<c_int, Failure> {
+fn wait(pid: c_int) -> Result<c_int, ChildFailure> {
     let mut status = 0;
     // SAFETY: the pointer is to a live integer.
     while unsafe { libc::waitpid(pid, &mut status, libc::__WALL) } < 0 {
-        match Failure::of_last_call("waitpid") {
-            Failure::Call(_, libc::EINTR) => {}
+        match ChildFailure::of_last_call("waitpid") {
+            ChildFailure::Call(_, libc::EINTR) => {}
             // The child has ended, and the program has taken its status.
-            Failure::Call(_, libc::ECHILD) => break,
+            ChildFailure::Call(_, libc::ECHILD) => break,
             failure => return Err(failure),
         }
     }
@@ -154,9 +165,10 @@ fn run_as_child(parent: u32, attempt: u8, work: &dyn Fn()) -> ! {
     volunteer_for_oom_killer();
     crash_quietly();
     limit_memory();
-    parallel::use_one_thread();
     let result = panic::catch_unwind(panic::AssertUnwindSafe(|| {
-        without_stderr(|| try_allocator(attempt));
+        let closed = ClosedStderr::new();
+        try_allocator(attempt);
+        drop(closed);
         work();
     }));
     exit(if result.is_ok() { 0 } else { EXIT_PANICKED })
@@ -174,13 +186,14 @@ fn open(path: &CStr, flags: c_int) -> c_int {
 }
 
 fn close(file: c_int) {
-    // SAFETY: takes no pointer, and the descriptor is one that this module made.
+    // SAFETY: takes no pointer, and no Rust object owns the descriptor: it is the child's stderr, or was opened here.
     unsafe { libc::close(file) };
 }
 
 fn volunteer_for_oom_killer() {
-    let (file, highest) = (open(c"/proc/self/oom_score_adj", libc::O_WRONLY), b"1000");
-    // SAFETY: the call reads the length that it is told.
+    let file = open(c"/proc/self/oom_score_adj", libc::O_WRONLY);
+    let highest = b"1000";
+    // SAFETY: the pointer and the length are those of `highest`.
     unsafe { libc::write(file, highest.as_ptr().cast(), highest.len()) };
     close(file);
 }
@@ -204,8 +217,9 @@ fn set_action(signal: c_int, action: libc::sighandler_t) {
 }
 
 fn limit_memory() {
-    let (file, mut text) = (open(c"/proc/self/statm", libc::O_RDONLY), [0_u8; 200]);
-    // SAFETY: the call writes at most the length that it is told.
+    let file = open(c"/proc/self/statm", libc::O_RDONLY);
+    let mut text = [0_u8; 200];
+    // SAFETY: the pointer and the length are those of `text`.
     unsafe { libc::read(file, text.as_mut_ptr().cast(), text.len()) };
     close(file);
     let Some(data_pages) = text.split(|&byte| byte == b' ').nth(5).and_then(number) else { return };
@@ -228,14 +242,17 @@ fn try_allocator(attempt: u8) {
         exit(EXIT_ALLOCATOR_LOCKED);
     }
     set_action(libc::SIGALRM, give_up as extern "C" fn(c_int) as libc::sighandler_t);
-    // SAFETY: all zeros is the empty set and a stopped timer, and each pointer is to a live value or null.
-    unsafe {
-        let (mut alarm, mut timer): (libc::sigset_t, libc::itimerval) = mem::zeroed();
-        timer.it_value.tv_usec = (i32::from(attempt) * 100_000).into();
-        libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL as usize, &raw const timer, 0_usize);
-        libc::sigaddset(&mut alarm, libc::SIGALRM);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &alarm, ptr::null_mut());
-    }
+    let interval = libc::timeval { tv_sec: 0, tv_usec: 0 };
+    let value = libc::timeval { tv_sec: 0, tv_usec: (i32::from(attempt) * 100_000).into() };
+    let timer = libc::itimerval { it_interval: interval, it_value: value };
+    // SAFETY: the new value is live, and the old one is not asked for.
+    unsafe { libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL as usize, &raw const timer, 0_usize) };
+    // SAFETY: a signal set is an array of bits, and all zeros is the empty one.
+    let mut alarm: libc::sigset_t = unsafe { mem::zeroed() };
+    // SAFETY: the pointer is to that live set.
+    unsafe { libc::sigaddset(&mut alarm, libc::SIGALRM) };
+    // SAFETY: the set is live, and the old mask is not asked for.
+    unsafe { libc::pthread_sigmask(libc::SIG_UNBLOCK, &alarm, ptr::null_mut()) };
     let mut size = 8;
     while size < 64 << 10 {
         hint::black_box(Vec::<u8>::with_capacity(size));

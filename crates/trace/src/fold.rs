@@ -5,14 +5,14 @@ use rangemark_format::filter::glob;
 use crate::text::{shorten, units};
 
 /// A pattern is folded once it has more names than this.
-pub(super) const MAX_ALIKE: u32 = 1000;
+pub(crate) const MAX_ALIKE: usize = 1000;
 /// A run of hexadecimal digits that is this long is taken for an id, and not for a word.
 const ID_DIGITS: usize = 8;
 
 /// What to tell the user of a pattern that was folded.
 pub fn note(pattern: &str) -> String {
-    let (most, pattern) = (units::count(MAX_ALIKE.into()), shorten(pattern, 100));
-    format!("`{pattern}` stands for more than {most} names; --no-fold shows each")
+    let limit = units::count(MAX_ALIKE as u64);
+    format!("`{}` stands for more than {limit} names; --no-fold shows each", shorten(pattern, 100))
 }
 
 /// Puts into `pattern` the text with `#` for each number, hexadecimal id and UUID. False if it has none, or if one of
@@ -22,7 +22,7 @@ pub fn to_pattern(text: &str, globs: &[String], pattern: &mut String) -> bool {
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
         let starts_word = !text[..text.len() - rest.len()].ends_with(char::is_alphanumeric);
-        let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
+        let digits = leading(rest.as_bytes(), u8::is_ascii_digit);
         let length = if starts_word { id_length(rest).max(digits) } else { digits };
         pattern.push(if length > 0 { '#' } else { first });
         rest = &rest[length.max(first.len_utf8())..];
@@ -34,25 +34,37 @@ pub fn to_pattern(text: &str, globs: &[String], pattern: &mut String) -> bool {
 
 /// The length of the id at the start of `text`, or 0. Hyphens may part its groups of digits.
 fn id_length(text: &str) -> usize {
-    let prefix = if text.starts_with("0x") { 2 } else { 0 };
-    let (mut length, mut digits, mut has_decimal) = (prefix, 0, prefix > 0);
-    let mut best = 0;
-    for group in text[prefix..].split('-') {
-        let word = group.bytes().take_while(u8::is_ascii_alphanumeric).count();
-        if word == 0 || !group.bytes().take(word).all(|byte| byte.is_ascii_hexdigit()) {
-            break;
+    let has_prefix = text.starts_with("0x");
+    let mut end = if has_prefix { 2 } else { 0 };
+    let mut digits = 0;
+    let mut has_decimal = false;
+    let mut length = 0;
+    loop {
+        let rest = &text.as_bytes()[end..];
+        let group = &rest[..leading(rest, u8::is_ascii_alphanumeric)];
+        if group.is_empty() || leading(group, u8::is_ascii_hexdigit) < group.len() {
+            return length;
         }
-        (length, digits) = (length + word, digits + word);
-        has_decimal |= group.bytes().take(word).any(|byte| byte.is_ascii_digit());
-        if has_decimal && (digits >= ID_DIGITS || prefix > 0) {
-            best = length;
+        end += group.len();
+        digits += group.len();
+        has_decimal |= leading(group, u8::is_ascii_alphabetic) < group.len();
+        if has_prefix || (has_decimal && digits >= ID_DIGITS) {
+            length = end;
         }
-        if word < group.len() {
-            break;
+        if rest.get(group.len()) != Some(&b'-') {
+            return length;
         }
-        length += 1;
+        end += 1;
     }
-    best
+}
+
+/// How many bytes at the start are of one class.
+fn leading(bytes: &[u8], is_of_class: impl Fn(&u8) -> bool) -> usize {
+    let mut count = 0;
+    while count < bytes.len() && is_of_class(&bytes[count]) {
+        count += 1;
+    }
+    count
 }
 
 #[cfg(test)]

@@ -1,0 +1,78 @@
+//! Reading a trace's events into sinks, a group of threads at a time.
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+
+use crate::error::Error;
+use crate::findings::Findings;
+use crate::parallel::{Jobs, lock};
+use crate::sink::{Selection, Sink};
+use crate::stream::{self, Anomalies, DynSink, Selector};
+use crate::trace::Trace;
+
+/// The result of reading a trace.
+pub struct Reading<S> {
+    /// One sink for each core that took part; at least one.
+    pub sinks: Vec<S>,
+    /// What the user must be told.
+    pub findings: Findings,
+}
+
+/// Fills a sink with the events of as many groups as it gets to.
+type Fill<'a> = &'a dyn Fn(&mut dyn DynSink);
+
+impl Trace {
+    /// Feeds the selected events to sinks made by `new_sink`, on all cores.
+    pub fn read<S: Sink>(
+        &self,
+        selection: &Selection,
+        new_sink: impl Fn() -> S + Sync,
+    ) -> Result<Reading<S>, Error> {
+        self.read_with_progress(selection, &AtomicU64::new(0), new_sink)
+    }
+
+    /// The same, adding to `progress` until [`bytes`](Self::bytes) have been added.
+    pub fn read_with_progress<S: Sink>(
+        &self,
+        selection: &Selection,
+        progress: &AtomicU64,
+        new_sink: impl Fn() -> S + Sync,
+    ) -> Result<Reading<S>, Error> {
+        let sinks = Mutex::new(Vec::new());
+        let findings = self.read_groups(selection, progress, &|fill| {
+            let mut sink = new_sink();
+            fill(&mut sink);
+            lock(&sinks).push(sink);
+        })?;
+        let sinks = std::mem::take(&mut *lock(&sinks));
+        Ok(Reading { sinks, findings })
+    }
+
+    /// Each worker calls `with_new_sink` once.
+    fn read_groups(
+        &self,
+        selection: &Selection,
+        progress: &AtomicU64,
+        with_new_sink: &(dyn Fn(Fill<'_>) + Sync),
+    ) -> Result<Findings, Error> {
+        let selector = Selector::new(self, selection);
+        let jobs = Jobs::new(self.groups.len());
+        let outcome = Mutex::new(Ok(Anomalies::default()));
+        let fill = |sink: &mut dyn DynSink| {
+            let mut anomalies = Anomalies::default();
+            while let Some(job) = jobs.take() {
+                if let Err(error) = stream::read(&selector, &self.groups[job], sink, progress, &mut anomalies)
+                {
+                    *lock(&outcome) = Err(error);
+                    return;
+                }
+            }
+            if let Ok(all) = &mut *lock(&outcome) {
+                all.add(&anomalies);
+            }
+        };
+        (self.run_workers)(&jobs, &|| with_new_sink(&fill));
+        let anomalies = std::mem::replace(&mut *lock(&outcome), Ok(Anomalies::default()))?;
+        Ok(Findings::new(self, &anomalies, selection))
+    }
+}

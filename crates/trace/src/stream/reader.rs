@@ -1,0 +1,506 @@
+//! Reading one stream, block after block, and doing what each record says.
+//!
+//! An end record names its range only by how many newer ones are open *in this stream*. So the reader keeps its own list
+//! of open ranges, beside the thread's [`RangeStack`], which merges all recorders and lacks what the filter leaves out.
+//! Each block starts with the writer's version of that list, and the reader brings its own into line. That is how it goes
+//! on after a damaged block, or in a flight recorder that has dropped the begins.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fs, io};
+
+use rangemark_format::block::KindAndName;
+use rangemark_format::record::{self, Action, InlineName, ListedRange, Record, RecordPosition};
+use rangemark_format::text::Lossy;
+use rangemark_format::{Kind, limits};
+
+use super::anomalies::Anomalies;
+use super::attributes::{EventAttributes, FileView};
+use super::delivery::Delivery;
+use super::open_event::OpenEvent;
+use super::open_events::{KeyedRecord, OpenEvents};
+use super::plain_ranges::{PlainRange, PlainRun};
+use super::stack::RangeStack;
+use crate::clock::Segment;
+use crate::index::{IndexedBlock, NAME_LOST};
+use crate::model::NameId;
+use crate::trace::Trace;
+
+/// Twice what the recorder allows. A file that goes deeper is damaged.
+const MAX_OPEN: usize = 2 * limits::DEPTH;
+
+/// An open range, as the stream knows it.
+#[derive(Clone, Copy)]
+struct StreamRange {
+    /// 0 if the filter leaves it out.
+    id: u64,
+    listed: ListedRange,
+}
+
+/// A name, with its text if the trace's names lack that.
+#[derive(Default)]
+struct ResolvedName {
+    id: NameId,
+    text: Option<Box<str>>,
+}
+
+/// When a record was made, and the id of what it begins.
+#[derive(Clone, Copy)]
+struct RecordStamp {
+    id: u64,
+    tick: u64,
+    ns: u64,
+}
+
+/// A record contradicts those before it, so the rest of its block cannot be trusted.
+struct Contradiction;
+
+/// What a record acts on, besides the reader.
+struct Targets<'a, 'b, 'c> {
+    stack: &'a mut RangeStack,
+    open_events: &'a mut OpenEvents<'b>,
+    delivery: &'a mut Delivery<'c>,
+}
+
+pub(super) struct StreamReader<'a> {
+    file: FileView<'a>,
+    progress: &'a AtomicU64,
+    /// Those after the one in `body`.
+    blocks: &'a [IndexedBlock],
+    body: Vec<u8>,
+    /// The id of the block's first word.
+    first_id: u64,
+    position: RecordPosition,
+    /// The part of the clock's curve that was last of use.
+    segment: Segment,
+    /// The part of `body` with the arguments for the next action.
+    arguments: Range<usize>,
+    /// The inline names for the next action or list, and how many of them it has used.
+    inline_names: Vec<ResolvedName>,
+    inline_names_used: usize,
+    /// The ids that the index gave to the block's inline names that are still to come.
+    inline_ids: &'a [NameId],
+    open: VecDeque<StreamRange>,
+    /// Room for a [`PlainRun`]'s stack.
+    plain_ranges: Vec<PlainRange>,
+}
+
+impl<'a> StreamReader<'a> {
+    pub fn new(trace: &'a Trace, file: usize, stream: usize, progress: &'a AtomicU64) -> Self {
+        let file = FileView::new(trace, file);
+        let stream = &file.file.streams[stream];
+        Self {
+            file,
+            progress,
+            blocks: &stream.blocks,
+            body: Vec::new(),
+            first_id: 0,
+            position: RecordPosition { offset: 0, tick: stream.first_tick },
+            segment: Segment::default(),
+            arguments: 0..0,
+            inline_names: Vec::new(),
+            inline_names_used: 0,
+            inline_ids: &[],
+            open: VecDeque::new(),
+            plain_ranges: Vec::new(),
+        }
+    }
+
+    pub fn first_ns(&self) -> u64 {
+        self.file.ns(self.position.tick)
+    }
+
+    fn ns(&mut self, tick: u64) -> u64 {
+        if let Some(ns) = self.segment.at(tick) {
+            return ns.wrapping_add(self.file.offset_ns);
+        }
+        self.segment = self.file.clock.tick_to_boot.segment(tick);
+        self.file.ns(tick)
+    }
+
+    /// Goes through the records up to `until_ns`. Gives the time of the next, or `None` at the end.
+    pub fn read_until(
+        &mut self,
+        until_ns: u64,
+        handle: &fs::File,
+        stack: &mut RangeStack,
+        open_events: &mut OpenEvents<'_>,
+        delivery: &mut Delivery<'_>,
+    ) -> io::Result<Option<u64>> {
+        let mut targets = Targets { stack, open_events, delivery };
+        let mut body = std::mem::take(&mut self.body);
+        loop {
+            if let Some(next_ns) = self.read_block_until(until_ns, &body, &mut targets) {
+                self.body = body;
+                return Ok(Some(next_ns));
+            }
+            if self.position.offset != body.len() {
+                self.note_damage(targets.delivery.anomalies);
+            }
+            if !self.load_next_block(handle, &mut body, targets.delivery)? {
+                break;
+            }
+        }
+        if !self.open.is_empty() && !delivery.selector.trace.thread(stack.thread).ended {
+            delivery.was_left_open = true;
+        }
+        // A process may have had many thousands of threads, one after the other.
+        self.open = VecDeque::new();
+        self.plain_ranges = Vec::new();
+        Ok(None)
+    }
+
+    /// False if no intact one is left, or the sink wants no more.
+    fn load_next_block(
+        &mut self,
+        handle: &fs::File,
+        body: &mut Vec<u8>,
+        delivery: &mut Delivery<'_>,
+    ) -> io::Result<bool> {
+        while let [block, rest @ ..] = self.blocks {
+            if delivery.sink.is_done() {
+                break;
+            }
+            self.blocks = rest;
+            self.progress.fetch_add(block.head.length.into(), Ordering::Relaxed);
+            if block.read(handle, body)? {
+                self.first_id = block.first_id;
+                self.position = RecordPosition { offset: 0, tick: block.head.first_tick };
+                self.inline_ids = &block.names;
+                self.forget_prefixes();
+                return Ok(true);
+            }
+            self.note_damage(delivery.anomalies);
+        }
+        Ok(false)
+    }
+
+    fn note_damage(&mut self, anomalies: &mut Anomalies) {
+        if self.file.file.is_growing {
+            // The block was being written. So was all that follows.
+            self.blocks = &[];
+        } else {
+            anomalies.damaged_blocks.push(self.file.index);
+        }
+    }
+
+    /// Gives the time of the first record after `until_ns`, or `None` where decoding ends.
+    fn read_block_until(
+        &mut self,
+        until_ns: u64,
+        body: &[u8],
+        targets: &mut Targets<'_, '_, '_>,
+    ) -> Option<u64> {
+        let may_run_plain = targets.delivery.can_announce_at_once();
+        loop {
+            let has_prefixes = !self.arguments.is_empty() || !self.inline_names.is_empty();
+            if may_run_plain && !has_prefixes && record::decode_begin(body, self.position.offset).is_some() {
+                self.read_plain_run(until_ns, body, targets);
+            }
+            let (record, next) = record::decode(body, self.position)?;
+            let ns = self.ns(next.tick);
+            if ns > until_ns {
+                return Some(ns);
+            }
+            let id = self.first_id + self.position.offset as u64 / 4;
+            match record {
+                Record::Action(action) => {
+                    let arguments = &body[self.arguments.clone()];
+                    if let Err(Contradiction) =
+                        self.act(action, arguments, RecordStamp { id, tick: next.tick, ns }, targets)
+                    {
+                        return None;
+                    }
+                    self.forget_prefixes();
+                }
+                Record::Arguments(arguments) => self.arguments = next.offset - arguments.len()..next.offset,
+                Record::InlineName(name) => self.add_inline_name(name),
+                Record::OpenRanges(list) => self.reconcile(list, id + 1, targets),
+                Record::Time | Record::Thread(_) => {}
+                Record::Unknown { is_timed } => {
+                    targets.delivery.anomalies.unknown_records += 1;
+                    if is_timed {
+                        self.forget_prefixes();
+                    }
+                }
+            }
+            self.position = next;
+        }
+    }
+
+    /// Lets the inner loop go as far as it can, and then takes over the ranges that it has left open.
+    fn read_plain_run(
+        &mut self,
+        until_ns: u64,
+        body: &[u8],
+        Targets { stack, delivery, .. }: &mut Targets<'_, '_, '_>,
+    ) {
+        stack.announce(delivery);
+        let here = stack.event_here(Kind::Range, 0, NAME_LOST);
+        let around = PlainRange {
+            id: here.parent,
+            start_tick: 0,
+            start_ns: here.start_ns,
+            children_ns: 0,
+            name_in_file: 0,
+            name: here.parent_name,
+            kind: Kind::Range,
+        };
+        let mut run = PlainRun {
+            body,
+            first_id: self.first_id,
+            names: &self.file.file.names,
+            kinds: &delivery.selector.range_kinds,
+            times: delivery.selector.times,
+            segment: self.segment,
+            offset_ns: self.file.offset_ns,
+            until_ns,
+            thread: stack.thread,
+            depth: here.depth,
+            max_open: MAX_OPEN.saturating_sub(self.open.len()),
+            position: self.position,
+            now_ns: here.start_ns,
+            innermost: around,
+            outer: &mut self.plain_ranges,
+        };
+        delivery.sink.read_plain_run(&mut run);
+        let PlainRun { position, now_ns, innermost, .. } = run;
+
+        self.position = position;
+        self.plain_ranges.push(innermost);
+        for (level, range) in self.plain_ranges.iter().enumerate() {
+            if level > 0 {
+                stack.begin(range.id, range.name, range.start_ns, None, delivery);
+                let listed = ListedRange { name: range.name_in_file, start_tick: range.start_tick };
+                self.open.push_back(StreamRange { id: range.id, listed });
+            }
+            // Only how long its children took matters, not when.
+            stack.skip_to(range.start_ns + range.children_ns);
+        }
+        self.plain_ranges.clear();
+        stack.advance(now_ns);
+        stack.mark_announced(delivery);
+    }
+
+    fn act(
+        &mut self,
+        action: Action,
+        arguments: &[u8],
+        stamp: RecordStamp,
+        targets: &mut Targets<'_, '_, '_>,
+    ) -> Result<(), Contradiction> {
+        let file = self.file;
+        let keyed = |key: u64| KeyedRecord { file, key, spare_id: stamp.id, ns: stamp.ns };
+        match action {
+            Action::Begin { .. } if self.open.len() >= MAX_OPEN => return Err(Contradiction),
+            Action::Begin { name } => self.begin(name, arguments, stamp, targets),
+            Action::End { newer } => {
+                let index = self.index_below(newer)?;
+                let id = self.open[index].id;
+                self.open.remove(index);
+                self.annotate(id, arguments, targets);
+                if let Some(poll) = targets.stack.end(id, stamp.ns, false, targets.delivery) {
+                    targets.open_events.leave(&poll, stamp.ns);
+                }
+            }
+            Action::Annotate { newer } => {
+                self.annotate(self.open[self.index_below(newer)?].id, arguments, targets)
+            }
+            Action::Instant(what) => self.instant(what, arguments, stamp, targets),
+            Action::Open { what, key } => {
+                let open = self.open_event(what, arguments, stamp, targets);
+                targets.open_events.open(&keyed(key), open, targets.stack, targets.delivery);
+            }
+            Action::Close { key } => {
+                let name = self.next_inline_name().map(|name| name.id);
+                targets.open_events.close(
+                    &keyed(key),
+                    arguments,
+                    name,
+                    targets.stack.thread,
+                    targets.delivery,
+                );
+            }
+            Action::AnnotateKey { key } => {
+                targets.open_events.annotate(&keyed(key), arguments, targets.delivery.anomalies)
+            }
+            Action::Cancel { key } => targets.open_events.cancel(&keyed(key), targets.delivery),
+        }
+        Ok(())
+    }
+
+    fn index_below(&self, newer: u32) -> Result<usize, Contradiction> {
+        if newer as usize >= self.open.len() {
+            return Err(Contradiction);
+        }
+        Ok(self.open.len() - 1 - newer as usize)
+    }
+
+    fn begin(
+        &mut self,
+        name_in_file: u32,
+        arguments: &[u8],
+        stamp: RecordStamp,
+        targets: &mut Targets<'_, '_, '_>,
+    ) {
+        let Targets { stack, open_events, delivery } = targets;
+        let mut attributes: Option<Box<EventAttributes>> = None;
+        let mut task = None;
+        if !arguments.is_empty() {
+            let attributes = attributes.get_or_insert_default();
+            self.file.apply(arguments, attributes, delivery.anomalies);
+            if let Some(key) = attributes.task_key {
+                // The last word of the arguments has no use for its id.
+                let record = KeyedRecord { file: self.file, key, spare_id: stamp.id - 1, ns: stamp.ns };
+                task = open_events.enter(&record, stack, delivery);
+                attributes.task = task;
+                attributes.details.task = task.map(|task| task.id);
+            }
+        }
+
+        let mut name = ResolvedName::default();
+        if name_in_file != record::NAME_OF_TASK {
+            name = self.resolve(name_in_file, delivery.anomalies);
+        } else if let Some(task) = task.and_then(|task| open_events.find(task)) {
+            name = ResolvedName { id: task.event.name, text: task.attributes.details.name.clone() };
+        }
+        if name.text.is_some() {
+            attributes.get_or_insert_default().details.name = name.text;
+        }
+        let is_selected = stack.begin(stamp.id, name.id, stamp.ns, attributes, delivery);
+        let listed = ListedRange { name: name_in_file, start_tick: stamp.tick };
+        self.open.push_back(StreamRange { id: if is_selected { stamp.id } else { 0 }, listed });
+    }
+
+    fn annotate(&self, id: u64, arguments: &[u8], targets: &mut Targets<'_, '_, '_>) {
+        if arguments.is_empty() {
+            return;
+        }
+        let Some(range) = targets.stack.find(id) else { return };
+        let event = range.event;
+        let attributes = range.attributes();
+        self.file.apply(arguments, attributes, targets.delivery.anomalies);
+        if event.kind == Kind::Api {
+            self.file.complete_device_details(event.name, &mut attributes.details);
+        }
+    }
+
+    fn instant(
+        &mut self,
+        what: KindAndName,
+        arguments: &[u8],
+        stamp: RecordStamp,
+        targets: &mut Targets<'_, '_, '_>,
+    ) {
+        let Targets { stack, delivery, .. } = targets;
+        let Some(kind) = what.kind() else {
+            delivery.anomalies.unknown_kinds += 1;
+            return;
+        };
+        let name = self.resolve(what.name(), delivery.anomalies);
+        let mut attributes = EventAttributes::default();
+        attributes.details.name = name.text;
+        self.file.apply(arguments, &mut attributes, delivery.anomalies);
+        let event = stack.start_other(kind, stamp.id, name.id, stamp.ns);
+        stack.deliver_instant(event, &attributes, delivery);
+    }
+
+    fn open_event(
+        &mut self,
+        what: KindAndName,
+        arguments: &[u8],
+        stamp: RecordStamp,
+        targets: &mut Targets<'_, '_, '_>,
+    ) -> Box<OpenEvent> {
+        let name = self.resolve(what.name(), targets.delivery.anomalies);
+        // One of an unknown kind must still be paired with its close. As a mark it affects nothing else.
+        let event = targets.stack.start_other(what.kind().unwrap_or(Kind::Mark), stamp.id, name.id, stamp.ns);
+        let mut open = OpenEvent::new(self.file.index, event);
+        open.attributes.has_unknown_kind = what.kind().is_none();
+        open.attributes.details.name = name.text;
+        self.file.apply(arguments, &mut open.attributes, targets.delivery.anomalies);
+        open
+    }
+
+    /// Forgets the arguments and inline names that were waiting for an action.
+    fn forget_prefixes(&mut self) {
+        self.arguments = 0..0;
+        self.inline_names.clear();
+        self.inline_names_used = 0;
+    }
+
+    fn add_inline_name(&mut self, name: InlineName<'_>) {
+        if let [id, rest @ ..] = self.inline_ids {
+            self.inline_ids = rest;
+            self.inline_names.push(ResolvedName { id: *id, text: None });
+        } else {
+            let text = Some(String::from(Lossy(name.text)).into());
+            self.inline_names.push(ResolvedName { id: self.file.name(name.scope), text });
+        }
+    }
+
+    fn next_inline_name(&mut self) -> Option<ResolvedName> {
+        let name = std::mem::take(self.inline_names.get_mut(self.inline_names_used)?);
+        self.inline_names_used += 1;
+        Some(name)
+    }
+
+    fn resolve(&mut self, name_in_file: u32, anomalies: &mut Anomalies) -> ResolvedName {
+        let name = match name_in_file {
+            record::INLINE_NAME => self.next_inline_name().unwrap_or_default(),
+            _ => ResolvedName { id: self.file.name(name_in_file), text: None },
+        };
+        if name.id == NAME_LOST {
+            anomalies.nameless += 1;
+        }
+        name
+    }
+
+    /// Makes the open ranges agree with the list at the start of a block. They differ only when the block before it is
+    /// missing or incomplete. `first_id` is that of the list's first word.
+    fn reconcile(
+        &mut self,
+        list: &[u8],
+        first_id: u64,
+        Targets { stack, delivery, .. }: &mut Targets<'_, '_, '_>,
+    ) {
+        let mut kept = 0;
+        let mut ended = Vec::new();
+        for index in 0..self.open.len() {
+            let range = self.open[index];
+            match ListedRange::read(list, kept) {
+                Some(listed) if is_same_range(range.listed, listed) => {
+                    if listed.name == record::INLINE_NAME {
+                        self.next_inline_name();
+                    }
+                    self.open[kept] = range;
+                    kept += 1;
+                }
+                _ => ended.push(range.id),
+            }
+        }
+        self.open.truncate(kept);
+        // When these ended is not known, so they end at the last record, unfinished.
+        while let Some(id) = ended.pop() {
+            stack.end(id, 0, true, delivery);
+        }
+
+        for index in kept..MAX_OPEN {
+            let Some(listed) = ListedRange::read(list, index) else { break };
+            let id = first_id + (index * ListedRange::SIZE / 4) as u64;
+            let name = self.resolve(listed.name, delivery.anomalies);
+            let is_selected = stack.resume(id, name.id, self.file.ns(listed.start_tick), delivery);
+            self.open.push_back(StreamRange { id: if is_selected { id } else { 0 }, listed });
+        }
+        if self.open.len() > kept {
+            stack.skip_to(self.file.ns(self.position.tick));
+        }
+        self.forget_prefixes();
+    }
+}
+
+fn is_same_range(known: ListedRange, listed: ListedRange) -> bool {
+    known.start_tick == listed.start_tick
+        && (known.name == listed.name || listed.name == record::NAME_NOT_REPEATED)
+}
