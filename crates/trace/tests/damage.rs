@@ -95,13 +95,15 @@ fn a_file_cut_at_any_byte_gives_the_blocks_before_and_says_so() {
 fn a_range_spans_a_missing_block_and_later_ones_still_nest_in_it() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.rmk");
-    let good = write(&path, 1, 15_000);
+    let good = write(&path, 1, 22_500);
     for block in &event_blocks(&good)[..2] {
         let mut bad = good.clone();
         bad[block.clone()].fill(0);
         let (rows, findings) = read(&path, &bad).unwrap();
-        assert_eq!(rows[0], (0, 30_001, 0, false));
-        assert!(rows.len() > 9000 && rows[1..].iter().all(|row| row.2 == 1 && (row.3 || row.1 == row.0 + 1)));
+        assert_eq!(rows[0], (0, 45_001, 0, false));
+        assert!(
+            rows.len() > 13_500 && rows[1..].iter().all(|row| row.2 == 1 && (row.3 || row.1 == row.0 + 1))
+        );
         assert_eq!(findings.notes, [format!("{}: damaged: 1 block of events skipped", path.display())]);
     }
 }
