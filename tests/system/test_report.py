@@ -166,7 +166,7 @@ def test_a_random_tree_of_several_blocks_agrees_with_a_model(hidden):
             name, start, end, *(steps for steps, _ in children), **args
         ), inside if name == hidden else end - start
 
-    synthesize(*(grow((), None, 0)[0] for _ in range(800)))
+    synthesize(*(grow((), None, 0)[0] for _ in range(1000)))
     flags, fields = ["--filter", f"-m,-{hidden or 'm'}"], ("calls", "total_ns", "self_ns")
     assert Path("trace/node-100.rmk").stat().st_size > 200_000
     assert {
