@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from kit import clean_env, command, need, rangemark, run
+from kit import clean_env, command, need, rangemark
 from kit.browser import browser_page, loopback_only
 from kit.synthetic import counter, span, synthesize
 
@@ -92,8 +92,7 @@ def serving(*argv, **env):
 
 @pytest.fixture
 def ui():
-    need("node")
-    return run(need("perfetto-query"), "--ui-dir").stdout.strip()
+    return str(need("perfetto-ui"))
 
 
 @pytest.mark.parametrize("place", ["folder", "address"])

@@ -13,7 +13,6 @@ CLIENTS = ROOT / "tests/clients"
 
 _USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 _CACHE = Path(os.environ.get("RANGEMARK_TEST_CACHE", _USER_CACHE / "rangemark-tests"))
-_HELPERS = Path(os.environ.get("RANGEMARK_TEST_HELPERS", ROOT.parent / "shared/tools"))
 _SITE = Path(sysconfig.get_path("purelib"))
 _LIB = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "")
 
@@ -29,7 +28,7 @@ _PLACES = {
     "nvtx-include": _SITE / "nvidia/cu13/include",
     "onednn": _LIB / "libdnnl.so",
     "openmp": _LIB / "libomp.so.5",
-    "perfetto-query": _HELPERS / "perfetto-query",
+    "perfetto-ui": _CACHE / "perfetto-ui",
     "rocprofv3-files": Path(os.environ.get("RANGEMARK_TEST_DATA", ROOT.parent / "shared/data")) / "rocprofv3",
     "tbb": _LIB / "libtbb.so",
 }

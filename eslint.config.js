@@ -1,0 +1,8 @@
+const js = require("@eslint/js");
+const globals = require("globals");
+
+module.exports = [
+  js.configs.recommended,
+  { files: ["crates/**"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  { ignores: ["crates/**"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
+];
