@@ -1,7 +1,7 @@
 """No two source files use each other.
 
-Each `lib.rs`, `main.rs` or `mod.rs` with several modules states their order. A module may use only those before it,
-and nothing that its parent defines, since the parent uses it.
+Each `lib.rs`, `main.rs` or `mod.rs` with several modules states their order. A module may use only those
+before it, and nothing that its parent defines, since the parent uses it.
 """
 
 import re
