@@ -55,7 +55,7 @@ def note():
 def test_stdin_stdout_and_status_are_the_programs():
     done = record("sh", "-c", "cat; exit 42", "it's\n", input="through", status=42)
     assert done.stdout == "through"
-    assert (note()["command"], note()["exit"]) == ("sh -c 'cat; exit 42' 'it'\\''s\\n'", "42")
+    assert (note()["command"], note()["exit"]) == ("sh -c 'cat; exit 42' \"it's\\n\"", "42")
 
 
 def test_the_programs_flags_need_no_dashes_before_them():

@@ -1,55 +1,51 @@
 //! The `rangemark` command: arguments, launching and printing.
+//!
+//! Each module uses only those before it: `messages`, `system`, `values`, `output`, `launch`, `input`, `stand_in`,
+//! `commands`.
+#![deny(clippy::multiple_unsafe_ops_per_block)]
 
 mod commands;
 mod input;
 mod launch;
+mod messages;
 mod output;
 mod stand_in;
+mod system;
 mod values;
 
-use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use rangemark_trace::text::printable;
 
-/// Record the annotations of Rust, C, C++ and Python programs, and see where the time went.
-#[derive(Parser)]
-#[command(name = "rangemark", version, max_term_width = 110)]
-struct Cli {
-    #[command(subcommand)]
-    command: commands::Command,
-}
+use commands::Cli;
+use messages::{UsageError, say};
 
 fn main() -> ExitCode {
-    Cli::parse().command.run().unwrap_or_else(|error| {
-        if is_broken_pipe(&error) {
-            return ExitCode::SUCCESS;
-        }
-        say(format_args!("error: {error:#}"));
-        ExitCode::FAILURE
-    })
+    let error = match Cli::parse().run() {
+        Ok(status) => return status,
+        Err(error) => error,
+    };
+    if error.is::<UsageError>() {
+        bad_usage(error);
+    }
+    if is_broken_pipe(&error) {
+        return ExitCode::SUCCESS;
+    }
+    say(format_args!("error: {error:#}"));
+    ExitCode::FAILURE
 }
 
 /// The reader of our output has seen enough, as `head` does.
 fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<io::Error>())
-        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
-/// Prints one line on stderr, in one write so that ranks do not interleave. A closed stderr is no error.
-fn say(message: impl Display) {
-    let lines: Vec<_> = message.to_string().split('\n').map(printable).collect();
-    let _ = io::stderr().write_all(format!("rangemark: {}\n", lines.join("\n")).as_bytes());
-}
-
-/// Ends as clap does for a mistake that it finds itself.
-fn bad_usage(message: impl Display) -> ! {
+/// Ends as clap does for a mistake that it finds itself, with the usage of the subcommand.
+fn bad_usage(message: impl std::fmt::Display) -> ! {
     let mut whole = Cli::command();
     whole.build();
-    let used = std::env::args_os().nth(1).and_then(|name| whole.find_subcommand(name).cloned());
-    used.unwrap_or(whole).error(clap::error::ErrorKind::InvalidValue, message).exit()
+    let subcommand = whole.find_subcommand(std::env::args_os().nth(1).unwrap_or_default()).cloned();
+    subcommand.unwrap_or(whole).error(clap::error::ErrorKind::InvalidValue, message).exit()
 }

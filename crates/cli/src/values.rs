@@ -1,34 +1,44 @@
 //! The values of options that several subcommands take.
 
+use std::collections::HashMap;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rangemark_trace::stats::Metric;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum TextOrJson {
+    Text,
+    Json,
+}
 
 /// A duration such as `250us` or `1.5 s`, in nanoseconds.
-pub fn duration(text: &str) -> Result<u64, String> {
-    const UNITS: [(&[&str], f64); 6] = [
-        (&["ns"], 1.0),
-        (&["us", "µs", "μs"], 1e3),
-        (&["ms"], 1e6),
-        (&["s", "sec"], 1e9),
-        (&["m", "min"], 60e9),
-        (&["h"], 3600e9),
-    ];
+pub fn duration(text: &str) -> Result<u64, &'static str> {
+    const EXPECTED: &str = "expected a number and a unit (ns, us, ms, s, min or h), such as 250us or 1.5s";
     let text = text.trim().to_lowercase();
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let scale = UNITS.iter().find(|(words, _)| words.contains(&&text[number.len()..])).map(|unit| unit.1);
-    match (number.trim().parse::<f64>(), scale) {
-        (Ok(0.0), None) if number == text => Ok(0),
-        (Ok(number), Some(scale)) if (0.0..1.8e19).contains(&(number * scale)) => {
-            Ok((number * scale).round() as u64)
-        }
-        _ => Err("expected a number and a unit (ns, us, ms, s, min or h), such as 250us or 1.5s".into()),
+    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let Ok(number) = number.trim().parse::<f64>() else { return Err(EXPECTED) };
+    let unit_ns = match unit {
+        "" if number == 0.0 => 1.0,
+        "ns" => 1.0,
+        "us" | "µs" | "μs" => 1e3,
+        "ms" => 1e6,
+        "s" | "sec" => 1e9,
+        "m" | "min" => 60e9,
+        "h" => 3600e9,
+        _ => return Err(EXPECTED),
+    };
+    match number * unit_ns {
+        ns @ 0.0..1.8e19 => Ok(ns.round() as u64),
+        _ => Err(EXPECTED),
     }
 }
 
-/// Reads a metric's word, or one of `others`, which gives `None`.
-pub fn metric(others: &[&'static str]) -> impl TypedValueParser<Value = Option<Metric>> + use<> {
-    let words = Metric::ALL.iter().map(|(_, word)| *word).chain(others.iter().copied());
-    PossibleValuesParser::new(words).map(|word| Metric::ALL.iter().find(|it| it.1 == word).map(|it| it.0))
+/// Reads one of the words, and gives the value that goes with it.
+pub fn one_of<T: Clone + Send + Sync + 'static>(
+    choices: Vec<(&'static str, T)>,
+) -> impl TypedValueParser<Value = T> {
+    let words = PossibleValuesParser::new(choices.iter().map(|(word, _)| *word));
+    let values: HashMap<_, _> = choices.into_iter().collect();
+    words.map(move |word| values[word.as_str()].clone())
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@
 //! only the command calls is generic, `#[inline]` or behind a feature, so that a traced program does not compile it.
 //!
 //! Each module uses only those before it: `sort`, `maps`, `parallel`, `error`, `model`, `sink`, `device`, `clock`,
-//! `fold`, `runs`, `index`, `trace`, `stream`, `findings`, `reading`, `chunks`, `timeline`, `perfetto`, `stats`, `text`,
+//! `text`, `fold`, `runs`, `index`, `trace`, `stream`, `findings`, `reading`, `chunks`, `timeline`, `perfetto`, `stats`,
 //! `summary`, `at_exit`, `writer`.
 
 #[cfg(all(feature = "at-exit", target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
@@ -22,7 +22,6 @@ pub mod fold;
 mod index;
 mod maps;
 mod model;
-mod order;
 mod parallel;
 pub mod perfetto;
 mod reading;
@@ -45,5 +44,5 @@ pub use rangemark_format::device::{DeviceCopy, Dim3, Launch};
 pub use rangemark_format::{Count, Kind, Memory, Source, Vendor};
 pub use reading::Reading;
 pub use sink::{Selection, Sink};
-pub use summary::{summary, summary_of};
+pub use summary::{summary, summary_below, summary_of};
 pub use trace::Trace;

@@ -3,8 +3,6 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::CommandFactory;
-
 /// Print a shell's completion script
 #[derive(clap::Args)]
 #[command(after_help = "For bash: source <(rangemark completions bash)")]
@@ -13,9 +11,10 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args, mut cli: clap::Command) -> anyhow::Result<ExitCode> {
+    // `generate` panics if it cannot write, as into a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "rangemark", &mut script);
+    clap_complete::generate(args.shell, &mut cli, "rangemark", &mut script);
     io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,27 +1,27 @@
 //! `rangemark export`.
 
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use rangemark_export::plugin::{self, Plugin};
 use rangemark_export::{chrome, folded, jsonl, otf2, parquet, perfetto, rocprof};
 use rangemark_trace::Findings;
 use rangemark_trace::timeline::{DeviceTracks, Options};
 
-use crate::input::{Input, Opened, say_notes};
+use crate::input::{InputArgs, Opened};
+use crate::messages::{UsageError, say, say_notes};
 use crate::output::{self, Existing, prefixed};
-use crate::{bad_usage, say};
+use crate::system::has_extension;
 
 /// Write the events in another tool's format, or feed them to a plugin
 #[derive(clap::Args)]
 pub struct Args {
     /// The format to write [default: by the extension of -o, or else perfetto]
     #[arg(short, long)]
-    format: Option<Format>,
+    format: Option<ExportFormat>,
     /// Feed the events to this library instead; it is given -o
     #[arg(long, value_name = "LIB.so", conflicts_with_all = ["format", "force"])]
     plugin: Option<PathBuf>,
@@ -37,16 +37,16 @@ pub struct Args {
     force: bool,
     /// What device work shares a track
     #[arg(long, value_name = "WHAT", default_value = "stream")]
-    device_tracks: Tracks,
+    device_tracks: TracksArg,
     /// Count times from 1970, so that exports made on different hosts share one clock
     #[arg(long)]
     wall_clock: bool,
     #[command(flatten)]
-    input: Input,
+    input: InputArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum ExportFormat {
     /// A timeline for ui.perfetto.dev
     Perfetto,
     /// Chrome's trace event JSON
@@ -65,18 +65,31 @@ enum Format {
     RocprofJson,
 }
 
-impl Format {
+impl ExportFormat {
     fn extension(self) -> &'static str {
-        ["pftrace", "json", "jsonl", "parquet", "folded", "otf2", "csv", "json"][self as usize]
+        match self {
+            Self::Perfetto => "pftrace",
+            Self::Chrome | Self::RocprofJson => "json",
+            Self::Jsonl => "jsonl",
+            Self::Parquet => "parquet",
+            Self::Folded => "folded",
+            Self::Otf2 => "otf2",
+            Self::RocprofCsv => "csv",
+        }
     }
 
-    fn matches(self, path: &Path) -> bool {
-        path.extension().is_some_and(|extension| extension == self.extension())
+    fn is_extension_of(self, path: &Path) -> bool {
+        has_extension(path, &[self.extension()])
+    }
+
+    /// Whether `-o` may give the start of its files' names, and not a whole name.
+    fn takes_prefix(self) -> bool {
+        matches!(self, Self::Otf2 | Self::RocprofCsv | Self::RocprofJson)
     }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Tracks {
+enum TracksArg {
     /// A HIP stream, or a queue where there are no streams
     Stream,
     /// A hardware queue
@@ -87,14 +100,11 @@ enum Tracks {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     if args.plugin_header {
-        return output::print(plugin::HEADER).map(|()| ExitCode::SUCCESS);
+        output::print(plugin::HEADER)?;
+        return Ok(ExitCode::SUCCESS);
     }
     let findings = match &args.plugin {
-        Some(path) => {
-            let context = || format!("plugin {}", path.display());
-            let plugin = Plugin::load(path).with_context(context)?;
-            args.open()?.export(|input| plugin.feed(input, args.output.as_deref())).with_context(context)?
-        }
+        Some(path) => args.feed_plugin(path)?,
         None => args.write()?,
     };
     say_notes(&findings.notes);
@@ -109,104 +119,142 @@ impl Args {
             for process in &mut opened.trace.processes {
                 process.shift_ns = process.shift_ns.saturating_add_unsigned(shift);
             }
-            for bound in [&mut opened.selection.from_ns, &mut opened.selection.to_ns].into_iter().flatten() {
-                *bound = bound.saturating_add(shift);
-            }
+            let selection = &mut opened.selection;
+            selection.from_ns = selection.from_ns.map(|ns| ns.saturating_add(shift));
+            selection.to_ns = selection.to_ns.map(|ns| ns.saturating_add(shift));
         }
         Ok(opened)
     }
 
-    fn format(&self) -> Format {
-        let by_name =
-            |path: &PathBuf| Format::value_variants().iter().copied().find(|format| format.matches(path));
-        let format = self.format.or_else(|| by_name(self.output.as_ref()?)).unwrap_or(Format::Perfetto);
+    fn feed_plugin(&self, path: &Path) -> Result<Findings> {
+        let context = || format!("plugin {}", path.display());
+        let plugin = Plugin::load(path).with_context(context)?;
+        self.open()?.read(|input| plugin.feed(input, self.output.as_deref())).with_context(context)
+    }
+
+    fn write(&self) -> Result<Findings> {
+        let format = self.format()?;
+        let opened = self.open()?;
+        let device_tracks = match self.device_tracks {
+            TracksArg::Stream => DeviceTracks::Stream,
+            TracksArg::Queue => DeviceTracks::Queue,
+            TracksArg::Device => DeviceTracks::Device,
+        };
+        let job = ExportJob {
+            path: self.path(format, &opened),
+            existing: if self.force { Existing::Replace } else { Existing::Keep },
+            options: Options { device_tracks, like_rocprof: false },
+            format,
+            opened,
+        };
+        let mut findings = Findings::default();
+        for file in job.write(&mut findings)? {
+            say(format_args!("wrote {}", file.display()));
+        }
+        Ok(findings)
+    }
+
+    fn format(&self) -> Result<ExportFormat> {
+        let Some(path) = &self.output else { return Ok(self.format.unwrap_or(ExportFormat::Perfetto)) };
+        let by_extension = ExportFormat::value_variants().iter().find(|format| format.is_extension_of(path));
+        let format = self.format.or(by_extension.copied()).unwrap_or(ExportFormat::Perfetto);
         match format {
-            Format::Otf2 | Format::RocprofCsv if self.output.as_deref() == Some("-".as_ref()) => {
-                bad_usage("this format is several files, and cannot go to stdout")
+            ExportFormat::Otf2 | ExportFormat::RocprofCsv if path == Path::new("-") => {
+                bail!(UsageError::new("this format is several files, and cannot go to stdout"))
             }
-            Format::Perfetto | Format::Parquet if self.output.as_deref().is_some_and(output::is_terminal) => {
-                bad_usage("this format is binary, and the output is a terminal")
+            ExportFormat::Perfetto | ExportFormat::Parquet if output::is_terminal(path) => {
+                bail!(UsageError::new("this format is binary, and the output is a terminal"))
             }
-            _ => format,
+            _ => Ok(format),
         }
     }
 
     /// The file, or what the files' names are made from.
-    fn path(&self, format: Format, opened: &Opened) -> PathBuf {
-        let is_folder = |path: &Path| {
-            // The prefix of a set may well be the name of the trace's own folder.
-            let is_prefix = matches!(format, Format::Otf2 | Format::RocprofCsv | Format::RocprofJson);
-            path.as_os_str().as_bytes().ends_with(b"/")
-                || path.file_name().is_none()
-                || (path.is_dir() && !is_prefix)
-        };
-        let folder = match self.output.as_deref() {
-            Some(path) if !is_folder(path) => return path.into(),
-            folder => folder.unwrap_or("".as_ref()),
-        };
+    fn path(&self, format: ExportFormat, opened: &Opened) -> PathBuf {
+        let given = self.output.clone().unwrap_or_default();
+        // A prefix may well be the name of the trace's own folder, so only its form can make it a folder.
+        let is_folder = given.as_os_str().as_bytes().ends_with(b"/")
+            || given.file_name().is_none()
+            || (given.is_dir() && !format.takes_prefix());
+        if !is_folder {
+            return given;
+        }
         let title = opened.title();
         let title = title.strip_suffix(".rmk").unwrap_or(&title);
-        match format {
-            Format::Otf2 | Format::RocprofCsv | Format::RocprofJson => folder.join(title),
-            _ => folder.join(format!("{title}.{}", format.extension())),
+        if format.takes_prefix() {
+            given.join(title)
+        } else {
+            given.join(format!("{title}.{}", format.extension()))
+        }
+    }
+}
+
+/// An export with all its choices made.
+struct ExportJob {
+    opened: Opened,
+    format: ExportFormat,
+    options: Options,
+    path: PathBuf,
+    existing: Existing,
+}
+
+impl ExportJob {
+    /// Returns the files to tell the user of, and fills in what the reading found.
+    fn write(&self, findings: &mut Findings) -> Result<Vec<PathBuf>> {
+        let is_whole_name = self.format.is_extension_of(&self.path) || output::is_stream(&self.path);
+        let fill = |folder: &Path| {
+            *findings = self.opened.read(|input| match self.format {
+                ExportFormat::Otf2 => otf2::write(input, self.options, folder),
+                ExportFormat::RocprofCsv => rocprof::csv::write(input, true, folder),
+                _ => rocprof::json::write_file(input, folder),
+            })?;
+            Ok(())
+        };
+        match self.format {
+            ExportFormat::Otf2 => {
+                let rename = if is_whole_name { with_extension_of } else { prefixed };
+                let possible = otf2::FILES.map(String::from);
+                let mut files = output::write_set(&self.path, self.existing, &possible, rename, fill)?;
+                // The last is the anchor file, which is the one that readers open.
+                Ok(Vec::from_iter(files.pop()))
+            }
+            ExportFormat::RocprofCsv => {
+                let rename = if is_whole_name { prefixed_by_stem } else { prefixed };
+                output::write_set(&self.path, self.existing, &rocprof::csv::files(), rename, fill)
+            }
+            ExportFormat::RocprofJson if !is_whole_name => {
+                output::write_set(&self.path, self.existing, &[rocprof::json::FILE.into()], prefixed, fill)
+            }
+            _ => Ok(Vec::from_iter(self.write_one_file(findings)?)),
         }
     }
 
-    fn write(&self) -> Result<Findings> {
-        let (format, opened) = (self.format(), self.open()?);
-        let path = self.path(format, &opened);
-        let existing = if self.force { Existing::Replace } else { Existing::Keep };
-        let device_tracks =
-            [DeviceTracks::Stream, DeviceTracks::Queue, DeviceTracks::Device][self.device_tracks as usize];
-        let options = Options { device_tracks, like_rocprof: false };
-        let is_exact = format.matches(&path) || output::is_stream(&path);
-        let mut findings = Findings::default();
-        let mut keep = |found: io::Result<Findings>| Ok(found.map(|found| findings = found)?);
-        let written = match format {
-            Format::Otf2 => {
-                let rename = |base: &Path, name: &str| match is_exact {
-                    true => base.with_extension(Path::new(name).extension().unwrap_or_default()),
-                    false => prefixed(base, name),
-                };
-                let fill = |folder: &Path| keep(opened.export(|input| otf2::write(input, options, folder)));
-                let mut files =
-                    output::write_set(&path, existing, &otf2::FILES.map(String::from), rename, fill)?;
-                files.pop().into_iter().collect()
-            }
-            Format::RocprofCsv => {
-                let rename = |base: &Path, name: &str| match is_exact {
-                    true => prefixed(&base.with_extension(""), name),
-                    false => prefixed(base, name),
-                };
-                let fill =
-                    |folder: &Path| keep(opened.export(|input| rocprof::csv::write(input, true, folder)));
-                output::write_set(&path, existing, &rocprof::csv::files(), rename, fill)?
-            }
-            Format::RocprofJson if !is_exact => {
-                let fill =
-                    |folder: &Path| keep(opened.export(|input| rocprof::json::write_file(input, folder)));
-                output::write_set(&path, existing, &[rocprof::json::FILE.into()], prefixed, fill)?
-            }
-            _ => {
-                let scratch = if output::is_stream(&path) {
-                    std::env::temp_dir()
-                } else {
-                    output::folder_of(&path).into()
-                };
-                let file = output::write(&path, existing, |out| {
-                    keep(opened.export(|input| match format {
-                        Format::Chrome => chrome::write(input, options, out),
-                        Format::Jsonl => jsonl::write(input, out),
-                        Format::Parquet => parquet::write(input, out),
-                        Format::Folded => folded::write(input, out),
-                        Format::RocprofJson => rocprof::json::write(input, &scratch, out),
-                        _ => perfetto::write(input, options, out),
-                    }))
-                })?;
-                file.into_iter().collect()
-            }
+    fn write_one_file(&self, findings: &mut Findings) -> Result<Option<PathBuf>> {
+        let scratch_folder = if output::is_stream(&self.path) {
+            std::env::temp_dir()
+        } else {
+            output::folder_of(&self.path).into()
         };
-        written.iter().for_each(|file| say(format_args!("wrote {}", file.display())));
-        Ok(findings)
+        output::write(&self.path, self.existing, |out| {
+            *findings = self.opened.read(|input| match self.format {
+                ExportFormat::Chrome => chrome::write(input, self.options, out),
+                ExportFormat::Jsonl => jsonl::write(input, out),
+                ExportFormat::Parquet => parquet::write(input, out),
+                ExportFormat::Folded => folded::write(input, out),
+                ExportFormat::RocprofJson => rocprof::json::write(input, &scratch_folder, out),
+                _ => perfetto::write(input, self.options, out),
+            })?;
+            Ok(())
+        })
     }
+}
+
+/// `DIR/out.otf2` and `traces.def` make `DIR/out.def`.
+fn with_extension_of(base: &Path, name: &str) -> PathBuf {
+    base.with_extension(Path::new(name).extension().unwrap_or_default())
+}
+
+/// `DIR/out.csv` and `name` make `DIR/out_name`.
+fn prefixed_by_stem(base: &Path, name: &str) -> PathBuf {
+    prefixed(&base.with_extension(""), name)
 }

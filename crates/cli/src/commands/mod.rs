@@ -1,5 +1,7 @@
-//! The subcommands. Each module has a clap `Args`, whose doc comment is its help, and
-//! `fn run(Args) -> anyhow::Result<ExitCode>`.
+//! The subcommands. Each module has a clap `Args`, whose doc comment is its help, and a function that runs it.
+//!
+//! Each module uses only those before it: `completions`, `diff`, `doctor`, `env`, `export`, `import`, `pause`, `record`,
+//! `report`, `rocprofv3`, `stacks`, `unitrace`, `view`.
 
 mod completions;
 mod diff;
@@ -10,7 +12,6 @@ mod import;
 mod pause;
 mod record;
 mod report;
-mod resume;
 mod rocprofv3;
 mod stacks;
 mod unitrace;
@@ -18,36 +19,47 @@ mod view;
 
 use std::process::ExitCode;
 
-macro_rules! subcommands {
-    ($($variant:ident => $module:ident,)*) => {
-        #[derive(clap::Subcommand)]
-        pub enum Command {
-            $($variant($module::Args),)*
-        }
+use clap::CommandFactory;
 
-        impl Command {
-            pub fn run(self) -> anyhow::Result<ExitCode> {
-                match self {
-                    $(Self::$variant(args) => $module::run(args),)*
-                }
-            }
-        }
-    };
+/// Record the annotations of Rust, C, C++ and Python programs, and see where the time went.
+#[derive(clap::Parser)]
+#[command(name = "rangemark", version, max_term_width = 110)]
+pub enum Cli {
+    Record(record::Args),
+    Env(env::Args),
+    Report(report::Args),
+    Diff(diff::Args),
+    View(view::Args),
+    Export(export::Args),
+    Stacks(stacks::Args),
+    /// Stop a running program's recording, until `resume`
+    Pause(pause::Args),
+    /// Let a paused program record again
+    Resume(pause::Args),
+    Import(import::Args),
+    Doctor(doctor::Args),
+    Unitrace(unitrace::Args),
+    Rocprofv3(rocprofv3::Args),
+    Completions(completions::Args),
 }
 
-subcommands! {
-    Record => record,
-    Env => env,
-    Report => report,
-    Diff => diff,
-    View => view,
-    Export => export,
-    Stacks => stacks,
-    Pause => pause,
-    Resume => resume,
-    Import => import,
-    Doctor => doctor,
-    Unitrace => unitrace,
-    Rocprofv3 => rocprofv3,
-    Completions => completions,
+impl Cli {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Record(args) => record::run(args),
+            Self::Env(args) => env::run(args),
+            Self::Report(args) => report::run(args),
+            Self::Diff(args) => diff::run(args),
+            Self::View(args) => view::run(args),
+            Self::Export(args) => export::run(args),
+            Self::Stacks(args) => stacks::run(args),
+            Self::Pause(args) => pause::pause(args),
+            Self::Resume(args) => pause::resume(args),
+            Self::Import(args) => import::run(args),
+            Self::Doctor(args) => doctor::run(args),
+            Self::Unitrace(args) => unitrace::run(args),
+            Self::Rocprofv3(args) => rocprofv3::run(args),
+            Self::Completions(args) => completions::run(args, Self::command()),
+        }
+    }
 }

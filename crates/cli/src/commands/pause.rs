@@ -1,55 +1,65 @@
-//! `rangemark pause`, and what `resume` shares with it: writing to the control pages of running processes.
+//! `rangemark pause` and `rangemark resume`: writing to the control pages of running processes.
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rangemark_format::control;
 use rangemark_trace::text::{printable, units};
-use rangemark_trace::{Naming, Trace};
+use rangemark_trace::{Naming, Process, Trace};
 
-/// Stop a running program's recording, until `resume`
+use crate::input::or_latest;
+use crate::messages::say;
+use crate::system::host_name;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The trace folder, or the file of one process [default: the newest default folder]
     trace: Option<PathBuf>,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    set_state(args.trace, control::PAUSED, "paused")
+pub fn pause(args: Args) -> Result<ExitCode> {
+    set_state(&args, control::PAUSED, "paused")
 }
 
-pub(super) fn set_state(trace: Option<PathBuf>, state: u32, done: &str) -> Result<ExitCode> {
-    let paths = crate::input::or_latest(trace.as_slice())?;
-    let trace = Trace::open_with(&paths, &Naming::InDetails)?;
-    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let running = trace.processes.iter().filter(|process| process.ending.may_be_running());
+pub fn resume(args: Args) -> Result<ExitCode> {
+    set_state(&args, control::RUNNING, "resumed")
+}
+
+fn set_state(args: &Args, state: u32, verb: &str) -> Result<ExitCode> {
+    let paths = or_latest(args.trace.as_slice())?;
+    let mut running = Trace::open_with(&paths, &Naming::InDetails)?.processes;
+    running.retain(|process| process.ending.may_be_running());
+    ensure!(
+        !running.is_empty(),
+        "{}: no running process records to it; a program joins at its first annotation",
+        paths[0].display()
+    );
     // A mapping on another host need not ever see a write made here.
-    let (here, elsewhere): (Vec<_>, Vec<_>) = running.partition(|process| process.host == host);
+    let host = host_name();
+    let (here, elsewhere): (Vec<_>, Vec<_>) = running.iter().partition(|process| process.host == host);
     for process in &here {
-        let (path, offset) = &process.control;
-        let page =
-            OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
-        page.and_then(|page| page.write_all_at(&state.to_le_bytes(), offset + control::STATE as u64))
-            .with_context(|| format!("{}: cannot reach process {}", path.display(), process.pid))?;
+        write_state(process, state)?;
     }
     if !here.is_empty() {
-        crate::say(format_args!("{done} {}", units::counted(here.len() as u64, "process")));
+        say(format_args!("{verb} {}", units::counted(here.len() as u64, "process")));
     }
-    match elsewhere.first() {
-        Some(other) => bail!(
+    if let Some(other) = elsewhere.first() {
+        bail!(
             "{} on other hosts, such as {}, cannot be reached from here: run this command there too",
             units::counted(elsewhere.len() as u64, "process"),
             printable(&other.host)
-        ),
-        None if here.is_empty() => {
-            bail!(
-                "{}: no running process records to it; a program joins at its first annotation",
-                paths[0].display()
-            )
-        }
-        None => Ok(ExitCode::SUCCESS),
+        );
     }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write_state(process: &Process, state: u32) -> Result<()> {
+    let (path, page_offset) = &process.control;
+    let context = || format!("{}: cannot reach process {}", path.display(), process.pid);
+    let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
+    let file = file.with_context(context)?;
+    file.write_all_at(&state.to_le_bytes(), page_offset + control::STATE as u64).with_context(context)
 }

@@ -6,18 +6,20 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use rangemark_analysis::report::summary;
 use rangemark_recorder::Level;
-use rangemark_trace::{Naming, Trace, summary_of};
+use rangemark_trace::text::Style;
+use rangemark_trace::{Naming, Trace};
 
 use crate::input::with_progress;
-use crate::launch::{self, Options};
-use crate::say;
+use crate::launch::{self, LaunchOptions};
+use crate::messages::say;
 
 /// Run a program and its children, record their annotations, and print a summary
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    options: Options,
+    options: LaunchOptions,
     /// Print no summary
     #[arg(short, long)]
     quiet: bool,
@@ -37,12 +39,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn summarise(folder: &Path) -> Result<()> {
     let trace = Trace::open_with(&[folder], &Naming::Folded(Vec::new()))?;
-    let summary = with_progress(&trace, |progress| summary_of(&trace, progress))?;
-    io::stderr().write_all(format!("\n{summary}").as_bytes())?;
+    let text = with_progress(&trace, |progress| summary(&trace, progress, Style::stderr()))?;
+    io::stderr().write_all(format!("\n{text}").as_bytes())?;
     if launch::log_level() >= Level::Info {
-        let here = std::env::current_dir().unwrap_or_default();
-        let short = folder.strip_prefix(here).ok().filter(|short| !short.as_os_str().is_empty());
-        say(format_args!("the trace is in {}", short.unwrap_or(folder).display()));
+        let shown = match folder.strip_prefix(std::env::current_dir().unwrap_or_default()) {
+            Ok(relative) if !relative.as_os_str().is_empty() => relative,
+            _ => folder,
+        };
+        say(format_args!("the trace is in {}", shown.display()));
     }
     Ok(())
 }

@@ -1,24 +1,25 @@
 //! Choosing the trace folder, so that a new run never lands among an old one's files unasked.
 
 use std::ffi::OsStr;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::time::SystemTime;
-use std::{env, fmt, fs, io, process};
+use std::{env, fmt, fs, process};
 
 use anyhow::{Context, Result, ensure};
 use rangemark_recorder::folder::{self as names, DEFAULT_ROOT};
-use rangemark_recorder::{format, launcher};
+use rangemark_recorder::launcher;
 use rustix::fs::{Access, access};
 
-use super::Options;
+use super::options::LaunchOptions;
 
 /// The folder that the user named holds an earlier run.
 #[derive(Debug)]
-pub struct Refusal(PathBuf);
+pub struct FolderTaken(PathBuf);
 
-impl fmt::Display for Refusal {
+impl fmt::Display for FolderTaken {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(
             out,
@@ -28,33 +29,49 @@ impl fmt::Display for Refusal {
     }
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for FolderTaken {}
 
 /// Creates the folder for a run of `program`, and gives its absolute path.
-pub fn create(options: &Options, program: &Path, is_taken: fn(&Path) -> bool) -> Result<PathBuf> {
-    let inherited = env::var_os("RANGEMARK_OUTPUT").filter(|path| !path.as_bytes().trim_ascii().is_empty());
-    if let Some(template) = options.output.clone().or(inherited.map(PathBuf::from)) {
+pub fn create(options: &LaunchOptions, program: &Path, holds_run: fn(&Path) -> bool) -> Result<PathBuf> {
+    let is_free = |folder: &Path| options.append || !holds_run(folder);
+    if let Some(template) = chosen_template(options) {
         let folder = expand(template.as_os_str().as_bytes(), program)?;
-        ensure!(options.append || !is_taken(&folder), Refusal(folder));
+        ensure!(is_free(&folder), FolderTaken(folder));
         return make(&folder);
     }
     // Ranks that have no job id must still agree on a name, so theirs holds no pid or time.
-    let anonymous_ranks = rank().is_some() && launcher::job(rangemark_recorder::env).is_none();
-    let name = expand(if anonymous_ranks { b"%program%-ranks" } else { names::default_name() }, program)?;
-    let under = |root: &Path| {
-        let root = make(root)?;
-        let _ = fs::File::create_new(root.join(".gitignore"))
-            .map(|mut file| io::Write::write_all(&mut file, b"*\n"));
-        let mut folder = root.join(&name);
-        for number in 2.. {
-            if options.append || !is_taken(&folder) {
-                break;
-            }
-            folder = root.join(format!("{}-{number}", name.display()));
-        }
-        make(&folder)
+    let is_anonymous_rank = rank().is_some() && launcher::job(rangemark_recorder::env).is_none();
+    let name = expand(if is_anonymous_rank { b"%program%-ranks" } else { names::default_name() }, program)?;
+    let error = match create_under(DEFAULT_ROOT.as_ref(), &name, &is_free) {
+        Ok(folder) => return Ok(folder),
+        Err(error) => error,
     };
-    under(DEFAULT_ROOT.as_ref()).or_else(|error| under(&temporary_root().ok_or(error)?))
+    let Some(root) = temporary_root() else { return Err(error) };
+    create_under(&root, &name, &is_free)
+}
+
+/// What `-o` or `RANGEMARK_OUTPUT` says.
+fn chosen_template(options: &LaunchOptions) -> Option<PathBuf> {
+    if options.output.is_some() {
+        return options.output.clone();
+    }
+    let inherited = env::var_os("RANGEMARK_OUTPUT")?;
+    if inherited.as_bytes().trim_ascii().is_empty() { None } else { Some(inherited.into()) }
+}
+
+/// Creates the first of `name`, `name-2` and so on that is free.
+fn create_under(root: &Path, name: &Path, is_free: &dyn Fn(&Path) -> bool) -> Result<PathBuf> {
+    let root = make(root)?;
+    if let Ok(mut file) = fs::File::create_new(root.join(".gitignore")) {
+        let _ = file.write_all(b"*\n");
+    }
+    let mut folder = root.join(name);
+    let mut number = 1;
+    while !is_free(&folder) {
+        number += 1;
+        folder = root.join(format!("{}-{number}", name.display()));
+    }
+    make(&folder)
 }
 
 /// This process's rank, if a parallel launcher started it.
@@ -62,26 +79,18 @@ pub fn rank() -> Option<u32> {
     launcher::rank(rangemark_recorder::env)
 }
 
-/// Whether the folder has trace files in it.
-pub fn holds_trace(folder: &Path) -> bool {
-    files(folder).any(|file| format::is_trace_file(&file))
-}
-
-/// What is in the folder, if it can be read.
-pub fn files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 /// Where default folders go when the working folder cannot be written, unless another user has taken it.
 pub fn temporary_root() -> Option<PathBuf> {
     let mut root = names::Path::new();
     names::push_temporary_root(&mut root);
     let root = PathBuf::from(OsStr::from_bytes(root.as_bytes()));
-    let foreign =
-        fs::symlink_metadata(&root).is_ok_and(|found| found.uid() != rustix::process::geteuid().as_raw());
-    (!foreign).then_some(root)
+    match fs::symlink_metadata(&root) {
+        Ok(found) if found.uid() != rustix::process::geteuid().as_raw() => None,
+        _ => Some(root),
+    }
 }
 
+/// Fills in the placeholders, such as `%pid%`.
 fn expand(template: &[u8], program: &Path) -> Result<PathBuf> {
     let program = program.file_name().unwrap_or_default().as_bytes();
     let start_time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
@@ -93,10 +102,8 @@ fn expand(template: &[u8], program: &Path) -> Result<PathBuf> {
 
 fn make(folder: &Path) -> Result<PathBuf> {
     ensure!(folder.is_dir() || !folder.exists(), "cannot write to {}: it is not a folder", folder.display());
-    let attempt = || {
-        fs::create_dir_all(folder)?;
-        access(folder, Access::WRITE_OK | Access::EXEC_OK)?;
-        path::absolute(folder)
-    };
-    attempt().with_context(|| format!("cannot write to {}", folder.display()))
+    let context = || format!("cannot write to {}", folder.display());
+    fs::create_dir_all(folder).with_context(context)?;
+    access(folder, Access::WRITE_OK | Access::EXEC_OK).with_context(context)?;
+    path::absolute(folder).with_context(context)
 }

@@ -4,7 +4,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
@@ -12,8 +12,8 @@ use rangemark_format::header::{self, Header};
 use rangemark_recorder::{GUEST_FILE_VARIABLE, limits};
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 
-use super::environment::Variable;
-use super::inherited_settings;
+use super::options::inherited_settings;
+use super::variable::Variable;
 
 /// Out of the way of the numbers that shells and `LISTEN_FDS` use, and next to the recorder's own.
 const DESCRIPTOR: i32 = 62;
@@ -38,12 +38,17 @@ impl GuestFile {
             host: system.nodename().to_bytes(),
             ..Header::default()
         };
-        let mut first = File::create_new(&path)?;
-        let opened = first.write_all(&about.encode()).and_then(|()| inheritable(&first));
-        let file = File::from(opened.inspect_err(|_| drop(fs::remove_file(&path)))?);
+        let file = match initialise(File::create_new(&path)?, &about) {
+            Ok(file) => file,
+            Err(error) => {
+                let _ = fs::remove_file(&path);
+                return Err(error);
+            }
+        };
         let status = file.metadata()?;
         let value = format!("{}:{}:{}", file.as_raw_fd(), status.dev(), status.ino());
-        Ok((Self { path, file }, Variable::Set(variable_name(), value.into())))
+        let name = GUEST_FILE_VARIABLE.to_str().unwrap_or_default();
+        Ok((Self { path, file }, Variable::Set(name, value.into())))
     }
 
     /// Removes the file, unless a guest has come.
@@ -55,12 +60,10 @@ impl GuestFile {
     }
 }
 
-fn inheritable(file: &File) -> io::Result<OwnedFd> {
-    let copy = fcntl_dupfd_cloexec(file, DESCRIPTOR)?;
+/// Writes the header, and moves the file to a descriptor that the program inherits.
+fn initialise(mut file: File, about: &Header<'_>) -> io::Result<File> {
+    file.write_all(&about.encode())?;
+    let copy = fcntl_dupfd_cloexec(&file, DESCRIPTOR)?;
     fcntl_setfd(&copy, FdFlags::empty())?;
-    Ok(copy)
-}
-
-fn variable_name() -> &'static str {
-    GUEST_FILE_VARIABLE.to_str().unwrap_or_default()
+    Ok(copy.into())
 }

@@ -11,8 +11,10 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::fs::{Mode, StatVfsMountFlags, statvfs};
 use rustix::process::{getegid, geteuid};
+
+use super::options::warn;
 
 /// The collector's file name.
 pub const COLLECTOR: &str = "librangemark_collector.so";
@@ -31,42 +33,49 @@ const ROCTX_NAMES: [&str; 5] = [
 
 /// The folder that holds this build's libraries, and libroctx's names as links.
 pub fn unpack() -> Result<PathBuf> {
-    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-    let refusal = match cache.map(|cache| unpack_under(&cache.join("rangemark"))) {
-        Some(Ok(folder)) => return Ok(folder),
-        Some(Err(error)) => format!("{error:#}"),
-        None => "HOME is not set".into(),
+    let refusal = match unpack_in_cache() {
+        Ok(folder) => return Ok(folder),
+        Err(error) => format!("{error:#}"),
     };
-    let private = format!("rangemark-{}", geteuid().as_raw());
-    let folder = unpack_under(&env::temp_dir().join(private)).with_context(|| {
+    let private = env::temp_dir().join(format!("rangemark-{}", geteuid().as_raw()));
+    let folder = unpack_under(&private).with_context(|| {
         format!("set XDG_CACHE_HOME to a folder of your own; the collector has nowhere to go: {refusal}")
     })?;
-    super::warn(format_args!(
+    warn(format_args!(
         "{refusal}; the collector is in {}, which other hosts may not see (XDG_CACHE_HOME moves it)",
         folder.display()
     ));
     Ok(folder)
 }
 
+fn unpack_in_cache() -> Result<PathBuf> {
+    for (variable, below) in [("XDG_CACHE_HOME", "rangemark"), ("HOME", ".cache/rangemark")] {
+        let folder = PathBuf::from(env::var_os(variable).unwrap_or_default());
+        if folder.is_absolute() {
+            return unpack_under(&folder.join(below));
+        }
+    }
+    bail!("HOME is not set")
+}
+
 fn unpack_under(parent: &Path) -> Result<PathBuf> {
-    let folder = parent.join(BUILD);
-    let attempt = || {
-        DirBuilder::new().recursive(true).mode(0o755).create(&folder)?;
-        let folder = folder.canonicalize()?;
-        check(&folder)?;
-        for (name, bytes) in FILES {
-            write_file(&folder, name, bytes)?;
+    unpack_into(&parent.join(BUILD)).with_context(|| format!("cannot use {}", parent.display()))
+}
+
+fn unpack_into(folder: &Path) -> Result<PathBuf> {
+    DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+    let folder = folder.canonicalize()?;
+    check(&folder)?;
+    for (name, bytes) in FILES {
+        write_file(&folder, name, bytes)?;
+    }
+    for name in ROCTX_NAMES {
+        match symlink(ROCTX_FRONT, folder.join(name)) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
+            _ => {}
         }
-        for name in ROCTX_NAMES {
-            match symlink(ROCTX_FRONT, folder.join(name)) {
-                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
-                _ => {}
-            }
-        }
-        anyhow::Ok(folder)
-    };
-    attempt().with_context(|| format!("cannot use {}", parent.display()))
+    }
+    Ok(folder)
 }
 
 fn check(folder: &Path) -> Result<()> {
@@ -86,11 +95,16 @@ fn others_can_change(folder: &Metadata, sticky_protects: bool) -> bool {
     // In a user namespace, what the real root owns shows as owned by the overflow id.
     const OVERFLOW_ID: u32 = 65534;
     let user = geteuid().as_raw();
-    let unmapped_root = folder.uid() == OVERFLOW_ID && in_user_namespace();
-    let owner_trusted = folder.uid() == user || folder.uid() == 0 || unmapped_root;
-    let private_group = folder.gid() == user && folder.gid() == getegid().as_raw();
-    let writable = folder.mode() & if private_group { 0o002 } else { 0o022 } != 0;
-    !owner_trusted || (writable && !(sticky_protects && folder.mode() & 0o1000 != 0))
+    let is_unmapped_root = folder.uid() == OVERFLOW_ID && in_user_namespace();
+    if folder.uid() != user && folder.uid() != 0 && !is_unmapped_root {
+        return true;
+    }
+    let mode = Mode::from_raw_mode(folder.mode());
+    if sticky_protects && mode.contains(Mode::SVTX) {
+        return false;
+    }
+    let is_private_group = folder.gid() == user && folder.gid() == getegid().as_raw();
+    mode.contains(Mode::WOTH) || (mode.contains(Mode::WGRP) && !is_private_group)
 }
 
 fn in_user_namespace() -> bool {

@@ -11,20 +11,25 @@ use std::sync::{Mutex, PoisonError};
 
 use super::supervise;
 
-/// The status to end with, and the line to print first.
-static ENDING: Mutex<Option<(ExitStatus, String)>> = Mutex::new(None);
+/// How the process ends if an allocation fails.
+struct FailurePlan {
+    line: String,
+    status: ExitStatus,
+}
+
+static PLAN: Mutex<Option<FailurePlan>> = Mutex::new(None);
 
 /// From now on, a failed allocation prints `message` and ends this process with `status`.
 pub fn end_with(status: ExitStatus, message: &str) {
     let line = format!("rangemark: {message}\n");
-    *ENDING.lock().unwrap_or_else(PoisonError::into_inner) = Some((status, line));
+    *PLAN.lock().unwrap_or_else(PoisonError::into_inner) = Some(FailurePlan { line, status });
 }
 
 #[cold]
 fn on_failure() {
     // The lock is held to the end, so of several threads that fail only one prints.
-    let ending = ENDING.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((status, line)) = &*ending {
+    let plan = PLAN.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(FailurePlan { line, status }) = &*plan {
         let _ = io::stderr().write_all(line.as_bytes());
         supervise::exit_at_once(*status);
     }
@@ -38,25 +43,25 @@ fn checked(memory: *mut u8) -> *mut u8 {
     memory
 }
 
-struct Allocator;
+struct CheckedAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Allocator = Allocator;
+static ALLOCATOR: CheckedAllocator = CheckedAllocator;
 
 // SAFETY: every call goes to the system's allocator, and its result comes back unchanged.
-unsafe impl GlobalAlloc for Allocator {
+unsafe impl GlobalAlloc for CheckedAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller keeps the rules of this method, which are also the system allocator's.
+        // SAFETY: the layout's size is not zero, as `alloc` demands of its own caller.
         checked(unsafe { System.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller keeps the rules of this method, which are also the system allocator's.
+        // SAFETY: the layout's size is not zero, as `alloc_zeroed` demands of its own caller.
         checked(unsafe { System.alloc_zeroed(layout) })
     }
 
     unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the block came from the system's allocator, with this layout.
+        // SAFETY: the block came from the system's allocator, with this layout, and the new size is valid for it.
         checked(unsafe { System.realloc(memory, layout, size) })
     }
 

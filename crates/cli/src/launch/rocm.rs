@@ -4,8 +4,9 @@ use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::environment::Variable::{self, Set};
-use super::warn;
+use super::options::warn;
+use super::variable::Variable::{self, Set};
+use super::variable::inherited;
 
 const TOOL: &str = "librangemark_hip_tool.so";
 /// Tells the runtime which SDK to load.
@@ -17,20 +18,30 @@ pub const NO_SDK: &str = "no librocprofiler-sdk.so.1 (ROCm 7) in LD_LIBRARY_PATH
 
 /// The file of rocprofiler-sdk.
 pub fn find_sdk() -> Option<PathBuf> {
-    if let Some(chosen) = env::var_os(SDK_VARIABLE).filter(|path| !path.is_empty()) {
+    if let Some(chosen) = inherited(SDK_VARIABLE) {
         return Some(chosen.into());
     }
-    let library_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let roots = ["ROCM_PATH", "ROCM_HOME"].into_iter().filter_map(env::var_os).chain(["/opt/rocm".into()]);
-    let system =
-        [&format!("/usr/lib/{}-linux-gnu", env::consts::ARCH), "/usr/lib64", "/usr/lib"].map(PathBuf::from);
-    env::split_paths(&library_path)
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .chain(roots.map(|root| Path::new(&root).join("lib")))
-        .chain(system)
-        .flat_map(|folder| ["librocprofiler-sdk.so.1", "librocprofiler-sdk.so"].map(|name| folder.join(name)))
-        .find(|path| path.is_file())
-        .and_then(|path| std::path::absolute(path).ok())
+    for folder in sdk_folders() {
+        for name in ["librocprofiler-sdk.so.1", "librocprofiler-sdk.so"] {
+            if folder.join(name).is_file() {
+                return std::path::absolute(folder.join(name)).ok();
+            }
+        }
+    }
+    None
+}
+
+fn sdk_folders() -> Vec<PathBuf> {
+    let mut folders: Vec<_> = env::split_paths(&env::var_os("LD_LIBRARY_PATH").unwrap_or_default()).collect();
+    folders.retain(|folder| !folder.as_os_str().is_empty());
+    for variable in ["ROCM_PATH", "ROCM_HOME"] {
+        if let Some(root) = env::var_os(variable) {
+            folders.push(Path::new(&root).join("lib"));
+        }
+    }
+    let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
+    folders.extend(["/opt/rocm/lib", &multiarch, "/usr/lib64", "/usr/lib"].map(PathBuf::from));
+    folders
 }
 
 /// Nothing unless there is an SDK: the runtime aborts if it is given a tool and cannot load one.
@@ -40,7 +51,7 @@ pub(super) fn variables(libraries: &Path) -> Vec<Variable> {
         return Vec::new();
     };
     let mut tools = libraries.join(TOOL).into_os_string();
-    if let Some(theirs) = env::var_os("ROCP_TOOL_LIBRARIES").filter(|list| !list.is_empty()) {
+    if let Some(theirs) = inherited("ROCP_TOOL_LIBRARIES") {
         // Some versions of the SDK drop what follows the last colon.
         tools.extend([OsStr::new(":"), &theirs, OsStr::new(":")]);
     }

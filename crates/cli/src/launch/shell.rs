@@ -6,16 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use rangemark_format::text::Lossy;
 use rangemark_trace::text::printable;
 
-/// The word, quoted if any POSIX shell would otherwise change it.
+/// The word, quoted if a POSIX shell would otherwise change it.
 pub fn quote(word: &OsStr) -> Vec<u8> {
-    let bytes = word.as_bytes();
-    if !bytes.is_empty()
-        && bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-+./:,=@%".contains(byte))
-    {
-        return bytes.into();
-    }
-    let parts: Vec<_> = bytes.split(|&byte| byte == b'\'').collect();
-    [b"'", &*parts.join(&br"'\''"[..]), b"'"].concat()
+    shlex::bytes::try_quote(word.as_bytes()).expect("no argument, variable or path has a NUL").into()
 }
 
 /// The command on one line, for people to read.

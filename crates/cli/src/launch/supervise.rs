@@ -43,14 +43,14 @@ static AT_LOAD: extern "C" fn() = {
 };
 
 /// A program that has been started.
-pub struct Running {
+pub struct RunningProgram {
     pid: pid_t,
     awaited: sigset_t,
     mask_before: sigset_t,
 }
 
 /// Starts the program. This process must have only one thread, or another could take the signals.
-pub fn start(command: &mut Command) -> io::Result<Running> {
+pub fn start(command: &mut Command) -> io::Result<RunningProgram> {
     let realtime = libc::SIGRTMIN()..=libc::SIGRTMAX();
     let awaited = signal_set(PASSED_ON.into_iter().chain(realtime).chain([libc::SIGCHLD]));
     let mask_before = change_mask(libc::SIG_BLOCK, &awaited);
@@ -61,15 +61,15 @@ pub fn start(command: &mut Command) -> io::Result<Running> {
         set_action(libc::SIGPIPE, ON_BROKEN_PIPE.load(Relaxed));
         change_mask(libc::SIG_SETMASK, &mask_before);
         // SIGKILL cannot be passed on, so have the kernel do it.
-        let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+        die_with_parent();
         Ok(())
     };
     // SAFETY: `prepare` makes only system calls, which is allowed between fork and exec.
     let child = unsafe { command.pre_exec(prepare) }.spawn()?;
-    Ok(Running { pid: child.id() as pid_t, awaited, mask_before })
+    Ok(RunningProgram { pid: child.id() as pid_t, awaited, mask_before })
 }
 
-impl Running {
+impl RunningProgram {
     pub fn pid(&self) -> u32 {
         self.pid as u32
     }
@@ -85,8 +85,8 @@ impl Running {
                 if let Some(status) = self.reap() {
                     return status;
                 }
-            } else if signal > 0 && !self.has_had(&info) {
-                // SAFETY: takes no pointer. The pid is still the program's, since only `reap` frees it.
+            } else if signal > 0 && !self.has_reached_program(&info) {
+                // SAFETY: the pid is still the program's, since only `reap` frees it.
                 unsafe { libc::kill(self.pid, signal) };
             }
         }
@@ -103,13 +103,17 @@ impl Running {
     }
 
     /// Whether the signal went to our whole process group, as a terminal's and the program's own do.
-    fn has_had(&self, info: &libc::siginfo_t) -> bool {
+    fn has_reached_program(&self, info: &libc::siginfo_t) -> bool {
         if info.si_code == libc::SI_KERNEL {
             let to_leader_alone = info.si_signo == libc::SIGHUP && getsid(None) == Ok(getpid());
             return !to_leader_alone && info.si_signo != libc::SIGALRM;
         }
+        if info.si_code != libc::SI_USER {
+            return false;
+        }
         // SAFETY: the kernel fills in the sender for `SI_USER`.
-        info.si_code == libc::SI_USER && unsafe { info.si_pid() } == self.pid
+        let sender = unsafe { info.si_pid() };
+        sender == self.pid
     }
 
     /// Collects every child that has ended: as pid 1, the orphans are ours too.
@@ -131,15 +135,18 @@ impl Running {
 pub fn in_child(work: impl FnOnce()) -> io::Result<ExitStatus> {
     // SAFETY: there is no other thread whose locks the child could inherit.
     let pid = unsafe { libc::fork() };
+    if pid < 0 {
+        return Err(io::Error::last_os_error());
+    }
     if pid == 0 {
-        let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+        die_with_parent();
         let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
         let panicked = panic::catch_unwind(panic::AssertUnwindSafe(work)).is_err();
         exit_at_once(ExitStatus::from_raw(if panicked { 101 << 8 } else { 0 }));
     }
     let mut status = 0;
     // SAFETY: the pointer is to a live integer.
-    if pid < 0 || unsafe { libc::waitpid(pid, &mut status, 0) } < 0 {
+    if unsafe { libc::waitpid(pid, &mut status, 0) } < 0 {
         return Err(io::Error::last_os_error());
     }
     Ok(ExitStatus::from_raw(status))
@@ -148,7 +155,7 @@ pub fn in_child(work: impl FnOnce()) -> io::Result<ExitStatus> {
 /// Ends this process with a program's status, without using the heap or waiting for other threads.
 pub fn exit_at_once(status: ExitStatus) -> ! {
     let code = end_like(status);
-    // SAFETY: takes no pointer.
+    // SAFETY: `_exit` runs no handler, so it does not matter what state other threads are in.
     unsafe { libc::_exit(code.into()) }
 }
 
@@ -161,10 +168,14 @@ pub fn end_like(status: ExitStatus) -> u8 {
         let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
         set_action(signal, libc::SIG_DFL);
         change_mask(libc::SIG_UNBLOCK, &signal_set([signal]));
-        // SAFETY: takes no pointer.
+        // SAFETY: the signal has its default action now, so no handler runs.
         unsafe { libc::raise(signal) };
     }
     128 + signal as u8
+}
+
+fn die_with_parent() {
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
 }
 
 fn signal_set(signals: impl IntoIterator<Item = c_int>) -> sigset_t {

@@ -1,12 +1,17 @@
 //! Results that are several files, which get their names together once all are whole.
+//!
+//! The files are written into a hidden folder beside their place. Two exports at once may both find a version of the
+//! names free, so each first moves one file in a way that fails if the name is taken. The one that succeeds has that
+//! version, and the other tries the next.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::{Existing, folder_of, versions};
-use crate::say;
+use super::paths::{Existing, folder_of, versioned};
+use crate::messages::say;
+use crate::system::{folder_entries, has_extension};
 
 /// Has `fill` write files into a hidden folder, then gives each the name that `rename` makes of a version of
 /// `base` and its own. `possible` lists all that it may write: none of those may be left from an older set.
@@ -17,38 +22,10 @@ pub fn write_set(
     rename: impl Fn(&Path, &str) -> PathBuf,
     fill: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<Vec<PathBuf>> {
-    let attempt = || {
-        let staging = staging_folder(folder_of(&rename(base, &possible[0])))?;
-        fill(staging.path())?;
-        let staged = |name: &String| staging.path().join(name);
-        let written: Vec<_> = possible.iter().filter(|name| staged(name).exists()).collect();
-        // Two exports at once may both find a version free. The one that moves this file first has it.
-        let Some(&claim) = written.iter().find(|name| staged(name).is_file()) else { return Ok(Vec::new()) };
-        for version in versions(base) {
-            let mut taken = possible
-                .iter()
-                .map(|name| rename(&version, name))
-                .filter(|path| path.symlink_metadata().is_ok());
-            match existing {
-                Existing::Replace => taken.try_for_each(|path| remove(&path))?,
-                Existing::Keep if taken.next().is_some() => continue,
-                Existing::Keep => {}
-            }
-            match move_unless_taken(staged(claim), &rename(&version, claim)) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
-                result => result?,
-            }
-            for name in written.iter().filter(|name| **name != claim) {
-                fs::rename(staged(name), rename(&version, name))?;
-            }
-            if version != base {
-                say(format_args!("{} is taken, so this is {}", base.display(), version.display()));
-            }
-            return anyhow::Ok(written.iter().map(|name| rename(&version, name)).collect());
-        }
-        unreachable!("there is always another version")
-    };
-    attempt().with_context(|| format!("cannot write {}", base.display()))
+    let context = || format!("cannot write {}", base.display());
+    let staging = staging_folder(folder_of(&rename(base, &possible[0]))).with_context(context)?;
+    fill(staging.path()).with_context(context)?;
+    publish(staging.path(), base, existing, possible, &rename).with_context(context)
 }
 
 /// A hidden folder in `folder`, which is removed when dropped.
@@ -57,27 +34,72 @@ pub fn staging_folder(folder: &Path) -> io::Result<tempfile::TempDir> {
     tempfile::Builder::new().prefix(".rangemark-").tempdir_in(folder)
 }
 
-fn move_unless_taken(from: PathBuf, to: &Path) -> io::Result<()> {
-    tempfile::TempPath::try_from_path(from)?.persist_noclobber(to).map_err(|failure| {
-        let _ = failure.path.keep();
-        failure.error
-    })
+fn publish(
+    staging: &Path,
+    base: &Path,
+    existing: Existing,
+    possible: &[String],
+    rename: &dyn Fn(&Path, &str) -> PathBuf,
+) -> Result<Vec<PathBuf>> {
+    let Some(first) = possible.iter().find(|name| staging.join(name).is_file()) else {
+        return Ok(Vec::new());
+    };
+    let mut version = 1;
+    let claimed = loop {
+        let candidate = versioned(base, version);
+        let targets: Vec<_> = possible.iter().map(|name| rename(&candidate, name)).collect();
+        if make_free(&targets, existing)?
+            && move_unless_taken(staging.join(first), &rename(&candidate, first))?
+        {
+            break candidate;
+        }
+        version += 1;
+    };
+    let mut published = Vec::new();
+    for name in possible {
+        let target = rename(&claimed, name);
+        if name == first {
+            published.push(target);
+        } else if staging.join(name).exists() {
+            fs::rename(staging.join(name), &target)?;
+            published.push(target);
+        }
+    }
+    if version > 1 {
+        say(format_args!("{} is taken, so this is {}", base.display(), claimed.display()));
+    }
+    Ok(published)
 }
 
-/// Removes a file, or the folder of an OTF2 archive. One that holds anything else is not ours.
-fn remove(path: &Path) -> Result<()> {
-    if !path.symlink_metadata()?.is_dir() {
-        return Ok(fs::remove_file(path)?);
+/// Removes what is at these paths, or returns false if something is there and must be kept.
+fn make_free(paths: &[PathBuf], existing: Existing) -> Result<bool> {
+    for path in paths {
+        let Ok(found) = path.symlink_metadata() else { continue };
+        if existing == Existing::Keep {
+            return Ok(false);
+        }
+        if found.is_dir() {
+            remove_otf2_folder(path)?;
+        } else {
+            fs::remove_file(path)?;
+        }
     }
-    let is_ours =
-        |file: PathBuf| file.extension().is_some_and(|extension| extension == "evt" || extension == "def");
-    anyhow::ensure!(crate::launch::folder::files(path).all(is_ours), "{} holds other files", path.display());
+    Ok(true)
+}
+
+/// A folder that holds anything but an archive's files is not ours.
+fn remove_otf2_folder(path: &Path) -> Result<()> {
+    let is_ours = folder_entries(path).all(|file| has_extension(&file, &["evt", "def"]));
+    ensure!(is_ours, "{} holds other files", path.display());
     Ok(fs::remove_dir_all(path)?)
 }
 
-/// `DIR/out` and `name` make `DIR/out_name`.
-pub fn prefixed(prefix: &Path, name: &str) -> PathBuf {
-    let mut path = prefix.as_os_str().to_owned();
-    path.push(format!("_{name}"));
-    path.into()
+/// Returns whether it moved the file.
+fn move_unless_taken(from: PathBuf, to: &Path) -> io::Result<bool> {
+    let Err(failure) = tempfile::TempPath::try_from_path(from)?.persist_noclobber(to) else {
+        return Ok(true);
+    };
+    // The file would be deleted along with the failure.
+    let _ = failure.path.keep();
+    if failure.error.kind() == io::ErrorKind::AlreadyExists { Ok(false) } else { Err(failure.error) }
 }

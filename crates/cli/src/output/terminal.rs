@@ -16,9 +16,11 @@ pub fn is_terminal(path: &Path) -> bool {
         return io::stdout().is_terminal();
     }
     // Only a device is opened: the reader of a named pipe would take the close for the end of its input.
-    let open = || File::options().append(true).custom_flags(libc::O_NOCTTY).open(path);
-    fs::metadata(path).is_ok_and(|found| found.file_type().is_char_device())
-        && open().is_ok_and(|device| device.is_terminal())
+    if !fs::metadata(path).is_ok_and(|found| found.file_type().is_char_device()) {
+        return false;
+    }
+    let device = File::options().append(true).custom_flags(libc::O_NOCTTY).open(path);
+    device.is_ok_and(|device| device.is_terminal())
 }
 
 /// Writes `\uXXXX` for each character that a terminal would obey, except newline and tab. That is JSON's
@@ -71,7 +73,9 @@ mod tests {
         let text = [b"\x9b", "a\x1b[2J\u{9b}漢\u{202e}\r\n".as_bytes()].concat();
         for size in 1..=text.len() {
             let mut escaping = Escaping::new(Vec::new());
-            text.chunks(size).for_each(|part| escaping.write_all(part).unwrap());
+            for part in text.chunks(size) {
+                escaping.write_all(part).unwrap();
+            }
             assert_eq!(escaping.out, "\u{fffd}a\\u001b[2J\\u009b漢\\u202e\\u000d\n".as_bytes());
         }
     }

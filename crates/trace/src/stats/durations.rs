@@ -1,6 +1,6 @@
 //! The statistics of one row's durations. All but the percentiles are exact.
 
-use super::Histogram;
+use super::histogram::Histogram;
 
 /// A set of durations in nanoseconds. Every figure of an empty set is 0.
 #[derive(Clone, Debug)]
@@ -21,7 +21,6 @@ impl Default for Durations {
 }
 
 impl Durations {
-    /// Adds one duration.
     #[inline]
     pub fn add(&mut self, ns: u64) {
         self.count += 1;
@@ -35,10 +34,10 @@ impl Durations {
 
     #[cold]
     fn widen(&mut self, ns: u64) {
-        (self.min, self.max) = (self.min.min(ns), self.max.max(ns));
+        self.min = self.min.min(ns);
+        self.max = self.max.max(ns);
     }
 
-    /// Adds all of another set.
     pub fn merge(&mut self, other: &Self) {
         self.count += other.count;
         self.min = self.min.min(other.min);
@@ -48,7 +47,6 @@ impl Durations {
         self.histogram.merge(&other.histogram);
     }
 
-    /// How many there are.
     pub fn count(&self) -> u64 {
         self.count
     }
@@ -58,17 +56,14 @@ impl Durations {
         self.sum.try_into().unwrap_or(u64::MAX)
     }
 
-    /// The shortest.
     pub fn min(&self) -> u64 {
         self.min.min(self.max)
     }
 
-    /// The longest.
     pub fn max(&self) -> u64 {
         self.max
     }
 
-    /// The arithmetic mean.
     pub fn mean(&self) -> f64 {
         self.sum as f64 / self.count.max(1) as f64
     }
@@ -80,18 +75,19 @@ impl Durations {
         }
         // In integers, about the mean rounded down: floats would cancel, and the raw sums can overflow.
         let count = u128::from(self.count);
-        let (floor, rest) = (self.sum / count, self.sum % count);
+        let floor = self.sum / count;
+        let rest = self.sum % count;
         let about_floor = self.squares.wrapping_sub(floor.wrapping_mul(self.sum + rest));
-        ((about_floor as f64 - (rest * rest) as f64 / count as f64).max(0.0) / (count - 1) as f64).sqrt()
+        let about_mean = about_floor as f64 - (rest * rest) as f64 / count as f64;
+        (about_mean.max(0.0) / (count - 1) as f64).sqrt()
     }
 
     /// The least duration that this percentage of them does not exceed, within 1%.
     pub fn percentile(&self, percent: u8) -> u64 {
         let rank = (u128::from(self.count) * u128::from(percent)).div_ceil(100) as u64;
-        self.histogram.at_rank(rank).clamp(self.min(), self.max)
+        self.histogram.at_rank(rank).max(self.min()).min(self.max)
     }
 
-    /// How they are spread.
     pub fn histogram(&self) -> &Histogram {
         &self.histogram
     }
@@ -103,7 +99,9 @@ mod tests {
 
     fn of(values: &[u64]) -> Durations {
         let mut set = Durations::default();
-        values.iter().for_each(|&ns| set.add(ns));
+        for &ns in values {
+            set.add(ns);
+        }
         set
     }
 
@@ -124,7 +122,8 @@ mod tests {
     fn merged_parts_agree_with_sorting() {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..300 {
-            let (count, bits) = (random.usize(2..1500), random.u32(1..45));
+            let count = random.usize(2..1500);
+            let bits = random.u32(1..45);
             let mut values: Vec<_> =
                 (0..count).map(|_| random.u64(..1 << bits) >> random.u32(..bits)).collect();
             let (left, right) = values.split_at(random.usize(..count));

@@ -3,90 +3,100 @@
 //! Each power of two is cut into 64 buckets, so a bucket's middle is within 1/128 of anything in it.
 //! The first values are kept as they are: most names in a trace with very many have only a few calls.
 
-use crate::order::Order;
-
 /// Of a float's 52 bits of fraction, six are kept.
 const DROPPED_BITS: u32 = 52 - 6;
 /// Longer durations, of over 146 years, share a bucket.
-const MOST: u64 = 1 << 62;
-const KEPT_AS_THEY_ARE: usize = 128;
+const MAX_VALUE: u64 = 1 << 62;
+const MAX_EXACT_VALUES: usize = 128;
 
-/// How a set of durations is spread.
+/// How a set of durations is spread. At most one of `exact` and `counts` has anything in it.
 #[derive(Clone, Debug, Default)]
 pub struct Histogram {
-    /// The buckets from `first` on. Empty for as long as `values` is in use.
+    /// The values in rising order, for as long as they are few.
+    exact: Vec<u64>,
+    /// How many values are in each bucket from `first_bucket` on.
     counts: Vec<u64>,
-    first: usize,
-    values: Vec<u64>,
+    first_bucket: usize,
 }
 
 impl Histogram {
     #[inline]
     pub(super) fn add(&mut self, value: u64) {
-        match self.counts.get_mut(bucket(value).wrapping_sub(self.first)) {
+        match self.counts.get_mut(bucket(value).wrapping_sub(self.first_bucket)) {
             Some(count) => *count += 1,
-            None => self.add_outside(value),
+            None => self.add_outside_buckets(value),
         }
     }
 
     #[cold]
-    fn add_outside(&mut self, value: u64) {
-        if self.counts.is_empty() && self.values.len() < KEPT_AS_THEY_ARE {
-            self.values.push(value);
-        } else {
-            self.add_to_bucket(bucket(value), 1);
+    fn add_outside_buckets(&mut self, value: u64) {
+        if !self.counts.is_empty() || self.exact.len() == MAX_EXACT_VALUES {
+            return self.add_to_bucket(bucket(value), 1);
         }
+        let position = self.exact.partition_point(|&other| other <= value);
+        self.exact.insert(position, value);
     }
 
     fn add_to_bucket(&mut self, index: usize, count: u64) {
         if self.counts.is_empty() {
-            (self.first, self.counts) = (index, vec![0]);
-            for value in std::mem::take(&mut self.values) {
+            self.first_bucket = index;
+            self.counts = vec![0];
+            for &value in &std::mem::take(&mut self.exact) {
                 self.add_to_bucket(bucket(value), 1);
             }
         }
-        if index < self.first {
-            self.counts.reserve_exact(self.first - index);
-            self.counts.splice(..0, std::iter::repeat_n(0, self.first - index));
-            self.first = index;
-        } else if index - self.first >= self.counts.len() {
-            self.counts.reserve_exact(index - self.first + 1 - self.counts.len());
-            self.counts.resize(index - self.first + 1, 0);
+        let first = self.first_bucket.min(index);
+        let end = (self.first_bucket + self.counts.len()).max(index + 1);
+        if end - first > self.counts.len() {
+            let mut wider = vec![0; end - first];
+            wider[self.first_bucket - first..][..self.counts.len()].copy_from_slice(&self.counts);
+            self.counts = wider;
+            self.first_bucket = first;
         }
-        self.counts[index - self.first] += count;
+        self.counts[index - first] += count;
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
-        other.values.iter().for_each(|&value| self.add(value));
-        for (offset, &count) in other.counts.iter().enumerate().filter(|(_, count)| **count > 0) {
-            self.add_to_bucket(other.first + offset, count);
+        for &value in &other.exact {
+            self.add(value);
+        }
+        for (offset, &count) in other.counts.iter().enumerate() {
+            if count > 0 {
+                self.add_to_bucket(other.first_bucket + offset, count);
+            }
         }
     }
 
-    /// Each value, or bucket's middle, with how often it occurred, in rising order.
-    pub fn points(&self) -> Vec<(u64, u64)> {
-        let buckets = (self.first..).map(middle).zip(self.counts.iter().copied());
-        let mut points: Vec<_> = self.values.iter().map(|&value| (value, 1)).collect();
-        points.order();
-        points.extend(buckets.filter(|&(_, count)| count > 0));
-        points
+    /// Calls `visit` with each value, or bucket's middle, and how often it occurred.
+    pub fn for_each(&self, mut visit: impl FnMut(u64, u64)) {
+        for &value in &self.exact {
+            visit(value, 1);
+        }
+        for (offset, &count) in self.counts.iter().enumerate() {
+            visit(middle(self.first_bucket + offset), count);
+        }
     }
 
     /// The value with this many at or below it; 0 if there are not that many.
     pub(super) fn at_rank(&self, rank: u64) -> u64 {
+        if let Some(&value) = self.exact.get(rank.saturating_sub(1) as usize) {
+            return value;
+        }
         let mut seen = 0;
-        let found = self.points().into_iter().find(|(_, count)| {
+        for (offset, &count) in self.counts.iter().enumerate() {
             seen += count;
-            seen >= rank
-        });
-        found.map_or(0, |(value, _)| value)
+            if seen >= rank {
+                return middle(self.first_bucket + offset);
+            }
+        }
+        0
     }
 }
 
 /// A float's exponent and the top of its fraction are the bucket, and one instruction makes the float.
 #[inline]
 fn bucket(value: u64) -> usize {
-    (((value.min(MOST) as i64 + 1) as f64).to_bits() >> DROPPED_BITS) as usize
+    (((value.min(MAX_VALUE) as i64 + 1) as f64).to_bits() >> DROPPED_BITS) as usize
 }
 
 fn middle(bucket: usize) -> u64 {

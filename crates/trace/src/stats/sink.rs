@@ -1,216 +1,163 @@
-//! The consumer of events that fills the rows.
+//! The sink that fills a flat report: a row for each label and kind.
+//!
+//! Nearly every event is a range that has ended, on the thread that last had a range of that name. Such an event takes
+//! its row from `latest` and is added inline, within the reader's loop. All others take the slow path.
+//!
+//! Unless the report is split, all ranks share one row for a name, and yet the imbalance needs each rank's part of it.
+//! That costs nothing per event, because a core reads one thread or process at a time. A thread's first event in a row
+//! always takes the slow path, which notes the row's total. When the core moves on to another rank, what the noted rows
+//! have gained since is that rank's part.
 
-use super::keys::Keys;
-use super::paths::{Paths, Place};
-use super::{Totals, Values};
-use crate::{Event, Kind, Sink, ThreadId, Value};
+use super::grouping::Grouping;
+use super::imbalance::GroupTime;
+use super::labels::RowLabels;
+use super::row_set::{RowId, RowKey, RowSet};
+use super::totals::Totals;
+use crate::{Event, Kind, NameId, Sink, ThreadId, Trace};
 
-/// One group's total time in one name.
-pub(super) struct Share {
-    pub label: u32,
-    pub kind: Kind,
-    pub group: u32,
-    pub total_ns: u64,
+/// The kind of one of an event's [ancestors](crate::Details::ancestors).
+#[inline]
+pub fn ancestor_kind(trace: &Trace, name: NameId) -> Kind {
+    if trace.name(name).source.is_gpu_runtime() { Kind::Api } else { Kind::Range }
 }
 
-/// One core's rows: a call tree if `TREE`, else flat.
-pub(super) struct Tally<'a, const TREE: bool> {
-    pub paths: Paths,
-    keys: &'a Keys<'a>,
-    /// The thread of the latest event, its group, and the root of its rows.
+/// The thread and row of the latest range with some name.
+#[derive(Clone, Copy)]
+struct LatestRange {
     thread: ThreadId,
-    group: u32,
-    root: Place,
-    /// For a flat report, by name: the row of its latest range, and that range's thread.
-    latest: Vec<(ThreadId, Place)>,
-    /// For a tree, the open ranges: this thread's, and by thread the others'.
-    open: Vec<Place>,
-    others_open: Vec<Vec<Place>>,
-    /// Where ranks share rows, each one's part of them.
-    shares: Vec<Share>,
-    /// The rows that have had events since they were last shared out, each with its total before those.
-    dirty: Vec<(usize, u64)>,
-    /// By row: whether it is in `dirty`.
-    is_dirty: Vec<bool>,
+    row: RowId,
 }
 
-impl<'a, const TREE: bool> Tally<'a, TREE> {
-    pub fn new(keys: &'a Keys<'a>) -> Self {
+/// A row that has had events since the groups' times were last taken.
+struct ChangedRow {
+    index: usize,
+    total_before_ns: u64,
+}
+
+/// One core's part of a flat report.
+pub(super) struct FlatSink<'a> {
+    rows: RowSet,
+    /// By name.
+    latest: Vec<LatestRange>,
+    trace: &'a Trace,
+    labels: &'a RowLabels,
+    grouping: &'a Grouping,
+    /// The group of the last event that took the slow path.
+    group: u32,
+    changed: Vec<ChangedRow>,
+    /// By row: whether it is in `changed`.
+    is_changed: Vec<bool>,
+    group_times: Vec<GroupTime>,
+}
+
+impl<'a> FlatSink<'a> {
+    pub fn new(trace: &'a Trace, labels: &'a RowLabels, grouping: &'a Grouping) -> Self {
         Self {
-            paths: Paths::new(keys),
-            keys,
-            thread: ThreadId(u32::MAX),
+            rows: RowSet::new(trace),
+            latest: vec![LatestRange { thread: ThreadId(u32::MAX), row: RowId::NONE }; trace.names.len()],
+            trace,
+            labels,
+            grouping,
             group: 0,
-            root: Place::root(0),
-            latest: vec![(ThreadId(u32::MAX), Place::root(0)); if TREE { 0 } else { keys.trace.names.len() }],
-            open: Vec::new(),
-            others_open: vec![Vec::new(); if TREE { keys.group_of.len() } else { 0 }],
-            shares: Vec::new(),
-            dirty: Vec::new(),
-            is_dirty: Vec::new(),
+            changed: Vec::new(),
+            is_changed: Vec::new(),
+            group_times: Vec::new(),
         }
     }
 
-    /// The shares of a flat report. A group may have several for one name.
-    pub fn take_shares(&mut self) -> Vec<Share> {
-        self.share_out();
-        std::mem::take(&mut self.shares)
+    /// Adds what it has gathered to that of the other cores.
+    pub fn finish(mut self, rows: &mut RowSet, group_times: &mut Vec<GroupTime>) {
+        self.take_group_times();
+        group_times.append(&mut self.group_times);
+        rows.merge(self.rows);
     }
 
-    /// Gives the time added since the last call to the group whose row it is, or else to the current one.
-    /// A core reads a thread, or a process, at a time, so this tells the ranks apart at no cost per event.
-    fn share_out(&mut self) {
-        for (row, before_ns) in self.dirty.drain(..) {
-            self.is_dirty[row] = false;
-            let path = self.paths.paths[row];
-            let group = match path.parent.node() {
-                Err(group) if self.keys.is_split => group as u32,
-                _ => self.group,
-            };
-            let total_ns = self.paths.totals[row].durations.total() - before_ns;
-            if total_ns > 0 {
-                self.shares.push(Share { label: path.label, kind: path.kind, group, total_ns });
+    #[inline(never)]
+    fn add_slowly(&mut self, event: &Event<'_>) {
+        let group = self.grouping.of_thread[event.thread.0 as usize];
+        if group != self.group && !self.grouping.is_split {
+            self.take_group_times();
+        }
+        self.group = group;
+        let root = RowId::root(if self.grouping.is_split { group } else { 0 });
+
+        if Totals::is_launched(event) {
+            for &name in &event.details.ancestors {
+                let row = self.row(root, name, ancestor_kind(self.trace, name));
+                if let Some(totals) = self.rows.totals(row) {
+                    totals.add_launched(event);
+                }
             }
         }
-    }
-
-    /// A thread's first event in each row comes here, since `latest` does not have it yet.
-    fn mark_dirty(&mut self, place: Place) {
-        let Ok(row) = place.node() else { return };
-        self.is_dirty.resize(self.paths.paths.len(), false);
-        if !std::mem::replace(&mut self.is_dirty[row], true) {
-            self.dirty.push((row, self.paths.totals[row].durations.total()));
+        let row = self.row(root, event.name, event.kind);
+        if event.kind == Kind::Range {
+            self.latest[event.name.0 as usize] = LatestRange { thread: event.thread, row };
         }
+        let Some(index) = row.index() else { return };
+        if self.grouping.compared() > 1 {
+            self.note_change(index);
+        }
+        self.rows.totals[index].add(event);
     }
 
     #[inline(always)]
-    fn follow(&mut self, thread: ThreadId) {
-        if thread != self.thread {
-            self.switch(thread);
+    fn row(&mut self, root: RowId, name: NameId, kind: Kind) -> RowId {
+        match self.rows.cached(root, name, kind) {
+            Some(row) => row,
+            None => self.uncached_row(root, name, kind),
         }
     }
 
     #[cold]
-    fn switch(&mut self, thread: ThreadId) {
-        let group = self.keys.group_of[thread.0 as usize];
-        if self.keys.is_split {
-            self.root = Place::root(group);
-        } else if group != self.group {
-            self.share_out();
-        }
-        if TREE {
-            let open =
-                std::mem::replace(&mut self.open, std::mem::take(&mut self.others_open[thread.0 as usize]));
-            if let Some(slot) = self.others_open.get_mut(self.thread.0 as usize) {
-                *slot = open;
+    fn uncached_row(&mut self, root: RowId, name: NameId, kind: Kind) -> RowId {
+        let key = RowKey { parent: root, label: self.labels.of(name), kind };
+        let row = match self.rows.find(key) {
+            Some(row) => row,
+            None => {
+                self.is_changed.push(false);
+                self.rows.add(key, Box::default())
             }
-        }
-        (self.thread, self.group) = (thread, group);
-    }
-
-    #[inline(always)]
-    fn below_open(&mut self, event: &Event<'_>) -> Place {
-        let parent = if TREE { self.open.last().copied().unwrap_or(self.root) } else { self.root };
-        self.paths.child(parent, event.name, event.kind, self.keys)
-    }
-
-    /// Takes any event.
-    #[inline(never)]
-    fn unusual(&mut self, event: &Event<'_>) {
-        self.follow(event.thread);
-        let place = match event.kind {
-            _ if TREE && event.stacked => self.open.pop().unwrap_or(self.root),
-            Kind::Counter => self.paths.child(self.root, event.name, event.kind, self.keys),
-            Kind::Mark if event.depth > 0 && event.details.ancestors.is_empty() => self.below_open(event),
-            _ => self.below_ancestors(event),
         };
-        if !TREE && event.kind == Kind::Range {
-            self.latest[event.name.0 as usize] = (event.thread, place);
-        }
-        if !TREE && self.keys.groups.len() > 1 {
-            self.mark_dirty(place);
-        }
-        let keys = self.keys;
-        let argument =
-            |key| event.details.args.iter().find(|arg| keys.trace.name(arg.0).text == key).map(|arg| &arg.1);
-        let Some(totals) = self.paths.totals(place) else { return };
-        if event.unfinished {
-            totals.unfinished += 1;
-            return;
-        }
-        add(totals, event);
-        let more = |sum: &mut u64, amount: u64| *sum = sum.saturating_add(amount);
-        more(
-            &mut totals.waited_ns,
-            event.details.submitted_ns.map_or(0, |ns| event.start_ns.saturating_sub(ns)),
-        );
-        match event.kind {
-            Kind::Task => more(&mut totals.busy_ns, event.details.busy_ns),
-            Kind::Api => totals.failed += u64::from(argument("result").is_some()),
-            Kind::Copy => more(&mut totals.bytes, argument("bytes").and_then(Value::as_u64).unwrap_or(0)),
-            Kind::Counter => {
-                let value = event.details.value.as_ref().and_then(Value::as_f64).unwrap_or(f64::NAN);
-                totals.add_values(Values {
-                    min: value,
-                    max: value,
-                    sum: value,
-                    last: value,
-                    last_ns: event.start_ns,
-                });
-            }
-            _ => {}
+        self.rows.cache(root, name, kind, row);
+        row
+    }
+
+    fn note_change(&mut self, index: usize) {
+        if !self.is_changed[index] {
+            self.is_changed[index] = true;
+            self.changed
+                .push(ChangedRow { index, total_before_ns: self.rows.totals[index].durations.total() });
         }
     }
 
-    /// Also charges kernels and copies to every range that was open when they were launched.
-    fn below_ancestors(&mut self, event: &Event<'_>) -> Place {
-        let is_work = matches!(event.kind, Kind::Kernel | Kind::Copy);
-        let mut parent = self.root;
-        for &name in event.details.ancestors.iter().filter(|_| TREE || is_work) {
-            let is_call = self.keys.trace.name(name).source.is_gpu_runtime();
-            let place =
-                self.paths.child(parent, name, if is_call { Kind::Api } else { Kind::Range }, self.keys);
-            if let Some(totals) = self.paths.totals(place).filter(|_| is_work) {
-                totals.device_ns = totals.device_ns.saturating_add(event.duration_ns());
+    /// Gives what the changed rows have gained to the group whose rows they are, or else to the current group.
+    #[cold]
+    fn take_group_times(&mut self) {
+        for changed in &self.changed {
+            self.is_changed[changed.index] = false;
+            let RowKey { parent, label, kind } = self.rows.keys[changed.index];
+            let group = if self.grouping.is_split { parent.group() } else { self.group };
+            let total_ns = self.rows.totals[changed.index].durations.total() - changed.total_before_ns;
+            if total_ns > 0 && self.grouping.is_compared(group) {
+                self.group_times.push(GroupTime { label, kind, group, total_ns });
             }
-            parent = if TREE { place } else { parent };
         }
-        self.paths.child(parent, event.name, event.kind, self.keys)
+        self.changed.clear();
     }
 }
 
-#[inline(always)]
-fn add(totals: &mut Totals, event: &Event<'_>) {
-    totals.durations.add(event.duration_ns());
-    totals.self_ns = totals.self_ns.saturating_add(event.self_ns);
-}
-
-impl<const TREE: bool> Sink for Tally<'_, TREE> {
-    const NESTED: bool = TREE;
-
-    #[inline(always)]
-    fn begin(&mut self, range: &Event<'_>) {
-        self.follow(range.thread);
-        let place = self.below_open(range);
-        self.open.push(place);
-    }
-
+impl Sink for FlatSink<'_> {
     #[inline(always)]
     fn event(&mut self, event: &Event<'_>) {
-        let is_complete = event.stacked && !event.unfinished;
-        let is_range = event.kind == Kind::Range;
-        let place = match self.latest.get(event.name.0 as usize) {
-            // The reader's fast path has only bare events, so for a tree it compiles to this arm alone.
-            _ if TREE && is_complete && (is_range || event.is_bare()) => {
-                self.follow(event.thread);
-                self.open.pop().unwrap_or(self.root)
+        let is_usual = event.stacked && !event.unfinished && event.kind == Kind::Range;
+        match self.latest.get(event.name.0 as usize) {
+            Some(latest) if is_usual && latest.thread == event.thread => {
+                if let Some(totals) = self.rows.totals(latest.row) {
+                    totals.add_range(event);
+                }
             }
-            Some(&(thread, place)) if !TREE && is_complete && is_range && thread == event.thread => place,
-            // A copy made here, so that the usual event can stay in registers.
-            _ => return self.unusual(&{ *event }),
-        };
-        if let Some(totals) = self.paths.totals(place) {
-            add(totals, event);
+            // The slow path gets a copy, so that the usual event can stay in registers.
+            _ => self.add_slowly(&{ *event }),
         }
     }
 }

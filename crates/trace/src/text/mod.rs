@@ -1,20 +1,10 @@
-//! Reports as text for a terminal.
+//! Text for a terminal: numbers with their units, colour, and tables that fit its width.
+//!
+//! Each module uses only those before it: `units`, `style`, `table`.
 
-mod about;
-mod report;
 mod style;
 mod table;
 pub mod units;
 
-pub use about::about;
-pub use report::{notes, render, write};
-pub use style::{Ink, Style, is_printable, printable};
-pub use table::{Table, namesakes, shorten};
-
-/// The text that `write` writes.
-fn written(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> String {
-    let mut bytes = Vec::new();
-    // Writing to memory cannot fail.
-    let _ = write(&mut bytes);
-    String::from_utf8(bytes).unwrap_or_default()
-}
+pub use style::{Highlight, Style, is_printable, notes, printable, shorten};
+pub use table::{Table, TextColumn, namesakes};

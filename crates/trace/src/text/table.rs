@@ -3,128 +3,186 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
-use super::{Ink, Style, printable};
-use crate::Site;
+use super::style::{Highlight, Style, printable, shorten};
 
 const GAP: &str = "  ";
 /// Text is not shortened below this, however narrow the terminal.
 const MIN_WIDTH: usize = 24;
 
-/// A table, built a column at a time. Cells may hold any text.
-#[derive(Default)]
-pub struct Table {
-    columns: Vec<Column>,
-    inks: Vec<Option<Ink>>,
+/// One column of a [`Table`]. Its cells may hold any text.
+pub struct TextColumn {
+    /// The heading, then a line for each row. They are printable, so none has a newline of its own.
+    lines: String,
+    width: usize,
+    is_aligned_left: bool,
+    is_blank: bool,
 }
 
-struct Column {
-    /// The heading, then a line for each row. They are printable, so none has a newline of its own.
-    cells: String,
-    width: usize,
-    is_text: bool,
+impl TextColumn {
+    /// A column for text: it is aligned left, and shortened if the table is too wide.
+    pub fn left(heading: &str) -> Self {
+        Self::new(heading, true)
+    }
+
+    /// A column for figures: it is aligned right, and never shortened.
+    pub fn right(heading: &str) -> Self {
+        Self::new(heading, false)
+    }
+
+    fn new(heading: &str, is_aligned_left: bool) -> Self {
+        let mut column = Self { lines: String::new(), width: 0, is_aligned_left, is_blank: true };
+        column.push(heading);
+        column.is_blank = true;
+        column
+    }
+
+    /// Adds the next row's cell.
+    pub fn push(&mut self, cell: &str) {
+        let cell = printable(cell);
+        self.is_blank &= cell.is_empty();
+        self.width = self.width.max(cell.width());
+        self.lines += &cell;
+        self.lines.push('\n');
+    }
+
+    /// The column with these cells added.
+    pub fn with(mut self, cells: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        for cell in cells {
+            self.push(cell.as_ref());
+        }
+        self
+    }
+
+    fn is_uniform(&self) -> bool {
+        let mut rest = self.lines.as_str();
+        let _heading = take_line(&mut rest);
+        let first = take_line(&mut rest);
+        while !rest.is_empty() {
+            if take_line(&mut rest) != first {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn width_under(&self, ceiling: usize) -> usize {
+        if self.is_aligned_left { self.width.min(ceiling) } else { self.width }
+    }
+}
+
+/// A table, built a column at a time.
+#[derive(Default)]
+pub struct Table {
+    columns: Vec<TextColumn>,
+    /// By row. Rows past its end have none.
+    pub highlights: Vec<Highlight>,
 }
 
 impl Table {
-    /// Adds a column that is aligned left, and shortened if the table is too wide.
-    pub fn text(&mut self, heading: &str, cells: impl IntoIterator<Item = String>) -> &mut Self {
-        self.add(heading, &mut cells.into_iter(), true)
-    }
-
-    /// Adds a column of text that tells rows apart, unless it is the same in all.
-    pub fn distinction<'a>(&mut self, heading: &str, cells: impl IntoIterator<Item = &'a str>) -> &mut Self {
-        let cells: Vec<_> = cells.into_iter().collect();
-        if cells.iter().all(|cell| *cell == cells[0]) {
-            return self;
-        }
-        self.text(heading, cells.into_iter().map(String::from))
-    }
-
-    /// Adds a column with the site of each row whose name also stands at another.
-    pub fn sites<'a>(
-        &mut self,
-        rows: impl Iterator<Item = (&'a str, Option<&'a Site>)> + Clone,
-    ) -> &mut Self {
-        let namesakes = namesakes(rows.clone());
-        let cells = rows.map(|(name, site)| match site {
-            Some(site) if namesakes.contains(name) => site.to_string(),
-            _ => String::new(),
-        });
-        self.text("where", cells)
-    }
-
-    /// Adds a column that is aligned right.
-    pub fn figures(&mut self, heading: &str, cells: impl IntoIterator<Item = String>) -> &mut Self {
-        self.add(heading, &mut cells.into_iter(), false)
-    }
-
-    /// Gives each row its colour.
-    pub fn inks(&mut self, inks: impl IntoIterator<Item = Option<Ink>>) -> &mut Self {
-        self.inks = inks.into_iter().collect();
-        self
-    }
-
-    /// A column with nothing in it is left out.
-    fn add(&mut self, heading: &str, cells: &mut dyn Iterator<Item = String>, is_text: bool) -> &mut Self {
-        let heading = printable(heading);
-        let mut column = Column { cells: format!("{heading}\n"), width: heading.width(), is_text };
-        let mut is_empty = true;
-        for cell in cells {
-            let cell = printable(&cell);
-            is_empty &= cell.is_empty();
-            column.width = column.width.max(cell.width());
-            column.cells.extend([&cell, "\n"]);
-        }
-        if self.columns.is_empty() || !is_empty {
+    /// Adds a column, unless it has nothing in it and is not the first.
+    pub fn add(&mut self, column: TextColumn) {
+        if self.columns.is_empty() || !column.is_blank {
             self.columns.push(column);
         }
+    }
+
+    /// Adds a column that is only there to tell rows apart, unless it is the same in all.
+    pub fn add_if_varied(&mut self, column: TextColumn) {
+        if !column.is_uniform() {
+            self.add(column);
+        }
+    }
+
+    /// Adds a column that is [aligned left](TextColumn::left).
+    pub fn text(&mut self, heading: &str, cells: impl IntoIterator<Item = String>) -> &mut Self {
+        self.add(TextColumn::left(heading).with(cells));
         self
     }
 
-    /// Writes the heading and the rows, a line each.
+    /// Adds a column that is [aligned right](TextColumn::right).
+    pub fn figures(&mut self, heading: &str, cells: impl IntoIterator<Item = String>) -> &mut Self {
+        self.add(TextColumn::right(heading).with(cells));
+        self
+    }
+
+    /// Writes the headings and the rows, a line each.
     pub fn write(&self, style: Style, out: &mut dyn Write) -> io::Result<()> {
-        let widths = self.widths(style.width);
-        let mut remaining: Vec<_> = self.columns.iter().map(|column| column.cells.lines()).collect();
-        for row in 0..self.columns.first().map_or(0, |column| column.cells.lines().count()) {
-            let cells =
-                self.columns.iter().zip(&widths).zip(&mut remaining).map(|((column, &width), cells)| {
-                    let cell = shorten(cells.next().unwrap_or(""), width);
-                    let padding = " ".repeat(width.saturating_sub(cell.width()));
-                    if column.is_text { cell + &padding } else { padding + &cell }
-                });
-            let line = cells.collect::<Vec<_>>().join(GAP);
-            let ink = if row == 0 { Some(Ink::Bold) } else { self.inks.get(row - 1).copied().flatten() };
-            match ink {
-                Some(ink) => writeln!(out, "{}", style.paint(ink, line.trim_end()))?,
-                None => writeln!(out, "{}", line.trim_end())?,
+        let ceiling = self.ceiling(style.width);
+        let mut unwritten = Vec::new();
+        for column in &self.columns {
+            unwritten.push(column.lines.as_str());
+        }
+        let mut highlight = Some(Highlight::Bold);
+        let mut highlights = self.highlights.iter();
+        while !unwritten.is_empty() && !unwritten[0].is_empty() {
+            let line = self.next_line(&mut unwritten, ceiling);
+            match highlight {
+                Some(highlight) => out.write_all(style.paint(highlight, line.trim_end()).as_bytes())?,
+                None => out.write_all(line.trim_end().as_bytes())?,
             }
+            out.write_all(b"\n")?;
+            highlight = highlights.next().copied();
         }
         Ok(())
     }
 
-    /// The same as text.
+    /// What [`write`](Self::write) writes.
+    #[inline]
     pub fn render(&self, style: Style) -> String {
-        super::written(|out| self.write(style, out))
+        let mut bytes = Vec::new();
+        self.write(style, &mut bytes).expect("writing to memory cannot fail");
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
-    /// Lowers a ceiling on the text columns until the table fits.
-    fn widths(&self, limit: usize) -> Vec<usize> {
-        let under = |ceiling: usize| {
-            self.columns
-                .iter()
-                .map(move |column| if column.is_text { column.width.min(ceiling) } else { column.width })
-        };
-        let fits = |ceiling: &usize| {
-            under(*ceiling).map(|width| width + GAP.len()).sum::<usize>() <= limit + GAP.len()
-        };
-        under((MIN_WIDTH..=limit).rev().find(fits).unwrap_or(MIN_WIDTH)).collect()
+    /// Takes a cell from what is `unwritten` of each column.
+    fn next_line(&self, unwritten: &mut [&str], ceiling: usize) -> String {
+        let mut line = String::new();
+        for (index, column) in self.columns.iter().enumerate() {
+            let width = column.width_under(ceiling);
+            let cell = shorten(take_line(&mut unwritten[index]), width);
+            let padding = " ".repeat(width.saturating_sub(cell.width()));
+            if column.is_aligned_left {
+                line += &cell;
+                line += &padding;
+            } else {
+                line += &padding;
+                line += &cell;
+            }
+            line += GAP;
+        }
+        line
+    }
+
+    /// The most that a column of text may take, if the table is to fit in `limit`.
+    fn ceiling(&self, limit: usize) -> usize {
+        let mut ceiling = limit.max(MIN_WIDTH);
+        while ceiling > MIN_WIDTH && self.width_under(ceiling) > limit {
+            ceiling -= 1;
+        }
+        ceiling
+    }
+
+    fn width_under(&self, ceiling: usize) -> usize {
+        let mut width = 0;
+        for column in &self.columns {
+            width += column.width_under(ceiling) + GAP.len();
+        }
+        width.saturating_sub(GAP.len())
     }
 }
 
-/// The names that come with more than one value, such as a site.
+fn take_line<'a>(text: &mut &'a str) -> &'a str {
+    let (line, rest) = text.split_once('\n').unwrap_or_default();
+    *text = rest;
+    line
+}
+
+/// The names that come with more than one value, such as a module.
 pub fn namesakes<'a, T: PartialEq>(rows: impl Iterator<Item = (&'a str, T)>) -> HashSet<&'a str> {
-    let (mut last, mut namesakes) = (HashMap::new(), HashSet::new());
+    let mut last = HashMap::new();
+    let mut namesakes = HashSet::new();
     for (name, value) in rows {
         if last.get(name).is_some_and(|other| *other != value) {
             namesakes.insert(name);
@@ -134,32 +192,17 @@ pub fn namesakes<'a, T: PartialEq>(rows: impl Iterator<Item = (&'a str, T)>) -> 
     namesakes
 }
 
-/// Cuts the middle out, since names that are alike differ at either end.
-pub fn shorten(text: &str, width: usize) -> String {
-    fn take(characters: impl Iterator<Item = char>, mut room: usize) -> usize {
-        let fits = |c: &char| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some();
-        characters.take_while(fits).map(char::len_utf8).sum()
-    }
-    if text.width() <= width {
-        return text.into();
-    }
-    let tail = &text[text.len() - take(text.chars().rev(), width / 3)..];
-    let head = &text[..take(text.chars(), width.saturating_sub(tail.width() + 1))];
-    format!("{head}…{tail}")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn wide_and_hostile_names_keep_the_columns_straight() {
-        let names = ["漢字".repeat(30), "a\x1b[2J\nb".into()];
         let mut table = Table::default();
-        table
-            .text("name", names)
-            .figures("unused", ["".into(), "".into()])
-            .figures("n", ["1".into(), "200".into()]);
+        table.add(TextColumn::left("name").with([&"漢字".repeat(30), "a\x1b[2J\nb"]));
+        table.add(TextColumn::right("unused").with(["", ""]));
+        table.add_if_varied(TextColumn::left("domain").with(["same", "same"]));
+        table.add(TextColumn::right("n").with(["1", "200"]));
         let expected = "name                         n\n\
                         漢字漢字漢字漢字…漢字漢字    1\n\
                         a\\u{1b}[2J\\nb              200\n";

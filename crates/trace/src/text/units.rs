@@ -1,12 +1,15 @@
 //! Numbers as people read them.
 
+/// A [`list`] names this many items.
+pub const MAX_LISTED: usize = 4;
+
 /// Nanoseconds to three digits, as in `1.25 ms`.
 pub fn duration(ns: f64) -> String {
     match ns.abs() {
         ..999.5 => format!("{ns:.0} ns"),
         ..999.5e9 => scaled(ns, &["ns", "µs", "ms", "s"]),
-        ..7200e9 => format!("{} min", three_digits(ns / 60e9)),
-        _ => format!("{} h", three_digits(ns / 3600e9)),
+        ..7200e9 => three_digits(ns / 60e9, "min"),
+        _ => three_digits(ns / 3600e9, "h"),
     }
 }
 
@@ -31,34 +34,67 @@ pub fn counted(number: u64, noun: &str) -> String {
 
 /// A number and the words after it, in which `{a|b}` gives the forms for one and for several.
 pub fn inflected(number: u64, words: &str) -> String {
-    let form =
-        |part| str::split_once(part, '|').map_or(part, |(one, many)| if number == 1 { one } else { many });
-    format!("{number} {}", words.split(['{', '}']).map(form).collect::<String>())
+    let mut text = format!("{number} ");
+    let mut is_kept = true;
+    for character in words.chars() {
+        match character {
+            '{' => is_kept = number == 1,
+            '|' => is_kept = number != 1,
+            '}' => is_kept = true,
+            _ if is_kept => text.push(character),
+            _ => {}
+        }
+    }
+    text
+}
+
+/// The first few items with commas between them, and how many more there are.
+pub fn list(items: &[&str]) -> String {
+    let mut text = String::new();
+    for (index, item) in items.iter().enumerate() {
+        if index == MAX_LISTED {
+            return format!("{text} and {} more", count((items.len() - index) as u64));
+        }
+        if index > 0 {
+            text += ", ";
+        }
+        text += item;
+    }
+    text
 }
 
 /// A counter's value: whole if it is, else to four digits or so.
 pub fn value(number: f64) -> String {
-    match number.abs() {
-        // Plain comparisons, since `fract` and `log10` would make the collector need libm.
-        size if size < 1e15 && (size == size as u64 as f64 || size >= 1e4) => format!("{number:.0}"),
-        size @ 1e-3..1e4 => {
-            let decimals = [1e3, 1e2, 1e1, 1.0, 1e-1, 1e-2].iter().filter(|&&power| size < power).count();
-            format!("{number:.decimals$}")
-        }
-        _ => format!("{number:.3e}"),
-    }
-}
-
-fn scaled(number: f64, units: &[&str]) -> String {
-    match units {
-        [_, larger @ ..] if number.abs() >= 999.5 && !larger.is_empty() => scaled(number / 1000.0, larger),
-        _ => format!("{} {}", three_digits(number), units[0]),
-    }
-}
-
-fn three_digits(number: f64) -> String {
-    let decimals = usize::from(number.abs() < 99.95) + usize::from(number.abs() < 9.995);
+    // These are plain comparisons, since `fract` and `log10` would make the collector need libm.
+    let size = number.abs();
+    let is_whole = size == size as u64 as f64;
+    let decimals = match size {
+        ..1e15 if is_whole => 0,
+        1e-3..1e-2 => 6,
+        1e-2..1e-1 => 5,
+        1e-1..1e0 => 4,
+        1e0..1e1 => 3,
+        1e1..1e2 => 2,
+        1e2..1e3 => 1,
+        1e3..1e15 => 0,
+        _ => return format!("{number:.3e}"),
+    };
     format!("{number:.decimals$}")
+}
+
+/// Each of the `units` is 1000 times the one before it.
+fn scaled(mut number: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while number.abs() >= 999.5 && unit + 1 < units.len() {
+        number /= 1000.0;
+        unit += 1;
+    }
+    three_digits(number, units[unit])
+}
+
+fn three_digits(number: f64, unit: &str) -> String {
+    let decimals = usize::from(number.abs() < 99.95) + usize::from(number.abs() < 9.995);
+    format!("{number:.decimals$} {unit}")
 }
 
 #[cfg(test)]

@@ -8,26 +8,28 @@ use rangemark_recorder::folder::{self, Run};
 use rangemark_recorder::{Settings, env};
 use rustix::fs::{Access, access, statvfs};
 
-use super::Findings;
+use super::checklist::Checklist;
 
-pub fn check(findings: &mut Findings) {
-    findings.note(format_args!("rangemark {}", env!("CARGO_PKG_VERSION")));
-    let mut variables: Vec<_> =
-        std::env::vars_os().filter(|(name, _)| name.as_bytes().starts_with(b"RANGEMARK")).collect();
+pub fn check(checklist: &mut Checklist) {
+    checklist.note(format_args!("rangemark {}", env!("CARGO_PKG_VERSION")));
+    let mut variables: Vec<_> = std::env::vars_os().collect();
+    variables.retain(|(name, _)| name.as_bytes().starts_with(b"RANGEMARK"));
     variables.sort();
     for (name, value) in variables {
-        findings.note(format_args!("{}={}", name.to_string_lossy(), value.to_string_lossy()));
+        checklist.note(format_args!("{}={}", name.to_string_lossy(), value.to_string_lossy()));
     }
-    let settings = Settings::DEFAULT.overlaid(env, |wrong| findings.problem(wrong));
-    findings.note(match settings.modes {
-        modes if modes.off => "everything is off, the collector included",
-        modes if modes.record => "an annotated program records",
-        _ => "an annotated program feeds the profilers below; `rangemark record` or RANGEMARK=record makes it record",
+    let settings = Settings::DEFAULT.overlaid(env, |wrong| checklist.problem(wrong));
+    checklist.note(if settings.modes.off {
+        "everything is off, the collector included"
+    } else if settings.modes.record {
+        "an annotated program records"
+    } else {
+        "an annotated program feeds the profilers below; `rangemark record` or RANGEMARK=record makes it record"
     });
-    check_folder(settings.output, findings);
+    check_folder(settings.output, checklist);
 }
 
-fn check_folder(output: &[u8], findings: &mut Findings) {
+fn check_folder(output: &[u8], checklist: &mut Checklist) {
     let mut expanded = folder::Path::new();
     let template = if output.is_empty() { folder::DEFAULT_ROOT.as_bytes() } else { output };
     folder::expand(
@@ -37,13 +39,13 @@ fn check_folder(output: &[u8], findings: &mut Findings) {
     );
     let shown = Path::new(OsStr::from_bytes(template)).display();
     match free_bytes(Path::new(OsStr::from_bytes(expanded.as_bytes()))) {
-        Ok(free) => findings.note(format_args!("traces go to {shown}, where {} MiB are free", free >> 20)),
+        Ok(free) => checklist.note(format_args!("traces go to {shown}, where {} MiB are free", free >> 20)),
         Err(error) if output.is_empty() => {
-            findings.note(format_args!(
+            checklist.note(format_args!(
                 "traces go to the temporary folder, since {shown} cannot be made: {error}"
             ));
         }
-        Err(error) => findings.problem(format_args!("traces cannot go to {shown}: {error}")),
+        Err(error) => checklist.problem(format_args!("traces cannot go to {shown}: {error}")),
     }
 }
 

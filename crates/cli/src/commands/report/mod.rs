@@ -1,21 +1,27 @@
 //! `rangemark report`.
+//!
+//! Each module uses only those before it: `html`.
 
-mod data;
 mod html;
-mod slowest;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rangemark_trace::stats::{By, Metric, Options};
-use rangemark_trace::text::{self, Style};
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+use clap::builder::TypedValueParser;
+use rangemark_analysis::report::{Report, ReportOptions, SplitBy};
+use rangemark_analysis::slowest::Slowest;
+use rangemark_trace::stats::Metric;
+use rangemark_trace::text::Style;
 
-use crate::input::{Folding, Input, say_notes};
-use crate::output::{self, Existing, json};
-use crate::{bad_usage, values};
+use crate::input::{FoldingArgs, InputArgs};
+use crate::messages::{UsageError, say_notes};
+use crate::output::{self, Existing};
+use crate::values;
+
+const DEFAULT_SLOWEST_CALLS: usize = 10;
 
 /// Show where the time went
 #[derive(clap::Args)]
@@ -25,88 +31,121 @@ pub struct Args {
     tree: bool,
     /// Separate rows for each rank, process or thread, and the imbalance between them
     #[arg(long, value_parser = by_parser())]
-    by: Option<By>,
+    by: Option<SplitBy>,
     /// List the slowest calls of this name or glob, with their arguments and children
     #[arg(long, value_name = "NAME", conflicts_with_all = ["tree", "by", "sort", "group"])]
     slowest: Option<String>,
     #[command(flatten)]
-    folding: Folding,
+    folding: FoldingArgs,
     /// The column to sort by
-    #[arg(long, value_name = "COLUMN", default_value = "total", value_parser = values::metric(&["name"]))]
-    sort: Sort,
+    #[arg(long, value_name = "COLUMN", default_value = "total", value_parser = sort_parser())]
+    sort: SortColumn,
     /// Show only the first N rows of each table, or below each row of a tree [default: all; 10 for --slowest;
     /// 20,000 in all for html]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     /// How to write it [default: by the extension of -o, or else text]
     #[arg(long)]
-    format: Option<Format>,
+    format: Option<ReportFormat>,
     /// The file to write or replace
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
     #[command(flatten)]
-    input: Input,
+    input: InputArgs,
 }
 
 /// `None` is by name. The alias keeps clap from reading it as an absent option.
-type Sort = Option<Metric>;
+type SortColumn = Option<Metric>;
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum ReportFormat {
     Text,
     Json,
     Csv,
     Html,
 }
 
-fn by_parser() -> impl TypedValueParser<Value = By> {
-    const ALL: [By; 3] = [By::Rank, By::Process, By::Thread];
-    PossibleValuesParser::new(ALL.map(By::noun))
-        .map(|word| ALL.into_iter().find(|by| by.noun() == word).unwrap_or(By::Rank))
+fn by_parser() -> impl TypedValueParser<Value = SplitBy> {
+    values::one_of(SplitBy::ALL.map(|by| (by.noun(), by)).into())
 }
 
+fn sort_parser() -> impl TypedValueParser<Value = SortColumn> {
+    let mut choices: Vec<_> =
+        Metric::choices().into_iter().map(|metric| (metric.word(), Some(metric))).collect();
+    choices.push(("name", None));
+    values::one_of(choices)
+}
+
+/// The trace is read before the output is opened, so that an error in the one is not blamed on the other.
 pub fn run(args: Args) -> Result<ExitCode> {
-    let by_extension = || clap::ValueEnum::from_str(args.output.extension()?.to_str()?, true).ok();
-    let format = args.format.or_else(by_extension).unwrap_or(Format::Text);
-    let is_styled = format == Format::Text && args.output == Path::new("-");
-    let style = if is_styled { Style::stdout() } else { Style::plain() };
-    if args.slowest.is_some() && matches!(format, Format::Csv | Format::Html) {
-        bad_usage("--slowest writes text or json");
+    match &args.slowest {
+        Some(name) => args.write_slowest(name)?,
+        None => args.write_report()?,
     }
-    let opened =
-        if args.slowest.is_some() { args.input.open()? } else { args.input.open_folded(&args.folding)? };
-    // Reading comes first, so that its errors are not blamed on the output.
-    let write = |fill: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
-        if is_styled {
-            output::print_styled(fill)?;
-        } else {
-            output::write(&args.output, Existing::Replace, |out| Ok(fill(out)?))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn format(&self) -> ReportFormat {
+        if let Some(format) = self.format {
+            return format;
         }
-        anyhow::Ok(ExitCode::SUCCESS)
-    };
-    if let Some(name) = &args.slowest {
-        let slowest = slowest::find(&opened, name, args.top.unwrap_or(10))?;
-        return write(&|out| match format {
-            Format::Json => json::write_pretty(&slowest, out),
-            _ => out.write_all(slowest.render(style).as_bytes()),
-        });
+        let extension = self.output.extension().unwrap_or_default().to_string_lossy();
+        ReportFormat::from_str(&extension, true).unwrap_or(ReportFormat::Text)
     }
-    let options =
-        Options { tree: args.tree && format != Format::Html, by: args.by, groups: args.folding.group };
-    let mut report = opened.report(&options)?;
-    report.arrange(args.sort, args.top);
-    match format {
-        Format::Text => write(&|out| text::write(&report, style, out)),
-        Format::Json => write(&|out| data::write_json(&report, out)),
-        Format::Csv => {
-            write(&|out| data::write_csv(&report, out)).inspect(|_| say_notes(&report.all_notes()))
+
+    fn write_slowest(&self, name: &str) -> Result<()> {
+        let format = self.format();
+        if matches!(format, ReportFormat::Csv | ReportFormat::Html) {
+            bail!(UsageError::new("--slowest writes text or json"));
         }
-        Format::Html => {
-            if args.top.is_none() {
-                html::shorten_tables(&mut report);
+        let opened = self.input.open()?;
+        let count = self.top.unwrap_or(DEFAULT_SLOWEST_CALLS);
+        let mut slowest = opened.read(|input| Slowest::find(input, name, count))?;
+        opened.read(|input| slowest.add_children(input))?;
+        match format {
+            ReportFormat::Json => self.write_data(&|out| slowest.write_json(out)),
+            _ => self.write_text(&|style, out| slowest.write_text(style, out)),
+        }
+    }
+
+    fn write_report(&self) -> Result<()> {
+        let format = self.format();
+        let opened = self.input.open_folded(&self.folding)?;
+        // The page's tables are always flat, and its flame graph is always there.
+        let tree = self.tree && format != ReportFormat::Html;
+        let options = ReportOptions { tree, by: self.by, globs: self.folding.group.clone() };
+        let mut report = opened.read(|input| Report::read(input, &options))?;
+        report.arrange(self.sort, self.top);
+        match format {
+            ReportFormat::Text => self.write_text(&|style, out| report.write_text(style, out)),
+            ReportFormat::Json => self.write_data(&|out| report.write_json(out)),
+            ReportFormat::Csv => {
+                self.write_data(&|out| report.write_csv(out))?;
+                say_notes(&report.notes());
+                Ok(())
             }
-            let flame = html::Flame::new(opened.report(&Options { tree: true, by: None, ..options })?);
-            write(&|out| html::write(&report, &flame, out))
+            ReportFormat::Html => {
+                if self.top.is_none() {
+                    html::shorten_tables(&mut report.statistics);
+                }
+                let options = ReportOptions { tree: true, by: None, ..options };
+                let flame = html::FlameGraph::new(&opened.read(|input| Report::read(input, &options))?);
+                self.write_data(&|out| html::write(&report, &flame, out))
+            }
         }
+    }
+
+    fn write_text(&self, fill: &dyn Fn(Style, &mut dyn Write) -> io::Result<()>) -> Result<()> {
+        if self.output == Path::new("-") {
+            output::print_styled(|out| fill(Style::stdout(), out))
+        } else {
+            self.write_data(&|out| fill(Style::plain(), out))
+        }
+    }
+
+    fn write_data(&self, fill: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        output::write(&self.output, Existing::Replace, |out| Ok(fill(out)?))?;
+        Ok(())
     }
 }

@@ -15,19 +15,19 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
-const PATIENCE: Duration = Duration::from_secs(60);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What there is to serve.
-pub struct Site {
+pub struct WebContent {
     /// The JSON that tells the page where the UI is.
     pub settings: String,
     pub trace: File,
     pub ui_folder: Option<PathBuf>,
 }
 
-/// A server that is listening.
 pub struct Server {
     listener: TcpListener,
+    /// What the path of every request must start with.
     secret: String,
 }
 
@@ -52,67 +52,107 @@ impl Server {
     }
 
     /// Answers requests until the process is ended.
-    pub fn serve(&self, site: &Site) {
+    pub fn serve(&self, content: &WebContent) {
         thread::scope(|scope| {
             for stream in self.listener.incoming().flatten() {
                 // A browser that went away will ask again.
-                let _ = thread::Builder::new().spawn_scoped(scope, move || self.answer(&stream, site));
+                let _ = thread::Builder::new().spawn_scoped(scope, move || self.answer(&stream, content));
             }
         });
     }
 
-    fn answer(&self, mut stream: &TcpStream, site: &Site) -> io::Result<()> {
-        stream.set_read_timeout(Some(PATIENCE))?;
-        let lines = BufReader::new(stream.take(MAX_REQUEST_BYTES)).lines();
-        let head = lines.take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
-        let head = head.collect::<io::Result<Vec<_>>>()?;
-        let url = head.first().and_then(|line| line.strip_prefix("GET ")?.split([' ', '?']).next());
-        let found = url.and_then(|url| site.find(url.strip_prefix(&self.secret)?));
-        let status = if found.is_some() { "200 OK" } else { "404 Not Found" };
-        let (body, name) = found.unwrap_or((Body::Text(""), ""));
-        let length = match &body {
-            Body::Text(text) => text.len() as u64,
-            Body::File(file) => file.metadata()?.len(),
-        };
-        let about =
-            format!("Content-Type: {}\r\nContent-Length: {length}\r\nConnection: close", media_type(name));
-        stream.write_all(format!("HTTP/1.1 {status}\r\n{about}\r\n\r\n").as_bytes())?;
-        match body {
-            Body::Text(text) => stream.write_all(text.as_bytes()),
-            Body::File(file) => {
-                // By offset, since every request for the trace shares one position.
-                let (mut chunk, mut sent) = (vec![0; 1 << 16], 0);
-                while let count @ 1.. = file.read_at(&mut chunk, sent)? {
-                    stream.write_all(&chunk[..count])?;
-                    sent += count as u64;
-                }
-                Ok(())
-            }
+    fn answer(&self, stream: &TcpStream, content: &WebContent) -> io::Result<()> {
+        stream.set_read_timeout(Some(READ_TIMEOUT))?;
+        let request = read_request_line(stream)?;
+        match self.requested_path(&request).and_then(|path| content.find(path)) {
+            Some(resource) => resource.send("200 OK", stream),
+            None => Resource { name: "", body: ResponseBody::Text("") }.send("404 Not Found", stream),
         }
+    }
+
+    /// The path of a `GET`, after the secret and before any query.
+    fn requested_path<'a>(&self, request: &'a str) -> Option<&'a str> {
+        let url = request.strip_prefix("GET ")?.split([' ', '?']).next()?;
+        url.strip_prefix(&self.secret)
     }
 }
 
-enum Body<'a> {
+/// Reads the whole head of a request, since closing with it unread would reset the connection. Gives its first line.
+fn read_request_line(stream: &TcpStream) -> io::Result<String> {
+    let mut first = None;
+    for line in BufReader::new(stream.take(MAX_REQUEST_BYTES)).lines() {
+        let line = line?;
+        if line.is_empty() {
+            break;
+        }
+        first.get_or_insert(line);
+    }
+    Ok(first.unwrap_or_default())
+}
+
+struct Resource<'a> {
+    /// Its extension gives the media type.
+    name: &'a str,
+    body: ResponseBody<'a>,
+}
+
+enum ResponseBody<'a> {
     Text(&'a str),
     File(File),
 }
 
-impl Site {
-    /// The body, and a name whose extension gives its type.
-    fn find<'a>(&'a self, path: &'a str) -> Option<(Body<'a>, &'a str)> {
-        Some(match path {
-            "" => (Body::Text(include_str!("page.html")), "page.html"),
-            "settings" => (Body::Text(&self.settings), "settings.json"),
-            "trace.pftrace" => (Body::File(self.trace.try_clone().ok()?), path),
-            _ => {
-                let name =
-                    Some(path.strip_prefix("ui/")?).filter(|name| !name.is_empty()).unwrap_or("index.html");
-                let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-                let file =
-                    Some(self.ui_folder.as_ref()?.join(name)).filter(|file| inside && file.is_file())?;
-                (Body::File(File::open(file).ok()?), name)
+impl Resource<'_> {
+    fn send(&self, status: &str, mut stream: &TcpStream) -> io::Result<()> {
+        let length = match &self.body {
+            ResponseBody::Text(text) => text.len() as u64,
+            ResponseBody::File(file) => file.metadata()?.len(),
+        };
+        let head = format!(
+            "HTTP/1.1 {status}\r\nContent-Type: {}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n",
+            media_type(self.name)
+        );
+        stream.write_all(head.as_bytes())?;
+        match &self.body {
+            ResponseBody::Text(text) => stream.write_all(text.as_bytes()),
+            ResponseBody::File(file) => send_file(file, stream),
+        }
+    }
+}
+
+/// It reads by offset, since every request for the trace shares one position.
+fn send_file(file: &File, mut stream: &TcpStream) -> io::Result<()> {
+    let mut chunk = vec![0; 1 << 16];
+    let mut sent = 0;
+    loop {
+        let count = file.read_at(&mut chunk, sent)?;
+        if count == 0 {
+            return Ok(());
+        }
+        stream.write_all(&chunk[..count])?;
+        sent += count as u64;
+    }
+}
+
+impl WebContent {
+    fn find<'a>(&'a self, path: &'a str) -> Option<Resource<'a>> {
+        match path {
+            "" => Some(Resource { name: "page.html", body: ResponseBody::Text(include_str!("page.html")) }),
+            "settings" => Some(Resource { name: "settings.json", body: ResponseBody::Text(&self.settings) }),
+            "trace.pftrace" => {
+                Some(Resource { name: path, body: ResponseBody::File(self.trace.try_clone().ok()?) })
             }
-        })
+            "ui/" => self.ui_file("index.html"),
+            _ => self.ui_file(path.strip_prefix("ui/")?),
+        }
+    }
+
+    fn ui_file<'a>(&self, name: &'a str) -> Option<Resource<'a>> {
+        let is_inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        let path = self.ui_folder.as_ref()?.join(name);
+        if !is_inside || !path.is_file() {
+            return None;
+        }
+        Some(Resource { name, body: ResponseBody::File(File::open(path).ok()?) })
     }
 }
 

@@ -6,22 +6,23 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rangemark_format::Kind;
-use rangemark_trace::stats::{Report, Row};
+use rangemark_analysis::report::{Report, path_limit_note};
+use rangemark_trace::Kind;
+use rangemark_trace::stats::Row;
 use rangemark_trace::text::units;
 use serde::Serialize;
 
 const MAX_PATHS: usize = 20_000;
 
-pub struct Flame {
+pub struct FlameGraph {
     /// A parent comes before its children, and those from left to right.
-    pub nodes: Vec<Node>,
+    pub boxes: Vec<FlameBox>,
     /// What it leaves out.
     pub notes: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
-pub struct Node {
+pub struct FlameBox {
     name: String,
     /// `None` for the box that stands for several paths.
     domain: Option<String>,
@@ -30,44 +31,59 @@ pub struct Node {
     width_ns: u64,
 }
 
-impl Flame {
+/// The children of one box that have no box of their own.
+#[derive(Default)]
+struct NarrowChildren {
+    count: u64,
+    width_ns: u64,
+}
+
+impl FlameGraph {
     /// `tree` need not be arranged.
-    pub fn new(tree: Report) -> Self {
-        let (rows, widths) = (&tree.rows, widths(&tree.rows));
-        let mut widest: Vec<_> = (0..rows.len()).filter(|&index| widths[index] > 0).collect();
-        // Stable, so a parent stays before a child of the same width.
+    pub fn new(tree: &Report) -> Self {
+        let rows = &tree.statistics.rows;
+        let widths = widths(rows);
+        let mut widest: Vec<_> = (0..rows.len()).collect();
+        widest.retain(|&index| widths[index] > 0);
+        // The sort is stable, so a parent stays before a child of the same width.
         widest.sort_by_key(|&index| Reverse(widths[index]));
         let (kept, narrow) = widest.split_at(widest.len().min(MAX_PATHS));
 
-        let mut nodes = Vec::new();
-        let mut node_of = vec![None; rows.len()];
+        let mut boxes = Vec::new();
+        let mut box_of_row = vec![None; rows.len()];
         for &index in kept {
             let row = &rows[index];
-            node_of[index] = Some(nodes.len());
-            nodes.push(Node {
+            box_of_row[index] = Some(boxes.len());
+            boxes.push(FlameBox {
                 name: row.name.to_string(),
                 domain: Some(row.domain.to_string()),
                 site: row.site.as_ref().map(ToString::to_string),
-                parent: row.parent.and_then(|parent| node_of[parent]),
+                parent: row.parent.and_then(|parent| box_of_row[parent]),
                 width_ns: widths[index],
             });
         }
 
-        // By parent: how many children are left out, and their width.
-        let mut others = BTreeMap::<Option<usize>, (u64, u64)>::new();
+        let mut narrow_by_parent = BTreeMap::<Option<usize>, NarrowChildren>::new();
         for &index in narrow {
-            let parent = rows[index].parent.map(|parent| node_of[parent]);
-            if parent != Some(None) {
-                let (count, width_ns) = others.entry(parent.flatten()).or_default();
-                (*count, *width_ns) = (*count + 1, width_ns.saturating_add(widths[index]));
-            }
+            let parent = match rows[index].parent {
+                None => None,
+                // Its width is already in that of its parent, which is narrow too.
+                Some(parent) if box_of_row[parent].is_none() => continue,
+                Some(parent) => box_of_row[parent],
+            };
+            let children = narrow_by_parent.entry(parent).or_default();
+            children.count += 1;
+            children.width_ns = children.width_ns.saturating_add(widths[index]);
         }
-        for (parent, (count, width_ns)) in others {
+        for (parent, NarrowChildren { count, width_ns }) in narrow_by_parent {
             let name = format!("({} narrower)", units::count(count));
-            nodes.push(Node { name, parent, width_ns, ..Node::default() });
+            boxes.push(FlameBox { name, parent, width_ns, ..FlameBox::default() });
         }
 
-        let mut notes = Vec::from_iter(tree.overflowed.then(Report::path_limit_note));
+        let mut notes = Vec::new();
+        if tree.has_overflowed {
+            notes.push(path_limit_note());
+        }
         if !narrow.is_empty() {
             notes.push(format!(
                 "the flame graph has the widest {} of {} call paths, and sums up the others in boxes marked \
@@ -76,7 +92,7 @@ impl Flame {
                 units::count(widest.len() as u64)
             ));
         }
-        Self { nodes, notes }
+        Self { boxes, notes }
     }
 }
 

@@ -2,7 +2,7 @@
 'use strict';
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId('data').textContent);
-const MOST_ROWS = 500;
+const MAX_ROWS = 500;
 const LEVEL_PX = 22;
 
 function element(tag, properties, ...children) {
@@ -20,18 +20,20 @@ const time = (ns) => scaled(ns, ['ns', 'µs', 'ms', 's']);
 const bytes = (n) => scaled(n, ['B', 'kB', 'MB', 'GB', 'TB']);
 const number = (n) => n.toLocaleString('en', { maximumSignificantDigits: Number.isInteger(n) ? 21 : 6 });
 
+const FORMATS = {
+  Count: number, Nanoseconds: time, Bytes: bytes, BytesPerSecond: (n) => `${bytes(n)}/s`, CounterValue: number,
+};
+
 // A column is [heading, field, format]; one with no format holds text.
+const metricColumns = (ofCounters) => data.metrics
+  .filter(({ unit }) => (unit === 'CounterValue') === ofCounters)
+  .map(({ heading, field, unit }) => [heading, field, FORMATS[unit]]);
 const COLUMNS = [
-  ['name', 'name'], ['domain', 'domain'], ['kind', 'kind'], ['where', 'group'], ['calls', 'calls', number],
-  ['total', 'total_ns', time], ['self', 'self_ns', time], ['busy', 'busy_ns', time], ['device', 'device_ns', time],
-  ['mean', 'mean_ns', time], ['p50', 'p50_ns', time], ['p99', 'p99_ns', time], ['max', 'max_ns', time],
-  ['mean wait', 'mean_wait_ns', time], ['bytes', 'bytes', bytes], ['bandwidth', 'bytes_per_s', (n) => `${bytes(n)}/s`],
-  ['failed', 'failed', number], ['unfinished', 'unfinished', number], ['spread', 'stddev_ns', (_, row) => sparkline(row)],
-  ['source', 'site'],
+  ['name', 'name'], ['domain', 'domain'], ['kind', 'kind'], ['where', 'group'], ...metricColumns(false),
+  ['spread', 'stddev_ns', (_, row) => sparkline(row)], ['source', 'site'],
 ];
 const COUNTER_COLUMNS = [
-  ['name', 'name'], ['domain', 'domain'], ['where', 'group'], ['samples', 'calls', number],
-  ...['min', 'mean', 'max', 'last'].map((figure) => [figure, `value_${figure}`, number]),
+  ['name', 'name'], ['domain', 'domain'], ['where', 'group'], ['samples', 'calls', number], ...metricColumns(true),
 ];
 const IMBALANCE_COLUMNS = [
   ['name', 'name'], ['domain', 'domain'], ['kind', 'kind'], ['least', 'least_ns', time], ['mean', 'mean_ns', time],
@@ -68,8 +70,8 @@ function sortableTable(id, allColumns, rows, onChoose) {
     const line = (row) => element('tr', { onclick: () => onChoose?.(row), row }, ...columns.map((column) => cell(row, column)));
     byId(id).replaceChildren(
       element('thead', {}, element('tr', {}, ...columns.map(heading))),
-      element('tbody', {}, ...found.slice(0, MOST_ROWS).map(line)));
-    byId(id).createCaption().textContent = found.length > MOST_ROWS ? `The first ${MOST_ROWS} of ${number(found.length)} rows` : '';
+      element('tbody', {}, ...found.slice(0, MAX_ROWS).map(line)));
+    byId(id).createCaption().textContent = found.length > MAX_ROWS ? `The first ${MAX_ROWS} of ${number(found.length)} rows` : '';
   }
   draw();
   return draw;

@@ -1,0 +1,19 @@
+//! `rangemark report`: the statistics of a trace, flat or as a call tree, and as text, JSON or CSV.
+//!
+//! The flat statistics, the table of metrics and the layout of the text are those of the summary, in
+//! [`rangemark_trace::stats`]. This module adds what only the command offers.
+//!
+//! Each module uses only those before it: `groups`, `header`, `tree`, `build`, `fields`, `formats`.
+
+mod build;
+mod fields;
+mod formats;
+mod groups;
+mod header;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub use build::{Report, ReportOptions, summary};
+pub use groups::SplitBy;
+pub use tree::path_limit_note;

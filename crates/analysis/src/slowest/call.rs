@@ -1,0 +1,106 @@
+//! One slow call and its children, with the fields that they have in JSON.
+
+use rangemark_trace::{Event, Kind, Site, Trace, Value};
+use serde::{Serialize, Serializer};
+
+use crate::json::{JsonFields, site_fields};
+
+#[derive(Serialize)]
+pub(super) struct SlowCall {
+    pub name: String,
+    domain: String,
+    kind: &'static str,
+    #[serde(flatten, serialize_with = "serialize_site")]
+    pub site: Option<Site>,
+    pub id: u64,
+    pub host: String,
+    pub pid: u32,
+    pub tid: u32,
+    pub rank: Option<u32>,
+    /// From the start of the trace, as `--from` counts.
+    pub at_ns: u64,
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    pub unfinished: bool,
+    /// The name of the range around it.
+    pub within: Option<String>,
+    pub self_ns: Option<u64>,
+    pub busy_ns: Option<u64>,
+    /// For a task, the time between polls; for device work, from submission to start.
+    pub waiting_ns: Option<u64>,
+    pub args: JsonFields,
+    /// The longest total first.
+    pub children: Vec<ChildCalls>,
+}
+
+/// The events of one name and kind directly within a call.
+#[derive(Serialize)]
+pub(super) struct ChildCalls {
+    pub name: String,
+    pub kind: &'static str,
+    #[serde(flatten, serialize_with = "serialize_site")]
+    pub site: Option<Site>,
+    pub calls: u64,
+    /// For tasks, the part of their lives that lies within the call's.
+    pub total_ns: u64,
+    /// For tasks that were polled.
+    pub busy_ns: Option<u64>,
+}
+
+impl SlowCall {
+    pub fn new(event: &Event<'_>, trace: &Trace, trace_start_ns: u64) -> Self {
+        let name = trace.name(event.name);
+        let process = trace.process_of(event.thread);
+        let details = event.details;
+        let mut call = Self {
+            name: name.text.clone(),
+            domain: name.domain.clone(),
+            kind: event.kind.as_str(),
+            site: name.site.clone(),
+            id: event.id,
+            host: process.host.clone(),
+            pid: process.pid,
+            tid: trace.thread(event.thread).tid,
+            rank: process.rank,
+            at_ns: event.start_ns.saturating_sub(trace_start_ns),
+            start_ns: event.start_ns,
+            duration_ns: event.duration_ns(),
+            unfinished: event.unfinished,
+            within: None,
+            self_ns: None,
+            busy_ns: None,
+            waiting_ns: details.submitted_ns.map(|ns| event.start_ns.saturating_sub(ns)),
+            args: JsonFields::new(),
+            children: Vec::new(),
+        };
+        if event.parent != 0 {
+            call.within = Some(trace.name(event.parent_name).text.clone());
+        }
+        if details.polls > 0 || matches!(event.kind, Kind::Range | Kind::Api) {
+            call.self_ns = Some(event.self_ns);
+        }
+        if details.polls > 0 {
+            call.busy_ns = Some(details.busy_ns);
+            call.waiting_ns = Some(event.duration_ns().saturating_sub(details.busy_ns));
+        }
+        for (key, value) in &details.args {
+            call.args.insert(trace.name(*key).text.clone(), json_value(value));
+        }
+        call
+    }
+}
+
+/// NaN and the infinities become text.
+fn json_value(value: &Value) -> serde_json::Value {
+    match *value {
+        Value::Int(number) => number.into(),
+        Value::Uint(number) => number.into(),
+        Value::Float(number) if number.is_finite() => number.into(),
+        Value::Bool(truth) => truth.into(),
+        Value::Float(_) | Value::Text(_) => value.to_string().into(),
+    }
+}
+
+fn serialize_site<S: Serializer>(site: &Option<Site>, serializer: S) -> Result<S::Ok, S::Error> {
+    site_fields(site.as_ref()).serialize(serializer)
+}

@@ -1,0 +1,129 @@
+//! The first reading: the longest calls of a name.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use anyhow::{Result, ensure};
+use rangemark_format::filter::glob;
+use rangemark_trace::chunks::Input;
+use rangemark_trace::text::units;
+use rangemark_trace::{Event, Kind, Name, Sink, Trace};
+use serde::Serialize;
+
+use super::call::SlowCall;
+use super::children;
+use crate::json::{JsonFields, write_document};
+use crate::scope::Scope;
+
+/// The longest calls of a name, the slowest first.
+#[derive(Serialize)]
+pub struct Slowest {
+    pub(super) calls: Vec<SlowCall>,
+    lost: u64,
+    #[serde(flatten)]
+    scope: JsonFields,
+    pub(super) notes: Vec<String>,
+}
+
+impl Slowest {
+    /// Finds up to `count` calls, without their children. `pattern` is a name or, if nothing has that name, a glob.
+    pub fn find(input: Input<'_>, pattern: &str, count: usize) -> Result<Self> {
+        let Input { trace, selection, progress } = input;
+        let is_wanted = wanted_names(&trace.names, pattern);
+        let trace_start_ns = trace.start_ns();
+        let new_sink = || LongestCalls {
+            trace,
+            trace_start_ns,
+            is_wanted: &is_wanted,
+            count,
+            seen: 0,
+            calls: BTreeMap::new(),
+        };
+        let reading = trace.read_with_progress(selection, progress, new_sink)?;
+        let mut seen = 0;
+        let mut longest = BTreeMap::new();
+        for mut sink in reading.sinks {
+            seen += sink.seen;
+            longest.append(&mut sink.calls);
+        }
+        let calls: Vec<_> = longest.into_values().take(count).collect();
+        ensure!(
+            !calls.is_empty() || count == 0,
+            "no selected call is named {pattern:?}; `rangemark report` lists the names"
+        );
+
+        let scope = Scope::of(trace, selection);
+        let left_out = seen - calls.len();
+        let mut notes = scope.notes();
+        if left_out > 0 {
+            notes.push(format!(
+                "{} not shown; --top N shows more",
+                units::counted(left_out as u64, "faster call")
+            ));
+        }
+        notes.extend(reading.findings.notes);
+        Ok(Self { calls, lost: reading.findings.lost, scope: scope.fields(left_out), notes })
+    }
+
+    /// Reads the same input again, for what lies within the calls.
+    pub fn add_children(&mut self, input: Input<'_>) -> Result<()> {
+        children::add_to(&mut self.calls, input)
+    }
+
+    /// Writes one object with the calls and the notes.
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        write_document(self, out)
+    }
+}
+
+/// By name: whether the pattern asks for it. A name with no domain is not an event's.
+fn wanted_names(names: &[Name], pattern: &str) -> Vec<bool> {
+    let exact: Vec<_> = names.iter().map(|name| !name.domain.is_empty() && name.text == pattern).collect();
+    if exact.contains(&true) {
+        return exact;
+    }
+    names
+        .iter()
+        .map(|name| !name.domain.is_empty() && glob(pattern.as_bytes(), name.text.as_bytes()))
+        .collect()
+}
+
+/// The longest call comes first, and of equals the one with the lower id.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct CallOrder {
+    duration_ns: Reverse<u64>,
+    id: u64,
+}
+
+/// Keeps one core's `count` longest calls.
+struct LongestCalls<'a> {
+    trace: &'a Trace,
+    trace_start_ns: u64,
+    is_wanted: &'a [bool],
+    count: usize,
+    /// How many calls of the wanted names there have been.
+    seen: usize,
+    calls: BTreeMap<CallOrder, SlowCall>,
+}
+
+impl Sink for LongestCalls<'_> {
+    fn event(&mut self, event: &Event<'_>) {
+        if !self.is_wanted[event.name.0 as usize] {
+            return;
+        }
+        // A poll has its task's name, and is listed with it.
+        if matches!(event.kind, Kind::Mark | Kind::Counter) || event.details.task.is_some() {
+            return;
+        }
+        self.seen += 1;
+        let order = CallOrder { duration_ns: Reverse(event.duration_ns()), id: event.id };
+        if self.calls.len() < self.count || self.calls.last_key_value().is_some_and(|(last, _)| order < *last)
+        {
+            self.calls.insert(order, SlowCall::new(event, self.trace, self.trace_start_ns));
+            if self.calls.len() > self.count {
+                self.calls.pop_last();
+            }
+        }
+    }
+}

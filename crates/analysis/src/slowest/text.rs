@@ -1,0 +1,104 @@
+//! The slowest calls as text: a paragraph for each.
+
+use std::io::{self, Write};
+
+use rangemark_trace::stats::{NameAndSite, ambiguous_sites};
+use rangemark_trace::text::{self, Highlight, Style, printable, shorten, units};
+use rangemark_trace::{Kind, Site};
+
+use super::call::{ChildCalls, SlowCall};
+use super::search::Slowest;
+
+const MAX_CHILDREN_SHOWN: usize = 8;
+/// Lines are not shortened below this, however narrow the terminal.
+const MIN_WIDTH: usize = 80;
+
+impl Slowest {
+    /// Writes a paragraph for each call, and one for the notes.
+    pub fn write_text(&self, style: Style, out: &mut dyn Write) -> io::Result<()> {
+        let fitted = |line: &str| shorten(&printable(line), style.width.max(MIN_WIDTH));
+        let mut gap = "";
+        for call in &self.calls {
+            writeln!(out, "{gap}{}", style.paint(Highlight::Bold, &fitted(&heading(call))))?;
+            for line in detail_lines(call) {
+                writeln!(out, "{}", fitted(&line))?;
+            }
+            gap = "\n";
+        }
+        if !self.notes.is_empty() {
+            write!(out, "{gap}{}", text::notes(&self.notes, style))?;
+        }
+        Ok(())
+    }
+}
+
+fn time(ns: u64) -> String {
+    units::duration(ns as f64)
+}
+
+fn heading(call: &SlowCall) -> String {
+    let mut line = format!("{}: {}", call.name, time(call.duration_ns));
+    if call.unfinished {
+        line += " and unfinished";
+    }
+    for (word, ns) in [("self", call.self_ns), ("busy", call.busy_ns), ("waiting", call.waiting_ns)] {
+        if let Some(ns) = ns {
+            line += &format!(", {word} {}", time(ns));
+        }
+    }
+    line
+}
+
+fn detail_lines(call: &SlowCall) -> Vec<String> {
+    let mut lines = vec![when_and_where(call)];
+    if let Some(site) = &call.site {
+        lines.push(format!("  in {site}"));
+    }
+    for (key, value) in &call.args {
+        lines.push(format!("  {key} = {value}"));
+    }
+    let names: Vec<_> = call
+        .children
+        .iter()
+        .map(|child| NameAndSite { name: &child.name, site: child.site.as_ref() })
+        .collect();
+    for (child, site) in call.children.iter().zip(ambiguous_sites(&names)).take(MAX_CHILDREN_SHOWN) {
+        lines.push(child_line(child, site));
+    }
+    let unlisted = call.children.len().saturating_sub(MAX_CHILDREN_SHOWN);
+    if unlisted > 0 {
+        lines.push(format!("  {:9}  and {}", "", units::counted(unlisted as u64, "other name")));
+    }
+    lines
+}
+
+fn when_and_where(call: &SlowCall) -> String {
+    let mut line = format!("  at {:.6}s, ", call.at_ns as f64 / 1e9);
+    if let Some(rank) = call.rank {
+        line += &format!("rank {rank}, ");
+    }
+    line += &format!("thread {} of process {} on {}", call.tid, call.pid, call.host);
+    if let Some(name) = &call.within {
+        line += &format!(", within {name}");
+    }
+    line
+}
+
+fn child_line(child: &ChildCalls, site: Option<&Site>) -> String {
+    let total = if child.kind == Kind::Mark.as_str() { "mark".into() } else { time(child.total_ns) };
+    let mut line = format!("  {total:>9}  {}", child.name);
+    if let Some(site) = site {
+        line += &format!(" in {site}");
+    }
+    let mut facts = Vec::new();
+    if child.calls > 1 {
+        facts.push(units::counted(child.calls, "call"));
+    }
+    if let Some(ns) = child.busy_ns {
+        facts.push(format!("busy {}", time(ns)));
+    }
+    if !facts.is_empty() {
+        line += &format!(" ({})", facts.join(", "));
+    }
+    line
+}

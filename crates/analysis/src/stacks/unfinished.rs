@@ -1,0 +1,82 @@
+//! Reading the events that have begun and not ended.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rangemark_trace::chunks::Input;
+use rangemark_trace::{Event, Findings, Kind, Sink, Site, ThreadId, Trace};
+
+pub(super) struct UnfinishedEvent {
+    pub name: String,
+    pub domain: String,
+    pub site: Option<Site>,
+    /// Whether it is on its thread's stack, as ranges and API calls are and tasks are not.
+    pub is_range: bool,
+    pub thread: ThreadId,
+    depth: u32,
+    pub start_ns: u64,
+    pub id: u64,
+    /// For a poll, the id of its task.
+    pub task: Option<u64>,
+    pub last_poll_ns: Option<u64>,
+    pub args: BTreeMap<String, String>,
+}
+
+/// For each process its unfinished events, thread by thread and oldest first.
+pub(super) fn read(input: Input<'_>) -> Result<(Vec<Vec<UnfinishedEvent>>, Findings)> {
+    let Input { trace, selection, progress } = input;
+    let reading =
+        trace.read_with_progress(selection, progress, || UnfinishedSink { trace, events: Vec::new() })?;
+    let mut by_process: Vec<Vec<_>> = trace.processes.iter().map(|_| Vec::new()).collect();
+    for event in reading.sinks.into_iter().flat_map(|sink| sink.events) {
+        by_process[trace.thread(event.thread).process].push(event);
+    }
+    for events in &mut by_process {
+        events.sort_by_key(|event| (event.thread, event.start_ns, event.depth));
+    }
+    Ok((by_process, reading.findings))
+}
+
+struct UnfinishedSink<'a> {
+    trace: &'a Trace,
+    events: Vec<UnfinishedEvent>,
+}
+
+impl UnfinishedSink<'_> {
+    fn add(&mut self, event: &Event<'_>) {
+        let details = event.details;
+        let known = self.trace.name(event.name);
+        // Where the name travels in the details, the event's own name is its domain, or an empty one at its site.
+        let (name, domain) = match details.name.as_deref() {
+            Some(text) if known.domain.is_empty() => (text, &known.text),
+            Some(text) => (text, &known.domain),
+            None => (known.text.as_str(), &known.domain),
+        };
+        let mut args = BTreeMap::new();
+        for (key, value) in &details.args {
+            args.insert(self.trace.name(*key).text.clone(), value.to_string());
+        }
+        self.events.push(UnfinishedEvent {
+            name: name.into(),
+            domain: domain.clone(),
+            site: known.site.clone(),
+            is_range: matches!(event.kind, Kind::Range | Kind::Api),
+            thread: event.thread,
+            depth: event.depth,
+            start_ns: event.start_ns,
+            id: event.id,
+            task: details.task,
+            last_poll_ns: details.last_poll_ns,
+            args,
+        });
+    }
+}
+
+impl Sink for UnfinishedSink<'_> {
+    #[inline]
+    fn event(&mut self, event: &Event<'_>) {
+        if event.unfinished {
+            self.add(event);
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! A trace, and the part of it that the user asked for.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rangemark_analysis::report::{Report, ReportOptions};
+use rangemark_trace::chunks::Input;
+use rangemark_trace::stats::Statistics;
+use rangemark_trace::{Selection, Source, Trace};
+
+use super::progress::with_progress;
+
+pub struct Opened {
+    pub trace: Trace,
+    pub selection: Selection,
+    /// The folders and files that it was opened from.
+    paths: Vec<PathBuf>,
+}
+
+impl Opened {
+    /// With every event selected.
+    pub fn whole(trace: Trace, paths: Vec<PathBuf>) -> Self {
+        Self { trace, selection: Selection::default(), paths }
+    }
+
+    /// Runs an analysis or an exporter on the selected events, under a progress bar.
+    pub fn read<T>(&self, read: impl FnOnce(Input<'_>) -> T) -> T {
+        let Self { trace, selection, .. } = self;
+        with_progress(trace, |progress| read(Input { trace, selection, progress }))
+    }
+
+    // TRANSITION: `read`.
+    pub fn export<T>(&self, write: impl FnOnce(Input<'_>) -> T) -> T {
+        self.read(write)
+    }
+
+    // TRANSITION: inline it in its one caller.
+    pub fn report(&self, options: &ReportOptions) -> Result<Statistics> {
+        Ok(self.read(|input| Report::read(input, options))?.statistics)
+    }
+
+    /// The name of the first folder or file.
+    pub fn title(&self) -> String {
+        let first = self.paths[0].canonicalize().unwrap_or_default();
+        first.file_name().unwrap_or("trace".as_ref()).to_string_lossy().into_owned()
+    }
+}
+
+/// The names of calls and copies stay as they are.
+pub fn shorten_kernel_names(trace: &mut Trace) {
+    for name in &mut trace.names {
+        let may_be_kernel = matches!(name.source, Source::Hip | Source::LevelZero)
+            && !name.domain.is_empty()
+            && !name.text.starts_with("zeCommandList");
+        if may_be_kernel {
+            name.text = rangemark_export::rocprof::bare_kernel_name(&name.text).into();
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What the user asks of a recording, on the command line and in the environment.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use rangemark_format::limits;
+use rangemark_recorder::{Level, Settings, settings};
+
+use crate::messages::say;
+
+/// What to record, and where.
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct LaunchOptions {
+    /// The trace folder; may hold %pid%, %rank%, %host%, %job%, %program% and %time% [default: a new one
+    /// under rangemark-out]
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// Add to a folder that holds an earlier run
+    #[arg(long)]
+    pub append: bool,
+    /// Also record Level Zero calls, kernels and copies
+    #[arg(long)]
+    pub level_zero: bool,
+    /// Also record HIP and HSA calls, kernels and copies; needs ROCm 7 (not run on hardware)
+    #[arg(long)]
+    pub hip: bool,
+    /// Start paused, until the program or `rangemark resume` resumes
+    #[arg(long)]
+    pub paused: bool,
+    /// Record only what these globs match by name, domain or module; a leading - excludes
+    #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = parse_filter)]
+    pub filter: Option<String>,
+    /// Keep only each process's newest events that fit this size, such as 100M
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub keep_last: Option<u64>,
+    /// Stop recording a process at this size, and count the rest as lost [default: 8G]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub max_size: Option<u64>,
+    /// No other rank writes to the folder, so there is none to wait for.
+    #[arg(skip)]
+    pub is_private: bool,
+    /// Variables for the program, unless they are set.
+    #[arg(skip)]
+    pub default_variables: Vec<(&'static str, &'static str)>,
+}
+
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    settings::size(text.as_bytes()).ok_or("expected a size such as 500M or 2G")
+}
+
+fn parse_filter(text: &str) -> Result<String, String> {
+    if text.len() >= limits::PATH_BYTES {
+        return Err(format!("a filter must be under {} bytes", limits::PATH_BYTES));
+    }
+    Ok(text.into())
+}
+
+/// What this process's environment asks for, less any wrong value.
+pub fn inherited_settings() -> Settings<'static> {
+    Settings::DEFAULT.overlaid(rangemark_recorder::env, drop)
+}
+
+/// How much `RANGEMARK_LOG` wants said.
+pub fn log_level() -> Level {
+    inherited_settings().log
+}
+
+/// Says something that `RANGEMARK_LOG=quiet` silences.
+pub(super) fn warn(message: impl Display) {
+    if log_level() > Level::Quiet {
+        say(message);
+    }
+}
