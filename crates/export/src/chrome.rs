@@ -1,39 +1,52 @@
 //! Chrome's trace event JSON.
+//!
+//! | event | phase |
+//! | --- | --- |
+//! | range, call, device work | `X`, a complete slice; device work is bound to its call by a flow |
+//! | task, frame | `b` and `e`, an async pair |
+//! | mark | `i` |
+//! | counter | `C` |
+//!
+//! Every record starts with a comma, so that the sinks' chunks can be joined in any order. The names of the
+//! processes come first, and the very first comma is dropped.
 
-use std::io;
+use std::io::{self, Write};
 
 use rangemark_trace::chunks::{Chunks, Input};
 use rangemark_trace::timeline::{FIRST_SPARE_ID, Layout, Options, Timeline};
-use rangemark_trace::{Event, Findings, Kind, Sink, ThreadId, Value};
+use rangemark_trace::{Event, Findings, Kind, Name, Sink, ThreadId};
 
-use crate::json::{Append, piece};
-use crate::{Out, pipeline};
+use crate::json::{Append, render};
+use crate::pipeline;
 
 /// Viewers read times as doubles of microseconds, which keep nanoseconds up to about here (26 days).
-const EXACT_NS: u64 = 1 << 51;
+const MAX_EXACT_NS: u64 = 1 << 51;
 const DAY_NS: u64 = 86_400_000_000_000;
+/// Above the ids of real threads, and of those that the timeline makes up.
+const FIRST_LANE_TID: u64 = 2 * FIRST_SPARE_ID as u64;
 
-/// Writes the events.
-pub fn write(input: Input<'_>, options: Options, out: Out<'_>) -> io::Result<Findings> {
-    let (trace, timeline) = (input.trace, &Timeline::new(input.trace, options));
+/// Writes one JSON object, whose times count from its `otherData.origin_ns`.
+pub fn write(input: Input<'_>, options: Options, out: &mut dyn Write) -> io::Result<Findings> {
+    let trace = input.trace;
+    let timeline = &Timeline::new(trace, options);
     // Device work and self-timed ranges may lie before the trace's start.
-    let origin_ns = if trace.end_ns() < EXACT_NS { 0 } else { trace.start_ns().saturating_sub(DAY_NS) };
-    let names = trace.names.iter().map(|name| {
-        piece(|out| out.raw(",\n{\"name\":").string(&name.text).raw(",\"cat\":").string(&name.domain))
-    });
-    let names = &names.collect::<Vec<_>>();
-    write!(
-        out,
-        "{{\"displayTimeUnit\":\"ns\",\"otherData\":{{\"origin_ns\":{origin_ns}}},\"traceEvents\":["
-    )?;
-    out.write_all(titles(timeline).get(1..).unwrap_or_default())?;
+    let origin_ns = if trace.end_ns() < MAX_EXACT_NS { 0 } else { trace.start_ns().saturating_sub(DAY_NS) };
+    let record_starts = &trace.names.iter().map(record_start).collect::<Vec<_>>();
+
+    write!(out, r#"{{"displayTimeUnit":"ns","otherData":{{"origin_ns":{origin_ns}}},"traceEvents":["#)?;
+    let titles = titles(timeline);
+    out.write_all(titles.strip_prefix(b",").unwrap_or_default())?;
     let findings = pipeline::run(
         |submit| {
-            let new = || {
-                let (out, layout) = (Chunks::new(submit), Layout::default());
-                Writer { timeline, names, origin_ns, out, layout, last: (0, 0, 0), last_at: 0 }
+            let new_sink = || ChromeSink {
+                timeline,
+                record_starts,
+                origin_ns,
+                out: Chunks::new(submit),
+                layout: Layout::default(),
+                previous: PreviousEvent::default(),
             };
-            input.read(new, |writer| writer.out.finish())
+            input.read(new_sink, |sink| sink.out.finish())
         },
         Ok,
         |bytes| out.write_all(&bytes),
@@ -42,60 +55,94 @@ pub fn write(input: Input<'_>, options: Options, out: Out<'_>) -> io::Result<Fin
     Ok(findings)
 }
 
+fn record_start(name: &Name) -> String {
+    render(|out| out.raw(",\n{\"name\":").json(&name.text).raw(r#","cat":"#).json(&name.domain))
+}
+
+/// A thread as the viewer knows it. Either id may be made up.
+#[derive(Clone, Copy)]
+struct ViewerThread {
+    pid: u32,
+    tid: u64,
+}
+
+impl ViewerThread {
+    #[inline]
+    fn of(timeline: &Timeline<'_>, thread: ThreadId) -> Self {
+        Self { pid: timeline.pids[timeline.trace.thread(thread).process], tid: timeline.tid(thread).into() }
+    }
+}
+
+/// The metadata records that name the processes and threads.
 fn titles(timeline: &Timeline<'_>) -> Vec<u8> {
     let mut out = Vec::new();
     for (index, &pid) in timeline.pids.iter().enumerate() {
-        title(&mut out, "process_name", (pid, pid.into()), &timeline.process_title(index));
-    }
-    for (thread, id) in timeline.trace.threads.iter().zip((0..).map(ThreadId)) {
         title(
             &mut out,
-            "thread_name",
-            (timeline.pids[thread.process], timeline.tid(id).into()),
-            &thread.name,
+            "process_name",
+            ViewerThread { pid, tid: pid.into() },
+            &timeline.process_title(index),
         );
+    }
+    for (index, thread) in timeline.trace.threads.iter().enumerate() {
+        title(&mut out, "thread_name", ViewerThread::of(timeline, ThreadId(index as u32)), &thread.name);
     }
     out
 }
 
-fn title(out: &mut Vec<u8>, what: &str, (pid, tid): (u32, u64), text: &str) {
-    out.raw(",\n{\"ph\":\"M\",\"name\":")
-        .string(what)
-        .raw(",\"pid\":")
-        .number(pid)
-        .raw(",\"tid\":")
-        .number(tid);
-    out.raw(",\"args\":{\"name\":").string(text).raw("}}");
+fn title(out: &mut Vec<u8>, what: &str, thread: ViewerThread, text: &str) {
+    out.raw(",\n").raw(r#"{"ph":"M","name":"#).json(what);
+    out.raw(r#","pid":"#).number(thread.pid).raw(r#","tid":"#).number(thread.tid);
+    out.raw(r#","args":{"name":"#).json(text).raw("}}");
 }
 
-fn microseconds(out: &mut Vec<u8>, ns: u64) -> &mut Vec<u8> {
+fn microseconds(out: &mut Vec<u8>, ns: u64) {
     let digit = |unit: u64| b'0' + (ns / unit % 10) as u8;
     out.number(ns / 1000).extend([b'.', digit(100), digit(10), digit(1)]);
-    out
 }
 
-struct Writer<'a> {
+#[derive(Default)]
+struct PreviousEvent {
+    parent: u64,
+    start_ns: u64,
+    end_ns: u64,
+    /// Where in the buffer its record starts.
+    offset: usize,
+}
+
+impl PreviousEvent {
+    fn is_child_with_times_of(&self, event: &Event<'_>) -> bool {
+        event.stacked
+            && self.parent == event.id
+            && self.start_ns == event.start_ns
+            && self.end_ns == event.end_ns
+    }
+}
+
+struct ChromeSink<'a> {
     timeline: &'a Timeline<'a>,
-    names: &'a [String],
+    /// By name, what its records start with.
+    record_starts: &'a [String],
     origin_ns: u64,
     out: Chunks<'a>,
     layout: Layout,
-    /// The parent and times of the last event, and where in the buffer it starts.
-    last: (u64, u64, u64),
-    last_at: usize,
+    previous: PreviousEvent,
 }
 
-impl Writer<'_> {
-    fn open(&mut self, event: &Event<'_>, phase: &str, (pid, tid): (u32, u64), ns: u64) -> &mut Vec<u8> {
-        let out = self.out.bytes.raw(&self.names[event.name.0 as usize]).raw(",\"ph\":\"").raw(phase);
-        out.raw("\",\"pid\":").number(pid).raw(",\"tid\":").number(tid).raw(",\"ts\":");
-        microseconds(out, ns.saturating_sub(self.origin_ns))
+impl ChromeSink<'_> {
+    /// Appends the members that every record has, and leaves its object open.
+    fn open(&mut self, event: &Event<'_>, phase: &str, thread: ViewerThread, ns: u64) -> &mut Vec<u8> {
+        let out = self.out.bytes.raw(&self.record_starts[event.name.0 as usize]);
+        out.raw(r#","ph":""#).raw(phase);
+        out.raw(r#"","pid":"#).number(thread.pid).raw(r#","tid":"#).number(thread.tid);
+        microseconds(out.raw(r#","ts":"#), ns.saturating_sub(self.origin_ns));
+        out
     }
 
     fn close_with_args(&mut self, event: &Event<'_>) {
         let out = &mut self.out.bytes;
         if event.unfinished || !event.is_bare() {
-            out.raw(",\"args\":{").members(self.timeline.trace, &event.details.args);
+            out.raw(r#","args":{"#).members(self.timeline.trace, &event.details.args);
             for (key, value) in self.timeline.facts(event) {
                 out.member(key, &value);
             }
@@ -104,77 +151,74 @@ impl Writer<'_> {
         out.raw("}");
     }
 
+    fn mark(&mut self, event: &Event<'_>, thread: ViewerThread) {
+        self.open(event, "i", thread, event.start_ns).raw(r#","s":"t""#);
+        self.close_with_args(event);
+    }
+
+    /// A value that cannot be plotted is left out.
+    fn counter(&mut self, event: &Event<'_>, thread: ViewerThread) {
+        let Some(value) = &event.details.value else { return };
+        if value.as_f64().is_some_and(f64::is_finite) {
+            let out = self.open(event, "C", thread, event.start_ns);
+            out.raw(r#","args":{"#).member("value", value).raw("}}");
+        }
+    }
+
+    fn async_pair(&mut self, event: &Event<'_>, thread: ViewerThread) {
+        let out = self.open(event, "b", thread, event.start_ns);
+        out.raw(r#","id2":{"local":""#).number(event.id).raw(r#""}"#);
+        self.close_with_args(event);
+        let out = self.open(event, "e", thread, event.end_ns);
+        out.raw(r#","id2":{"local":""#).number(event.id).raw(r#""}}"#);
+    }
+
     /// A viewer drops a slice that overlaps another on its thread, so each lane is a made-up thread.
-    fn slice(&mut self, event: &Event<'_>, (pid, mut tid): (u32, u64)) {
+    fn slice(&mut self, event: &Event<'_>, mut thread: ViewerThread) {
         if !event.stacked {
             let place = self.layout.place(self.timeline, event);
-            tid = 2 * u64::from(FIRST_SPARE_ID) + place.lane;
+            thread.tid = FIRST_LANE_TID + place.lane;
             if place.is_new {
-                title(
-                    &mut self.out.bytes,
-                    "thread_name",
-                    (pid, tid),
-                    &self.timeline.track_title(place.track),
-                );
+                title(&mut self.out.bytes, "thread_name", thread, &self.timeline.track_title(place.track));
             }
         }
-        let out = microseconds(
-            self.open(event, "X", (pid, tid), event.start_ns).raw(",\"dur\":"),
-            event.duration_ns(),
-        );
+        let out = self.open(event, "X", thread, event.start_ns);
+        microseconds(out.raw(r#","dur":"#), event.duration_ns());
         if !event.details.launched.is_empty() {
-            out.raw(",\"flow_out\":true,\"bind_id\":").number(event.id);
+            out.raw(r#","flow_out":true,"bind_id":"#).number(event.id);
         } else if event.kind.is_device() && event.parent != 0 {
-            out.raw(",\"flow_in\":true,\"bind_id\":").number(event.parent);
+            out.raw(r#","flow_in":true,"bind_id":"#).number(event.parent);
         }
         self.close_with_args(event);
     }
 }
 
-impl Sink for Writer<'_> {
+impl Sink for ChromeSink<'_> {
     /// Only for `stacked` to be exact.
     const NESTED: bool = true;
 
+    /// Of two slices with equal times, a viewer takes the first in the file for the outer one. Events come as
+    /// they end, children first, so such a parent's record is moved in front of its child's.
     fn event(&mut self, event: &Event<'_>) {
-        let is_tied = event.stacked && self.last == (event.id, event.start_ns, event.end_ns);
-        if !is_tied {
+        let goes_before_previous = self.previous.is_child_with_times_of(event);
+        if !goes_before_previous {
             self.out.pass_on();
-            self.last_at = self.out.bytes.len();
         }
-        self.last = (event.parent, event.start_ns, event.end_ns);
-        let pid = self.timeline.pids[self.timeline.trace.thread(event.thread).process];
-        let (thread, at) = ((pid, self.timeline.tid(event.thread).into()), self.out.bytes.len());
+        let appended_at = self.out.bytes.len();
+        let thread = ViewerThread::of(self.timeline, event.thread);
         match event.kind {
-            Kind::Mark => {
-                self.open(event, "i", thread, event.start_ns).raw(",\"s\":\"t\"");
-                self.close_with_args(event);
-            }
-            Kind::Counter => {
-                let is_plottable = |value: &&Value| value.as_f64().is_some_and(f64::is_finite);
-                if let Some(value) = event.details.value.as_ref().filter(is_plottable) {
-                    self.open(event, "C", thread, event.start_ns)
-                        .raw(",\"args\":{")
-                        .member("value", value)
-                        .raw("}}");
-                }
-            }
-            Kind::Task | Kind::Frame => {
-                self.open(event, "b", thread, event.start_ns)
-                    .raw(",\"id2\":{\"local\":\"")
-                    .number(event.id)
-                    .raw("\"}");
-                self.close_with_args(event);
-                self.open(event, "e", thread, event.end_ns)
-                    .raw(",\"id2\":{\"local\":\"")
-                    .number(event.id)
-                    .raw("\"}}");
-            }
+            Kind::Mark => self.mark(event, thread),
+            Kind::Counter => self.counter(event, thread),
+            Kind::Task | Kind::Frame => self.async_pair(event, thread),
             _ => self.slice(event, thread),
         }
-        if is_tied {
-            // Of two slices with equal times, the first in the file is the outer one.
-            self.out.bytes[self.last_at..].rotate_left(at - self.last_at);
+        let mut offset = appended_at;
+        if goes_before_previous {
+            offset = self.previous.offset;
+            self.out.bytes[offset..].rotate_left(appended_at - offset);
         }
+        let Event { parent, start_ns, end_ns, .. } = *event;
+        self.previous = PreviousEvent { parent, start_ns, end_ns, offset };
     }
 
     fn is_done(&self) -> bool {

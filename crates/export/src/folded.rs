@@ -1,122 +1,138 @@
 //! Folded stacks, as flame graph tools read them: a path and its self time in nanoseconds on each line.
+//!
+//! Each sink adds up self times in a tree of names. The trees are merged, and then written depth first.
 
-use std::collections::HashMap;
-use std::io;
+use std::io::{self, Write};
 
 use rangemark_trace::chunks::Input;
 use rangemark_trace::text::{namesakes, printable};
-use rangemark_trace::{Event, Findings, Kind, Name, NameId, Sink, Site};
-
-use crate::Out;
+use rangemark_trace::{Event, Findings, Kind, Name, NameId, Sink};
+use rustc_hash::FxHashMap;
 
 /// The first nodes of every tree. Device time has its own root, since it passes beside the host's.
-const HOST: usize = 0;
-const DEVICE: usize = 1;
+const HOST_ROOT: usize = 0;
+const DEVICE_ROOT: usize = 1;
 const ROOTS: usize = 2;
 
 /// Writes the ranges, calls, kernels and copies.
-pub fn write(input: Input<'_>, out: Out<'_>) -> io::Result<Findings> {
+pub fn write(input: Input<'_>, out: &mut dyn Write) -> io::Result<Findings> {
     let frames = frames(&input.trace.names);
-    let mut first_with = HashMap::new();
-    // Names that are written alike share their lines.
-    let alike: Vec<_> =
-        frames.iter().zip(0..).map(|(frame, id)| *first_with.entry(frame).or_insert(NameId(id))).collect();
-    let mut all = Tree::new(0);
+    // Names that are written alike share their lines, under the first of them.
+    let mut first_with_frame = FxHashMap::default();
+    let mut canonical = Vec::with_capacity(frames.len());
+    for (index, frame) in frames.iter().enumerate() {
+        canonical.push(*first_with_frame.entry(frame).or_insert(NameId(index as u32)));
+    }
+    let mut merged = FrameTree::new();
     let findings = input.read(
-        || Tree::new(input.trace.threads.len()),
-        |tree| {
-            all.merge(tree, &alike);
+        || FoldedSink { tree: FrameTree::new(), stacks: vec![Vec::new(); input.trace.threads.len()] },
+        |sink| {
+            merged.merge(sink.tree, &canonical);
             Ok(())
         },
     )?;
-    all.write(&frames, out)?;
+    merged.write(&frames, out)?;
     Ok(findings)
 }
 
-/// By name. One that stands in several modules gets its module in front.
+/// How each name is written. One that stands in several modules gets its module in front.
 fn frames(names: &[Name]) -> Vec<String> {
-    let modules = names.iter().filter_map(|name| Some((name.text.as_str(), name.site.as_ref()?.module()?)));
-    let namesakes = namesakes(modules);
-    let frame_of = |name: &Name| match name.site.as_ref().and_then(Site::module) {
-        Some(module) if namesakes.contains(name.text.as_str()) => frame(&format!("{module}::{}", name.text)),
-        _ => frame(&name.text),
+    fn module(name: &Name) -> Option<&str> {
+        name.site.as_ref()?.module()
+    }
+    let namesakes = namesakes(names.iter().filter_map(|name| Some((name.text.as_str(), module(name)?))));
+    let frame = |name: &Name| match module(name) {
+        Some(module) if namesakes.contains(name.text.as_str()) => escape(&format!("{module}::{}", name.text)),
+        _ => escape(&name.text),
     };
-    names.iter().map(frame_of).collect()
+    names.iter().map(frame).collect()
 }
 
 /// The format has no escapes. Its readers split at `;`, skip lines that start with `#`, and take a number at
 /// the end of a name for a second count unless the space before it is a no-break one.
-fn frame(name: &str) -> String {
-    let name = printable(name).trim().replace(';', "\\x3b");
-    let name = name.strip_prefix('#').map_or(name.clone(), |rest| format!("\\x23{rest}"));
+fn escape(name: &str) -> String {
+    let mut name = printable(name).trim().replace(';', "\\x3b");
+    if name.is_empty() {
+        return "(no name)".into();
+    }
+    if name.starts_with('#') {
+        name.replace_range(..1, "\\x23");
+    }
     match name.rsplit_once(' ') {
         Some((text, last)) if last.bytes().all(|byte| b"+.0123456789".contains(&byte)) => {
             format!("{text}\u{a0}{last}")
         }
-        _ if name.is_empty() => "(no name)".into(),
         _ => name,
     }
 }
 
 #[derive(Clone, Default)]
-struct Node {
+struct FrameNode {
     parent: usize,
     name: NameId,
     self_ns: u64,
 }
 
-struct Tree {
-    nodes: Vec<Node>,
-    children: HashMap<(usize, NameId), usize>,
-    /// By thread: the id and node of each open range.
-    stacks: Vec<Vec<(u64, usize)>>,
+struct FrameTree {
+    /// A node comes after its parent.
+    nodes: Vec<FrameNode>,
+    by_parent_and_name: FxHashMap<(usize, NameId), usize>,
 }
 
-impl Tree {
-    fn new(threads: usize) -> Self {
-        Self {
-            nodes: vec![Node::default(); ROOTS],
-            children: HashMap::new(),
-            stacks: vec![Vec::new(); threads],
-        }
+impl FrameTree {
+    fn new() -> Self {
+        Self { nodes: vec![FrameNode::default(); ROOTS], by_parent_and_name: FxHashMap::default() }
     }
 
+    /// Adds the child if it is new.
     fn child(&mut self, parent: usize, name: NameId) -> usize {
-        *self.children.entry((parent, name)).or_insert_with(|| {
-            self.nodes.push(Node { parent, name, self_ns: 0 });
+        *self.by_parent_and_name.entry((parent, name)).or_insert_with(|| {
+            self.nodes.push(FrameNode { parent, name, self_ns: 0 });
             self.nodes.len() - 1
         })
     }
 
-    /// Adds another core's nodes, each under the name that `alike` has for its own.
-    fn merge(&mut self, other: Self, alike: &[NameId]) {
-        drop(other.children);
-        let mut ours = vec![HOST, DEVICE];
+    /// The node of an event that is not on its thread's stack.
+    fn descend(&mut self, root: usize, event: &Event<'_>) -> usize {
+        let mut parent = root;
+        for &ancestor in &event.details.ancestors {
+            parent = self.child(parent, ancestor);
+        }
+        self.child(parent, event.name)
+    }
+
+    fn add_time(&mut self, node: usize, self_ns: u64) {
+        self.nodes[node].self_ns = self.nodes[node].self_ns.saturating_add(self_ns);
+    }
+
+    /// Adds another tree's nodes, each under the name that `canonical` has for its own.
+    fn merge(&mut self, other: Self, canonical: &[NameId]) {
+        drop(other.by_parent_and_name);
+        let mut ours = vec![HOST_ROOT, DEVICE_ROOT];
         for theirs in &other.nodes[ROOTS..] {
-            let node = self.child(ours[theirs.parent], alike[theirs.name.0 as usize]);
-            self.nodes[node].self_ns = self.nodes[node].self_ns.saturating_add(theirs.self_ns);
+            let node = self.child(ours[theirs.parent], canonical[theirs.name.0 as usize]);
+            self.add_time(node, theirs.self_ns);
             ours.push(node);
         }
     }
 
     /// Depth first, and siblings by name. Only one line is held, since all of them may be far larger than the tree.
-    fn write(&self, frames: &[String], out: Out<'_>) -> io::Result<()> {
+    fn write(&self, frames: &[String], out: &mut dyn Write) -> io::Result<()> {
+        let parent_of = |node: usize| self.nodes[node].parent;
+        let frame_of = |node: usize| &frames[self.nodes[node].name.0 as usize];
         let mut sorted: Vec<_> = (ROOTS..self.nodes.len()).collect();
-        sorted.sort_unstable_by_key(|&node| {
-            (self.nodes[node].parent, &frames[self.nodes[node].name.0 as usize])
-        });
+        sorted.sort_unstable_by_key(|&node| (parent_of(node), frame_of(node)));
         let mut children = vec![&[][..]; self.nodes.len()];
-        for siblings in sorted.chunk_by(|&a, &b| self.nodes[a].parent == self.nodes[b].parent) {
-            children[self.nodes[siblings[0]].parent] = siblings;
+        for siblings in sorted.chunk_by(|&a, &b| parent_of(a) == parent_of(b)) {
+            children[parent_of(siblings[0])] = siblings;
         }
-        for (root, prefix) in [(DEVICE, "[device];"), (HOST, "")] {
+        for (root, prefix) in [(DEVICE_ROOT, "[device];"), (HOST_ROOT, "")] {
             let mut path = String::from(prefix);
-            // Each node with the length of the path above it.
             let mut pending: Vec<_> = children[root].iter().rev().map(|&node| (node, path.len())).collect();
-            while let Some((node, above)) = pending.pop() {
-                let Node { name, self_ns, .. } = self.nodes[node];
-                path.truncate(above);
-                path += &frames[name.0 as usize];
+            while let Some((node, parent_path_len)) = pending.pop() {
+                path.truncate(parent_path_len);
+                path += frame_of(node);
+                let self_ns = self.nodes[node].self_ns;
                 if self_ns > 0 {
                     writeln!(out, "{path} {self_ns}")?;
                 }
@@ -128,35 +144,44 @@ impl Tree {
     }
 }
 
-impl Sink for Tree {
+#[derive(Clone, Copy)]
+struct OpenFrame {
+    event_id: u64,
+    node: usize,
+}
+
+const OUTSIDE_ANY_RANGE: OpenFrame = OpenFrame { event_id: 0, node: HOST_ROOT };
+
+struct FoldedSink {
+    tree: FrameTree,
+    /// By thread, the ranges that are open.
+    stacks: Vec<Vec<OpenFrame>>,
+}
+
+impl Sink for FoldedSink {
     const NESTED: bool = true;
 
     fn begin(&mut self, range: &Event<'_>) {
-        let thread = range.thread.0 as usize;
-        let (id, mut parent) = self.stacks[thread].last().copied().unwrap_or((0, HOST));
-        if range.parent != id && range.parent != 0 {
-            // Its parent is not stacked.
-            parent = self.child(parent, range.parent_name);
+        let stack = &mut self.stacks[range.thread.0 as usize];
+        let innermost = stack.last().unwrap_or(&OUTSIDE_ANY_RANGE);
+        let mut parent = innermost.node;
+        let has_unstacked_parent = range.parent != innermost.event_id && range.parent != 0;
+        if has_unstacked_parent {
+            parent = self.tree.child(parent, range.parent_name);
         }
-        let node = self.child(parent, range.name);
-        self.stacks[thread].push((range.id, node));
+        stack.push(OpenFrame { event_id: range.id, node: self.tree.child(parent, range.name) });
     }
 
     fn event(&mut self, event: &Event<'_>) {
-        let mut under = |root| {
-            event
-                .details
-                .ancestors
-                .iter()
-                .chain([&event.name])
-                .fold(root, |parent, &name| self.child(parent, name))
+        let node = if event.stacked {
+            self.stacks[event.thread.0 as usize].pop().unwrap_or(OUTSIDE_ANY_RANGE).node
+        } else {
+            match event.kind {
+                Kind::Range | Kind::Api => self.tree.descend(HOST_ROOT, event),
+                Kind::Kernel | Kind::Copy => self.tree.descend(DEVICE_ROOT, event),
+                _ => return,
+            }
         };
-        let node = match event.kind {
-            _ if event.stacked => self.stacks[event.thread.0 as usize].pop().map_or(HOST, |open| open.1),
-            Kind::Range | Kind::Api => under(HOST),
-            Kind::Kernel | Kind::Copy => under(DEVICE),
-            _ => return,
-        };
-        self.nodes[node].self_ns = self.nodes[node].self_ns.saturating_add(event.self_ns);
+        self.tree.add_time(node, event.self_ns);
     }
 }

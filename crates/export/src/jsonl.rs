@@ -1,85 +1,114 @@
 //! The event table as one JSON object a line. What does not apply is left out.
 
-use std::io;
+use std::io::{self, Write};
 
 use rangemark_trace::chunks::Input;
 use rangemark_trace::{Findings, Name, Thread, Trace};
 
-use crate::json::{Append, piece};
-use crate::table::{self, Batch, Extra};
-use crate::{Out, pipeline};
+use crate::json::{Append, render};
+use crate::pipeline;
+use crate::table::{self, EventBatch, ExtraColumns};
 
 const BATCH_BYTES: usize = 2 << 20;
+const MIN_BATCH_ROWS: usize = 16;
+/// About what a line takes beside its name.
+const LINE_BYTES: usize = 256;
 
-/// Writes the events.
-pub fn write(input: Input<'_>, out: Out<'_>) -> io::Result<Findings> {
+/// Writes a line for each event, in no set order.
+pub fn write(input: Input<'_>, out: &mut dyn Write) -> io::Result<Findings> {
     let trace = input.trace;
-    let names: Vec<_> = trace.names.iter().map(name_columns).collect();
-    let threads: Vec<_> = trace.threads.iter().map(|thread| thread_columns(trace, thread)).collect();
-    let longest_line = names.iter().map(String::len).max().unwrap_or(0) + 256;
-    let encode = |batch: Batch| {
-        let mut lines = Vec::with_capacity(batch.rows.len() * 256);
+    let encoder = LineEncoder {
+        trace,
+        names: trace.names.iter().map(name_columns).collect(),
+        threads: trace.threads.iter().map(|thread| thread_columns(trace, thread)).collect(),
+    };
+    let longest_name = encoder.names.iter().map(String::len).max().unwrap_or(0);
+    let max_rows = (BATCH_BYTES / (longest_name + LINE_BYTES)).max(MIN_BATCH_ROWS);
+    pipeline::run(
+        |submit| table::read(input, max_rows, submit),
+        |batch| Ok(encoder.encode(&batch)),
+        |lines| out.write_all(&lines),
+    )
+}
+
+struct LineEncoder<'a> {
+    trace: &'a Trace,
+    /// The columns that follow from each name and from each thread, as JSON.
+    names: Vec<String>,
+    threads: Vec<String>,
+}
+
+impl LineEncoder<'_> {
+    fn encode(&self, batch: &EventBatch) -> Vec<u8> {
+        let mut out = Vec::with_capacity(batch.rows.len() * LINE_BYTES);
         for row in &batch.rows {
-            lines.raw("{\"kind\":\"").raw(row.kind.as_str());
-            lines.raw(&names[row.name.0 as usize]).raw(&threads[row.thread.0 as usize]);
-            lines.raw(",\"start_ns\":").number(row.start_ns).raw(",\"end_ns\":").number(row.end_ns);
-            lines.raw(",\"id\":").number(row.id);
+            out.raw(r#"{"kind":""#).raw(row.kind.as_str()).raw("\"");
+            out.raw(&self.names[row.name.0 as usize]);
+            out.raw(&self.threads[row.thread.0 as usize]);
+            out.raw(r#","start_ns":"#).number(row.start_ns);
+            out.raw(r#","end_ns":"#).number(row.end_ns);
+            out.raw(r#","id":"#).number(row.id);
             if row.parent != 0 {
-                lines.raw(",\"parent\":").number(row.parent);
+                out.raw(r#","parent":"#).number(row.parent);
             }
             if row.unfinished {
-                lines.raw(",\"unfinished\":true");
+                out.raw(r#","unfinished":true"#);
             }
             if let Some(extra) = batch.extra(row) {
-                extra_columns(&mut lines, trace, extra);
+                self.extra_columns(&mut out, extra);
             }
-            lines.raw("}\n");
+            out.raw("}\n");
         }
-        Ok(lines)
-    };
-    let rows = (BATCH_BYTES / longest_line).max(16);
-    pipeline::run(|submit| table::read(input, rows, submit), encode, |lines| out.write_all(&lines))
+        out
+    }
+
+    fn extra_columns(&self, out: &mut Vec<u8>, extra: &ExtraColumns) {
+        if let Some(task) = extra.task {
+            out.raw(r#","task":"#).number(task);
+        }
+        if let Some(value) = &extra.value {
+            out.member("value", value);
+        }
+        if let Some(args) = &extra.args {
+            out.raw(r#","args":"#).raw(args);
+        }
+        if let Some(device) = extra.device {
+            out.raw(r#","device":"#).json(&self.trace.name(device).text);
+        }
+        if let Some(queue) = extra.queue {
+            out.raw(r#","queue":"#).json(&self.trace.name(queue).text);
+        }
+    }
 }
 
 fn name_columns(name: &Name) -> String {
-    piece(|out| {
-        out.raw("\",\"source\":").string(name.source.as_str());
-        out.raw(",\"name\":").string(&name.text).raw(",\"domain\":").string(&name.domain);
+    render(|out| {
+        out.raw(r#","source":"#).json(name.source.as_str());
+        out.raw(r#","name":"#).json(&name.text);
+        out.raw(r#","domain":"#).json(&name.domain);
         let Some(site) = &name.site else { return out };
-        for (key, text) in [(",\"module\":", site.module()), (",\"file\":", site.file())] {
-            if let Some(text) = text {
-                out.raw(key).string(text);
-            }
+        if let Some(module) = site.module() {
+            out.raw(r#","module":"#).json(module);
         }
-        match site.line() {
-            Some(line) => out.raw(",\"line\":").number(line),
-            None => out,
+        if let Some(file) = site.file() {
+            out.raw(r#","file":"#).json(file);
         }
+        if let Some(line) = site.line() {
+            out.raw(r#","line":"#).number(line);
+        }
+        out
     })
 }
 
 fn thread_columns(trace: &Trace, thread: &Thread) -> String {
     let process = &trace.processes[thread.process];
-    piece(|out| {
-        out.raw(",\"host\":").string(&process.host);
-        out.raw(",\"pid\":").number(process.pid).raw(",\"tid\":").number(thread.tid);
-        process.rank.into_iter().fold(out, |out, rank| out.raw(",\"rank\":").number(rank))
-    })
-}
-
-fn extra_columns(out: &mut Vec<u8>, trace: &Trace, extra: &Extra) {
-    if let Some(task) = extra.task {
-        out.raw(",\"task\":").number(task);
-    }
-    if let Some(value) = &extra.value {
-        out.member("value", value);
-    }
-    if let Some(args) = &extra.args {
-        out.raw(",\"args\":").raw(args);
-    }
-    for (key, label) in [(",\"device\":", extra.device), (",\"queue\":", extra.queue)] {
-        if let Some(label) = label {
-            out.raw(key).string(&trace.name(label).text);
+    render(|out| {
+        out.raw(r#","host":"#).json(&process.host);
+        out.raw(r#","pid":"#).number(process.pid);
+        out.raw(r#","tid":"#).number(thread.tid);
+        if let Some(rank) = process.rank {
+            out.raw(r#","rank":"#).number(rank);
         }
-    }
+        out
+    })
 }

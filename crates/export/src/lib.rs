@@ -1,4 +1,12 @@
-//! Internal to rangemark: every format but Perfetto, out and in, and export plugins.
+//! Internal to rangemark: the exporters, export plugins, and the import of rocprofv3's output.
+//!
+//! Each exporter is a module with a `write` function, which reads the event stream through sinks of its own
+//! and returns what the user must be told. Formats with a row for each event share `table`, and timelines
+//! share [`rangemark_trace::timeline`]. `tests/snapshots` shows what each one writes.
+//!
+//! Each module uses only those before it: `json`, `pipeline`, `table`, `jsonl`, `parquet`, `plugin`, `chrome`,
+//! `perfetto`, `folded`, `otf2`, `rocprof`, `import`.
+#![deny(clippy::multiple_unsafe_ops_per_block)]
 
 pub mod chrome;
 pub mod folded;
@@ -13,13 +21,3 @@ pub mod rocprof;
 mod json;
 mod pipeline;
 mod table;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// Where a format that is one file goes.
-pub type Out<'a> = &'a mut (dyn std::io::Write + Send);
-
-/// A panic on another thread ends the export anyway, so poison means nothing here.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

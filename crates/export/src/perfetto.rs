@@ -8,14 +8,14 @@ use rangemark_trace::chunks::Input;
 use rangemark_trace::timeline::Options;
 use rangemark_trace::{Findings, perfetto};
 
-use crate::{Out, pipeline};
+use crate::pipeline;
 
 /// Smaller traces are left plain, which tools other than Perfetto itself can read.
-const COMPRESS_FROM: u64 = 2 << 20;
+const MIN_COMPRESSED_BYTES: u64 = 2 << 20;
 
-/// Writes the events.
-pub fn write(input: Input<'_>, options: Options, out: Out<'_>) -> io::Result<Findings> {
-    let is_large = input.trace.bytes() >= COMPRESS_FROM;
+/// Writes the packets that [`rangemark_trace::perfetto`] encodes.
+pub fn write(input: Input<'_>, options: Options, out: &mut dyn Write) -> io::Result<Findings> {
+    let is_large = input.trace.bytes() >= MIN_COMPRESSED_BYTES;
     pipeline::run(
         |submit| perfetto::write(input, options, submit),
         |chunk| if is_large { compress(&chunk) } else { Ok(chunk) },

@@ -1,5 +1,16 @@
 //! Encoding and writing beside the reading, so that even a trace of one thread uses several cores.
+//!
+//! ```text
+//! producer ──(job, result sender)──► workers
+//!     │                                 │ result
+//!     └───────(result receiver)───────► ▼ calling thread
+//! ```
+//!
+//! Each job has a channel of its own for its result. The calling thread waits on these in the order of
+//! submission, so the output keeps that order. Both queues are bounded, which bounds the memory. When the
+//! calling thread fails it drops its queue, so the next submission fails and the producer stops.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, panic, thread};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
@@ -14,35 +25,57 @@ pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
 
+/// A panic on another thread ends the export anyway, so poison means nothing here.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Runs `work` on each job that `produce` submits. `collect` gets the results on the calling thread, in
 /// the order of submission.
 pub fn run<J: Send, R: Send, T: Send>(
     produce: impl FnOnce(Submit<'_, J>) -> io::Result<T> + Send,
     work: impl Fn(J) -> io::Result<R> + Sync,
-    mut collect: impl FnMut(R) -> io::Result<()>,
+    collect: impl FnMut(R) -> io::Result<()>,
 ) -> io::Result<T> {
     let workers = cores().min(MAX_WORKERS);
-    let (jobs, waiting) = bounded::<(J, Sender<io::Result<R>>)>(workers);
-    let (promises, promised) = bounded::<Receiver<io::Result<R>>>(workers + 1);
-    let stopped = || io::Error::other("the export was stopped");
+    let work = &work;
+    // The channels are made inside the scope, so that an early return closes them before it joins the threads.
     thread::scope(|scope| {
-        let (work, jobs) = (&work, jobs);
-        for waiting in vec![waiting; workers] {
-            let serve = move || waiting.iter().for_each(|(job, result)| drop(result.send(work(job))));
-            thread::Builder::new().spawn_scoped(scope, serve)?;
+        let (job_sender, jobs) = bounded::<(J, Sender<io::Result<R>>)>(workers);
+        let (pending_sender, pending) = bounded(workers + 1);
+        for jobs in vec![jobs; workers] {
+            thread::Builder::new().spawn_scoped(scope, move || {
+                for (job, result_sender) in jobs {
+                    // This fails only after an error, when nobody wants the result.
+                    let _ = result_sender.send(work(job));
+                }
+            })?;
         }
         let producer = thread::Builder::new().spawn_scoped(scope, move || {
             produce(&|job| {
-                let (result, promise) = bounded(1);
-                promises.send(promise).map_err(|_| stopped())?;
-                jobs.send((job, result)).map_err(|_| stopped())
+                let (result_sender, result) = bounded(1);
+                pending_sender.send(result).map_err(stopped)?;
+                job_sender.send((job, result_sender)).map_err(stopped)
             })
         })?;
-        let collected =
-            promised.into_iter().try_for_each(|promise| collect(promise.recv().map_err(|_| stopped())??));
+        let collected = collect_in_order(pending, collect);
         let produced = producer.join().unwrap_or_else(|panic| panic::resume_unwind(panic));
         collected.and(produced)
     })
+}
+
+fn collect_in_order<R>(
+    pending: Receiver<Receiver<io::Result<R>>>,
+    mut collect: impl FnMut(R) -> io::Result<()>,
+) -> io::Result<()> {
+    for result in pending {
+        collect(result.recv().map_err(stopped)??)?;
+    }
+    Ok(())
+}
+
+fn stopped<E>(_closed_channel: E) -> io::Error {
+    io::Error::other("the export was stopped")
 }
 
 #[cfg(test)]

@@ -1,4 +1,7 @@
 //! Feeding the event table to a library that implements `include/rangemark_plugin.h`.
+//!
+//! Every call into the plugin is made on the calling thread, in the header's order: `initialize`, `write` for
+//! each batch, and `finalize`, even after an error.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -6,33 +9,32 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{io, ptr};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use rangemark_trace::chunks::Input;
 use rangemark_trace::text::printable;
-use rangemark_trace::{Findings, Kind, NameId, Trace};
+use rangemark_trace::{Findings, Kind, Name, NameId, Trace, Value};
 
 use crate::pipeline;
-use crate::table::{self, Batch};
+use crate::table::{self, EventBatch, EventRow, ExtraColumns};
 
-/// The C header.
+/// The C header that plugins are written against.
 pub const HEADER: &str = include_str!("../include/rangemark_plugin.h");
 
 const VERSION: u32 = 1;
 const BATCH_ROWS: usize = 4096;
 
-type Text = *const c_char;
-
+/// The header's `rangemark_event`.
 #[repr(C)]
-struct Event {
-    kind: Text,
-    source: Text,
-    name: Text,
-    domain: Text,
-    host: Text,
-    args: Text,
-    device: Text,
-    queue: Text,
+struct PluginEvent {
+    kind: *const c_char,
+    source: *const c_char,
+    name: *const c_char,
+    domain: *const c_char,
+    host: *const c_char,
+    args: *const c_char,
+    device: *const c_char,
+    queue: *const c_char,
     start_ns: u64,
     end_ns: u64,
     id: u64,
@@ -45,135 +47,186 @@ struct Event {
     unfinished: u32,
 }
 
-static_assertions::assert_eq_size!(Event, [u8; 128]);
+static_assertions::assert_eq_size!(PluginEvent, [u8; 128]);
 
 /// A loaded plugin of the right version. It is never unloaded, since it may leave threads or exit handlers.
 pub struct Plugin {
-    initialize: unsafe extern "C" fn(Text, *mut *mut c_void) -> Text,
-    write: unsafe extern "C" fn(*mut c_void, *const Event, usize) -> Text,
-    finalize: unsafe extern "C" fn(*mut c_void, c_int) -> Text,
+    // Each returns null, or a C string that says what failed.
+    initialize: unsafe extern "C" fn(output: *const c_char, state: *mut *mut c_void) -> *const c_char,
+    write:
+        unsafe extern "C" fn(state: *mut c_void, events: *const PluginEvent, count: usize) -> *const c_char,
+    finalize: unsafe extern "C" fn(state: *mut c_void, is_complete: c_int) -> *const c_char,
 }
 
 impl Plugin {
     /// Loads the library. A bare name is a file in the working folder if there is one.
     pub fn load(path: &Path) -> Result<Self> {
         let path = if path.is_file() { Path::new(".").join(path) } else { path.into() };
-        // SAFETY: the user asked for this library's code to be run.
+        // SAFETY: loading runs the library's constructors, and the user asked for its code to be run.
         let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }?;
         let library = &*Box::leak(Box::new(library));
         // SAFETY: this function has this type in every version of the header.
-        let version = unsafe { function::<unsafe extern "C" fn() -> u32>(library, "version")?() };
+        let get_version: unsafe extern "C" fn() -> u32 = unsafe { function(library, "version") }?;
+        // SAFETY: it takes no arguments, and may be called before `initialize`.
+        let version = unsafe { get_version() };
         ensure!(
             version == VERSION,
             "it is for plugin version {version}, and this rangemark has version {VERSION}"
         );
-        // SAFETY: the fields have the types of that version of the header.
-        unsafe {
-            Ok(Self {
-                initialize: function(library, "initialize")?,
-                write: function(library, "write")?,
-                finalize: function(library, "finalize")?,
-            })
-        }
+        Ok(Self {
+            // SAFETY: the field has the type of `rangemark_plugin_initialize` in the version just checked.
+            initialize: unsafe { function(library, "initialize") }?,
+            // SAFETY: the field has the type of `rangemark_plugin_write` in the version just checked.
+            write: unsafe { function(library, "write") }?,
+            // SAFETY: the field has the type of `rangemark_plugin_finalize` in the version just checked.
+            finalize: unsafe { function(library, "finalize") }?,
+        })
     }
 
-    /// Gives it the events.
+    /// Gives it the events. What it makes of `output` is its own affair.
     pub fn feed(&self, input: Input<'_>, output: Option<&Path>) -> Result<Findings> {
         let output = output.map(|path| CString::new(path.as_os_str().as_bytes())).transpose()?;
-        let (texts, mut state) = (Texts::new(input.trace), ptr::null_mut());
-        // SAFETY: here and below, the calls come in the header's order, with data that outlives them.
-        unsafe { check("initialize", (self.initialize)(or_null(output.as_ref()), &mut state)) }?;
-        let write = |batch: Batch| {
-            let args = batch.rows.iter().map(|row| batch.extra(row)?.args.as_deref().map(c_text));
-            let args: Vec<_> = args.collect();
-            let events = texts.events(&batch, &args);
-            // SAFETY: as above.
-            unsafe { check("write", (self.write)(state, events.as_ptr(), events.len())) }
-        };
-        let fed = pipeline::run(|submit| table::read(input, BATCH_ROWS, submit), Ok, write);
-        // SAFETY: as above.
-        let ended = unsafe { check("finalize", (self.finalize)(state, fed.is_ok().into())) };
-        Ok(fed.and_then(|findings| ended.map(|()| findings))?)
+        let strings = CStrings::new(input.trace);
+        let state = self.initialize(output.as_ref())?;
+        let fed = pipeline::run(
+            |submit| table::read(input, BATCH_ROWS, submit),
+            Ok,
+            |batch| self.write(&state, &strings, &batch),
+        );
+        let finalized = self.finalize(state, fed.is_ok());
+        let findings = fed?;
+        finalized?;
+        Ok(findings)
+    }
+
+    fn initialize(&self, output: Option<&CString>) -> io::Result<PluginState> {
+        let mut state = ptr::null_mut();
+        // SAFETY: `output` is null or a C string, and `state` can be written.
+        let error = unsafe { (self.initialize)(or_null(output), &mut state) };
+        // SAFETY: the header has `initialize` return null or a C string.
+        unsafe { check("initialize", error) }?;
+        Ok(PluginState(state))
+    }
+
+    fn write(&self, state: &PluginState, strings: &CStrings<'_>, batch: &EventBatch) -> io::Result<()> {
+        let args: Vec<_> =
+            batch.rows.iter().map(|row| batch.extra(row)?.args.as_deref().map(c_string)).collect();
+        let mut events = Vec::with_capacity(batch.rows.len());
+        for (row, args) in batch.rows.iter().zip(&args) {
+            events.push(strings.event(row, batch.extra(row), args.as_ref()));
+        }
+        // SAFETY: the state is not finalized, and the events point into `strings` and `args`, which outlive the call.
+        let error = unsafe { (self.write)(state.0, events.as_ptr(), events.len()) };
+        // SAFETY: the header has `write` return null or a C string.
+        unsafe { check("write", error) }
+    }
+
+    fn finalize(&self, state: PluginState, is_complete: bool) -> io::Result<()> {
+        // SAFETY: the state came from `initialize`, and is consumed here.
+        let error = unsafe { (self.finalize)(state.0, is_complete.into()) };
+        // SAFETY: the header has `finalize` return null or a C string.
+        unsafe { check("finalize", error) }
     }
 }
 
+/// What a successful `initialize` gave.
+struct PluginState(*mut c_void);
+
 /// # Safety
 ///
-/// `F` must be the function's type.
+/// `F` must be the type of the function `rangemark_plugin_NAME`.
 unsafe fn function<F: Copy>(library: &'static Library, name: &str) -> Result<F> {
     let name = format!("rangemark_plugin_{name}");
-    // SAFETY: passed on from the caller.
-    let found = unsafe { library.get::<F>(name.as_bytes()) };
-    found.ok().map(|symbol| *symbol).with_context(|| format!("it does not export {name}"))
+    // SAFETY: `F` is the symbol's type, and the pointer stays valid since the library is never unloaded.
+    match unsafe { library.get::<F>(name.as_bytes()) } {
+        Ok(symbol) => Ok(*symbol),
+        Err(_) => bail!("it does not export {name}"),
+    }
 }
 
 /// # Safety
 ///
-/// `message` must be null or a C string.
-unsafe fn check(call: &str, message: Text) -> io::Result<()> {
-    if message.is_null() {
+/// `error` must be null or a C string.
+unsafe fn check(call: &str, error: *const c_char) -> io::Result<()> {
+    if error.is_null() {
         return Ok(());
     }
-    // SAFETY: passed on from the caller.
-    let message = unsafe { CStr::from_ptr(message) }.to_string_lossy();
+    // SAFETY: it is not null, so it is a C string, and it is copied before the plugin runs again.
+    let message = unsafe { CStr::from_ptr(error) }.to_string_lossy();
     Err(io::Error::other(format!("{call} failed: {}", printable(&message))))
 }
 
-fn c_text(text: &str) -> CString {
+fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\x00")).unwrap_or_default()
 }
 
-fn or_null(text: Option<&CString>) -> Text {
+fn or_null(text: Option<&CString>) -> *const c_char {
     text.map_or(ptr::null(), |text| text.as_ptr())
 }
 
-struct Texts<'a> {
+struct CName {
+    source: CString,
+    text: CString,
+    domain: CString,
+}
+
+impl CName {
+    fn new(name: &Name) -> Self {
+        Self {
+            source: c_string(name.source.as_str()),
+            text: c_string(&name.text),
+            domain: c_string(&name.domain),
+        }
+    }
+}
+
+/// The texts of a trace, converted once for all batches.
+struct CStrings<'a> {
     trace: &'a Trace,
     kinds: Vec<CString>,
-    /// Source, text and domain.
-    names: Vec<[CString; 3]>,
+    names: Vec<CName>,
+    /// By process.
     hosts: Vec<CString>,
 }
 
-impl<'a> Texts<'a> {
+impl<'a> CStrings<'a> {
     fn new(trace: &'a Trace) -> Self {
-        let names =
-            trace.names.iter().map(|name| [name.source.as_str(), &name.text, &name.domain].map(c_text));
         Self {
             trace,
-            kinds: (0..).map_while(Kind::from_number).map(|kind| c_text(kind.as_str())).collect(),
-            names: names.collect(),
-            hosts: trace.processes.iter().map(|process| c_text(&process.host)).collect(),
+            kinds: Kind::ALL.iter().map(|kind| c_string(kind.as_str())).collect(),
+            names: trace.names.iter().map(CName::new).collect(),
+            hosts: trace.processes.iter().map(|process| c_string(&process.host)).collect(),
         }
     }
 
-    fn events(&self, batch: &Batch, args: &[Option<CString>]) -> Vec<Event> {
-        let label = |id: Option<NameId>| or_null(id.map(|id| &self.names[id.0 as usize][1]));
-        let events = batch.rows.iter().zip(args).map(|(row, args)| {
-            let (thread, extra) = (self.trace.thread(row.thread), batch.extra(row));
-            let process = &self.trace.processes[thread.process];
-            let [source, name, domain] = self.names[row.name.0 as usize].each_ref().map(|text| text.as_ptr());
-            Event {
-                kind: self.kinds[row.kind as usize].as_ptr(),
-                source,
-                name,
-                domain,
-                host: self.hosts[thread.process].as_ptr(),
-                args: or_null(args.as_ref()),
-                device: label(extra.and_then(|extra| extra.device)),
-                queue: label(extra.and_then(|extra| extra.queue)),
-                start_ns: row.start_ns,
-                end_ns: row.end_ns,
-                id: row.id,
-                parent: row.parent,
-                task: extra.and_then(|extra| extra.task).unwrap_or(0),
-                value: extra.and_then(|extra| extra.value.as_ref()?.as_f64()).unwrap_or(f64::NAN),
-                pid: process.pid,
-                tid: thread.tid,
-                rank: process.rank.map_or(-1, |rank| rank as i32),
-                unfinished: row.unfinished.into(),
-            }
-        });
-        events.collect()
+    fn label(&self, id: Option<NameId>) -> *const c_char {
+        or_null(id.map(|id| &self.names[id.0 as usize].text))
+    }
+
+    fn event(&self, row: &EventRow, extra: Option<&ExtraColumns>, args: Option<&CString>) -> PluginEvent {
+        let extra = extra.unwrap_or(ExtraColumns::NONE);
+        let thread = self.trace.thread(row.thread);
+        let process = &self.trace.processes[thread.process];
+        let name = &self.names[row.name.0 as usize];
+        PluginEvent {
+            kind: self.kinds[row.kind as usize].as_ptr(),
+            source: name.source.as_ptr(),
+            name: name.text.as_ptr(),
+            domain: name.domain.as_ptr(),
+            host: self.hosts[thread.process].as_ptr(),
+            args: or_null(args),
+            device: self.label(extra.device),
+            queue: self.label(extra.queue),
+            start_ns: row.start_ns,
+            end_ns: row.end_ns,
+            id: row.id,
+            parent: row.parent,
+            task: extra.task.unwrap_or(0),
+            value: extra.value.as_ref().and_then(Value::as_f64).unwrap_or(f64::NAN),
+            pid: process.pid,
+            tid: thread.tid,
+            rank: process.rank.map_or(-1, |rank| rank as i32),
+            unfinished: row.unfinished.into(),
+        }
     }
 }

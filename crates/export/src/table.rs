@@ -5,15 +5,17 @@ use std::io;
 use rangemark_trace::chunks::Input;
 use rangemark_trace::{Details, Event, Findings, Kind, NameId, Sink, ThreadId, Trace, Value};
 
-use crate::json::{Append, piece};
+use crate::json::{Append, render};
 use crate::pipeline::Submit;
 
-/// A batch ends early once its rarer columns take this much.
+/// A batch ends early once its extra columns take this much.
 const MAX_EXTRA_BYTES: usize = 4 << 20;
+const NO_EXTRA: u32 = u32::MAX;
 
 /// The columns that every event has.
-pub struct Row {
+pub struct EventRow {
     pub id: u64,
+    /// 0 if it has none.
     pub parent: u64,
     pub start_ns: u64,
     pub end_ns: u64,
@@ -21,11 +23,12 @@ pub struct Row {
     pub thread: ThreadId,
     pub kind: Kind,
     pub unfinished: bool,
+    /// An index into [`EventBatch::extras`], or [`NO_EXTRA`].
     extra: u32,
 }
 
-/// The rarer ones.
-pub struct Extra {
+/// The columns that few events have. They lie apart, so that a plain range's row is small.
+pub struct ExtraColumns {
     pub task: Option<u64>,
     pub value: Option<Value>,
     /// A JSON object.
@@ -34,66 +37,87 @@ pub struct Extra {
     pub queue: Option<NameId>,
 }
 
+impl ExtraColumns {
+    pub const NONE: &Self = &Self { task: None, value: None, args: None, device: None, queue: None };
+}
+
 #[derive(Default)]
-pub struct Batch {
-    pub rows: Vec<Row>,
-    extras: Vec<Extra>,
+pub struct EventBatch {
+    pub rows: Vec<EventRow>,
+    extras: Vec<ExtraColumns>,
     extra_bytes: usize,
 }
 
-impl Batch {
+impl EventBatch {
     #[inline]
-    pub fn extra(&self, row: &Row) -> Option<&Extra> {
+    pub fn extra(&self, row: &EventRow) -> Option<&ExtraColumns> {
         self.extras.get(row.extra as usize)
     }
 
     #[inline(never)]
     fn add_extra(&mut self, trace: &Trace, details: &Details) -> u32 {
         let Details { task, device, queue, .. } = *details;
-        let args = (!details.args.is_empty())
-            .then(|| piece(|out| out.raw("{").members(trace, &details.args).raw("}")));
-        self.extra_bytes += size_of::<Extra>() + args.as_ref().map_or(0, String::len);
-        self.extras.push(Extra { task, value: details.value.clone(), args, device, queue });
+        let mut extra = ExtraColumns { task, value: details.value.clone(), args: None, device, queue };
+        self.extra_bytes += size_of::<ExtraColumns>();
+        if !details.args.is_empty() {
+            let args = render(|out| out.raw("{").members(trace, &details.args).raw("}"));
+            self.extra_bytes += args.len();
+            extra.args = Some(args);
+        }
+        self.extras.push(extra);
         self.extras.len() as u32 - 1
     }
 }
 
-/// Submits the events in batches of at most `rows`, none of them empty.
-pub fn read(input: Input<'_>, rows: usize, submit: Submit<'_, Batch>) -> io::Result<Findings> {
-    let new = || Batcher { trace: input.trace, batch: Batch::default(), rows, submit, result: Ok(()) };
-    input.read(new, |mut sink| {
-        sink.flush(0);
-        sink.result
-    })
+/// Submits the events in batches of at most `max_rows`, none of them empty.
+pub fn read(input: Input<'_>, max_rows: usize, submit: Submit<'_, EventBatch>) -> io::Result<Findings> {
+    input.read(
+        || BatchSink { trace: input.trace, batch: EventBatch::default(), max_rows, submit, result: Ok(()) },
+        |mut sink| {
+            sink.flush();
+            sink.result
+        },
+    )
 }
 
-struct Batcher<'a> {
+struct BatchSink<'a> {
     trace: &'a Trace,
-    batch: Batch,
-    rows: usize,
-    submit: Submit<'a, Batch>,
+    batch: EventBatch,
+    max_rows: usize,
+    submit: Submit<'a, EventBatch>,
     result: io::Result<()>,
 }
 
-impl Batcher<'_> {
+impl BatchSink<'_> {
     #[cold]
-    fn flush(&mut self, room: usize) {
-        let full = std::mem::take(&mut self.batch);
-        if self.result.is_ok() && !full.rows.is_empty() {
-            self.result = (self.submit)(full);
+    fn flush(&mut self) {
+        let batch = std::mem::take(&mut self.batch);
+        if self.result.is_ok() && !batch.rows.is_empty() {
+            self.result = (self.submit)(batch);
         }
-        self.batch.rows.reserve_exact(room);
     }
 }
 
-impl Sink for Batcher<'_> {
+impl Sink for BatchSink<'_> {
     #[inline]
     fn event(&mut self, event: &Event<'_>) {
         let Event { id, parent, start_ns, end_ns, name, thread, kind, unfinished, details, .. } = *event;
-        let extra = if event.is_bare() { u32::MAX } else { self.batch.add_extra(self.trace, details) };
-        self.batch.rows.push(Row { id, parent, start_ns, end_ns, name, thread, kind, unfinished, extra });
-        if self.batch.rows.len() >= self.rows || self.batch.extra_bytes >= MAX_EXTRA_BYTES {
-            self.flush(self.batch.rows.len());
+        let extra = if event.is_bare() { NO_EXTRA } else { self.batch.add_extra(self.trace, details) };
+        self.batch.rows.push(EventRow {
+            id,
+            parent,
+            start_ns,
+            end_ns,
+            name,
+            thread,
+            kind,
+            unfinished,
+            extra,
+        });
+        let rows = self.batch.rows.len();
+        if rows >= self.max_rows || self.batch.extra_bytes >= MAX_EXTRA_BYTES {
+            self.flush();
+            self.batch.rows.reserve_exact(rows);
         }
     }
 

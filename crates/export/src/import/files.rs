@@ -1,8 +1,8 @@
 //! Listing the input, and what its files' names say.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 
@@ -19,6 +19,14 @@ pub struct RunName {
 }
 
 impl RunName {
+    pub fn of(path: &Path) -> Self {
+        let stem = without_gz(path).file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        let prefix = ENDINGS.split(' ').find_map(|ending| stem.strip_suffix(ending));
+        let mut folder = path.canonicalize().unwrap_or_default();
+        folder.pop();
+        Self { folder, prefix: prefix.map(|prefix| prefix.trim_end_matches('_').into()) }
+    }
+
     /// The prefix is the pid unless the user chose another.
     pub fn pid(&self) -> Option<u32> {
         let pid = self.prefix.as_ref()?.parse().ok()?;
@@ -26,33 +34,53 @@ impl RunName {
     }
 }
 
-/// Each file once, and whether it was named itself.
-pub fn list(paths: &[PathBuf]) -> Result<Vec<(PathBuf, bool)>> {
-    let mut waiting: Vec<_> = paths.iter().rev().map(|path| (path.clone(), true)).collect();
-    let (mut files, mut seen) = (Vec::new(), HashSet::new());
-    while let Some((path, is_named)) = waiting.pop() {
+pub struct InputFile {
+    pub path: PathBuf,
+    /// The user named the file itself, not a folder above it.
+    pub is_named: bool,
+}
+
+/// Each file once, however many paths lead to it. A folder's entries come in order of name, without hidden ones.
+pub fn list(paths: &[PathBuf]) -> Result<Vec<InputFile>> {
+    let mut files = Vec::new();
+    let mut seen = HashSet::new();
+    // The next is last.
+    let mut pending: Vec<_> =
+        paths.iter().rev().map(|path| InputFile { path: path.clone(), is_named: true }).collect();
+    while let Some(file) = pending.pop() {
+        let path = &file.path;
         let shown = || path.display().to_string();
-        if !is_named && !path.is_dir() && !path.is_file() {
+        if !file.is_named && !path.is_dir() && !path.is_file() {
             continue;
         }
-        let about = fs::metadata(&path).with_context(shown)?;
+        let metadata = fs::metadata(path).with_context(shown)?;
         ensure!(
-            about.is_dir() || about.is_file(),
+            metadata.is_dir() || metadata.is_file(),
             "{} is not a file; it must be read more than once",
             shown()
         );
         if !seen.insert(path.canonicalize().with_context(shown)?) {
             continue;
-        } else if about.is_file() {
-            files.push((path, is_named));
-            continue;
         }
-        let entries =
-            fs::read_dir(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>).with_context(shown)?;
-        let visible = entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        waiting.extend(visible.map(|entry| (entry.path(), false)).collect::<BTreeSet<_>>().into_iter().rev());
+        if metadata.is_file() {
+            files.push(file);
+        } else {
+            let entries = visible_entries(path).with_context(shown)?;
+            pending.extend(entries.into_iter().rev().map(|path| InputFile { path, is_named: false }));
+        }
     }
     Ok(files)
+}
+
+fn visible_entries(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
+    let mut paths = BTreeSet::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            paths.insert(entry.path());
+        }
+    }
+    Ok(paths)
 }
 
 /// The path that a file had before `gzip`.
@@ -64,14 +92,6 @@ pub fn without_gz(path: &Path) -> PathBuf {
 pub fn has_known_extension(path: &Path) -> bool {
     let extension = without_gz(path).extension().unwrap_or_default().to_ascii_lowercase();
     extension == "csv" || extension == "json" || extension == "db"
-}
-
-pub fn run_name(path: &Path) -> RunName {
-    let stem = without_gz(path).file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-    let prefix = ENDINGS.split(' ').find_map(|ending| stem.strip_suffix(ending));
-    let mut folder = path.canonicalize().unwrap_or_default();
-    folder.pop();
-    RunName { folder, prefix: prefix.map(|prefix| prefix.trim_end_matches('_').into()) }
 }
 
 /// Files whose names say nothing join the run in their folder, if there is just one.
@@ -87,7 +107,7 @@ pub fn adopt_renamed<T>(tables: &mut BTreeMap<RunName, Vec<T>>) {
 }
 
 /// The first of some files, as the subject of a sentence about them all.
-pub fn shown(paths: &[PathBuf]) -> String {
+pub fn mention(paths: &[PathBuf]) -> String {
     match paths {
         [] => String::new(),
         [only] => only.display().to_string(),

@@ -1,104 +1,144 @@
-//! Sorting more rows than fit in memory.
+//! An external merge sort, for more rows than fit in memory.
+//!
+//! Rows gather in a buffer. Each time that it is full, it is sorted and appended to an unlinked file as a
+//! *segment*. Reading merges the segments through a heap that holds the least unread row of each:
+//!
+//! ```text
+//! file    | segment 0 | segment 1 | segment 2 |     each in order
+//!              │           │           │            read a few hundred rows at a time
+//! heap      least       least       least           the top is the next row
+//! ```
+//!
+//! So memory is one buffer while rows are added, and a little for each segment afterwards. A row is a struct
+//! with no pointers and no padding, which goes to the file as it lies in memory. Rows sort by their `Ord`, which
+//! when derived is the order of their fields.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io::{self, Write};
-use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-/// Rows are sorted this much at a time. Small tests spill too.
-const RUN_BYTES: usize = if cfg!(test) { 4096 } else { 16 << 20 };
-/// How many rows of a run are read back at once.
-const READ_ROWS: u64 = 512;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// Takes rows of `N` numbers in any order.
-pub struct Sorter<const N: usize> {
-    rows: Vec<[u64; N]>,
+/// Small tests have several segments too.
+const SEGMENT_BYTES: usize = if cfg!(test) { 4096 } else { 16 << 20 };
+/// How many rows of a segment are read back at once.
+const READ_ROWS: usize = 512;
+
+pub trait SortableRow: Copy + Ord + FromBytes + IntoBytes + Immutable {}
+
+impl<T: Copy + Ord + FromBytes + IntoBytes + Immutable> SortableRow for T {}
+
+/// Takes rows in any order.
+pub struct ExternalSorter<T> {
+    buffer: Vec<T>,
     file: File,
-    /// In rows.
-    runs: Vec<Range<u64>>,
+    file_bytes: u64,
+    segments: Vec<SortedSegment<T>>,
 }
 
-impl<const N: usize> Sorter<N> {
+impl<T: SortableRow> ExternalSorter<T> {
     pub fn new(scratch: &Path) -> io::Result<Self> {
-        Ok(Self { rows: Vec::new(), file: tempfile::tempfile_in(scratch)?, runs: Vec::new() })
+        let file = tempfile::tempfile_in(scratch)?;
+        Ok(Self { buffer: Vec::new(), file, file_bytes: 0, segments: Vec::new() })
     }
 
-    pub fn push(&mut self, row: [u64; N]) -> io::Result<()> {
-        self.rows.push(row);
-        if self.rows.len() * N * 8 >= RUN_BYTES { self.spill() } else { Ok(()) }
-    }
-
-    fn spill(&mut self) -> io::Result<()> {
-        // This sort is the quick one on rows that are nearly in order, as these are.
-        self.rows.sort();
-        for rows in self.rows.chunks(READ_ROWS as usize) {
-            let words: Vec<_> = rows.as_flattened().iter().map(|word| word.to_ne_bytes()).collect();
-            self.file.write_all(words.as_flattened())?;
+    pub fn push(&mut self, row: T) -> io::Result<()> {
+        self.buffer.push(row);
+        if self.buffer.len() * size_of::<T>() >= SEGMENT_BYTES {
+            self.write_segment()?;
         }
-        let start = self.runs.last().map_or(0, |run| run.end);
-        self.runs.push(start..start + self.rows.len() as u64);
-        self.rows.clear();
+        Ok(())
+    }
+
+    fn write_segment(&mut self) -> io::Result<()> {
+        // The stable sort is the quick one on rows that are nearly in order, as these are.
+        self.buffer.sort();
+        let bytes = self.buffer.as_bytes();
+        self.file.write_all(bytes)?;
+        self.segments.push(SortedSegment {
+            offset: self.file_bytes,
+            in_file: self.buffer.len(),
+            read: Vec::new(),
+        });
+        self.file_bytes += bytes.len() as u64;
+        self.buffer.clear();
         Ok(())
     }
 
     /// Takes all the rows out. None may be pushed afterwards.
-    pub fn finish(&mut self) -> io::Result<Sorted<N>> {
-        self.spill()?;
-        self.rows = Vec::new();
-        let mut runs: Vec<_> = self.runs.drain(..).map(|unread| Run { unread, read: Vec::new() }).collect();
-        let mut heads = BinaryHeap::new();
-        for (index, run) in runs.iter_mut().enumerate() {
-            heads.extend(run.next(&self.file)?.map(|row| Reverse((row, index))));
+    pub fn finish(&mut self) -> io::Result<SortedRows<T>> {
+        self.write_segment()?;
+        self.buffer = Vec::new();
+        let mut segments = std::mem::take(&mut self.segments);
+        let mut heap = BinaryHeap::new();
+        for (index, segment) in segments.iter_mut().enumerate() {
+            if let Some(row) = segment.next(&self.file)? {
+                heap.push(Reverse(LeastRow { row, segment: index }));
+            }
         }
-        Ok(Sorted { file: self.file.try_clone()?, runs, heads })
+        Ok(SortedRows { file: self.file.try_clone()?, segments, heap })
     }
 }
 
-struct Run<const N: usize> {
-    unread: Range<u64>,
-    /// The next row last.
-    read: Vec<[u64; N]>,
+struct SortedSegment<T> {
+    /// Where its unread rows start, and how many there are.
+    offset: u64,
+    in_file: usize,
+    /// Those that have been read and not taken, the next one last.
+    read: Vec<T>,
 }
 
-impl<const N: usize> Run<N> {
-    fn next(&mut self, file: &File) -> io::Result<Option<[u64; N]>> {
+impl<T: SortableRow> SortedSegment<T> {
+    fn next(&mut self, file: &File) -> io::Result<Option<T>> {
         if self.read.is_empty() {
-            let count = READ_ROWS.min(self.unread.end - self.unread.start);
-            let mut rows = vec![[[0; 8]; N]; count as usize];
-            file.read_exact_at(rows.as_flattened_mut().as_flattened_mut(), self.unread.start * N as u64 * 8)?;
-            self.read.extend(rows.iter().rev().map(|row| row.map(u64::from_ne_bytes)));
-            self.unread.start += count;
+            self.read.resize(self.in_file.min(READ_ROWS), T::new_zeroed());
+            self.in_file -= self.read.len();
+            let bytes = self.read.as_mut_bytes();
+            file.read_exact_at(bytes, self.offset)?;
+            self.offset += bytes.len() as u64;
+            self.read.reverse();
         }
         Ok(self.read.pop())
     }
 }
 
-/// The rows, smallest first.
-pub struct Sorted<const N: usize> {
-    file: File,
-    runs: Vec<Run<N>>,
-    heads: BinaryHeap<Reverse<([u64; N], usize)>>,
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct LeastRow<T> {
+    row: T,
+    segment: usize,
 }
 
-impl<const N: usize> Sorted<N> {
-    pub fn peek(&self) -> Option<&[u64; N]> {
-        self.heads.peek().map(|head| &head.0.0)
+/// The rows, least first.
+pub struct SortedRows<T> {
+    file: File,
+    segments: Vec<SortedSegment<T>>,
+    heap: BinaryHeap<Reverse<LeastRow<T>>>,
+}
+
+impl<T: SortableRow> SortedRows<T> {
+    pub fn peek(&self) -> Option<&T> {
+        let Reverse(least) = self.heap.peek()?;
+        Some(&least.row)
     }
 
-    pub fn next_if(&mut self, is_wanted: impl FnOnce(&[u64; N]) -> bool) -> io::Result<Option<[u64; N]>> {
-        let Some(mut head) = self.heads.peek_mut().filter(|head| is_wanted(&head.0.0)) else {
-            return Ok(None);
-        };
-        let (row, run) = head.0;
-        match self.runs[run].next(&self.file)? {
-            Some(next) => head.0.0 = next,
-            None => drop(PeekMut::pop(head)),
+    pub fn next(&mut self) -> io::Result<Option<T>> {
+        let Some(mut top) = self.heap.peek_mut() else { return Ok(None) };
+        let Reverse(least) = &mut *top;
+        let row = least.row;
+        if let Some(next) = self.segments[least.segment].next(&self.file)? {
+            least.row = next;
+        } else {
+            PeekMut::pop(top);
         }
         Ok(Some(row))
+    }
+
+    pub fn next_if(&mut self, is_wanted: impl FnOnce(&T) -> bool) -> io::Result<Option<T>> {
+        if self.peek().is_some_and(is_wanted) { self.next() } else { Ok(None) }
     }
 }
 
@@ -109,13 +149,15 @@ mod tests {
     #[test]
     fn it_agrees_with_sorting_in_memory() {
         let mut random = fastrand::Rng::with_seed(5);
-        for count in [0, 1, 256, 5000] {
-            let mut rows: Vec<_> = (0..count).map(|_| [random.u64(..100), random.u64(..)]).collect();
-            let mut sorter = Sorter::new(&std::env::temp_dir()).unwrap();
-            rows.iter().for_each(|&row| sorter.push(row).unwrap());
+        for count in [0, 1, 2048, 20_000] {
+            let mut rows: Vec<_> = (0..count).map(|_| random.u16(..)).collect();
+            let mut sorter = ExternalSorter::new(&std::env::temp_dir()).unwrap();
+            for &row in &rows {
+                sorter.push(row).unwrap();
+            }
             let mut sorted = sorter.finish().unwrap();
             rows.sort_unstable();
-            assert_eq!(std::iter::from_fn(|| sorted.next_if(|_| true).unwrap()).collect::<Vec<_>>(), rows);
+            assert_eq!(std::iter::from_fn(|| sorted.next().unwrap()).collect::<Vec<_>>(), rows);
         }
     }
 }

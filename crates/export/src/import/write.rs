@@ -1,123 +1,166 @@
-//! Writing ordered rows as trace files, one for each process.
+//! Writing the sorted rows as trace files, one for each process.
+//!
+//! A row has both its times, and a trace has a begin and an end. So the ends of a thread's open ranges wait in a
+//! heap, and each is written before the first row that starts at or after it.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::BinaryHeap;
 use std::io;
 use std::path::Path;
 
 use rangemark_format::fields::{self, FieldValue};
-use rangemark_format::limits;
 use rangemark_format::text::Lossy;
-use rangemark_format::{EXTENSION, header};
+use rangemark_format::{EXTENSION, Memory, header, limits};
 use rangemark_trace::writer::{Field, Header, Id, Step, StreamId, Writer};
 use rangemark_trace::{Kind, Value};
+use rustc_hash::FxHashMap;
+use twox_hash::XxHash64;
 
-use super::rows::{CallRow, Label, NUMBERS, Number, Ordered, Place, WorkRow};
-use crate::rocprof::{COPIES, agents};
+use super::events::DeviceOperation;
+use super::join::JoinedRows;
+use super::names::RowName;
+use super::rows::{CallRow, RowPosition, StoredWork, ThreadKey, WorkRow};
+use super::store::RunProcess;
+use crate::rocprof::agents::AgentInfo;
 
-pub fn write(mut rows: Ordered, folder: &Path) -> io::Result<()> {
-    while let Some([thread, first_ns, ..]) = next_place(&rows) {
-        let index = thread >> 32;
-        let (run, pid) = rows.processes[index as usize];
-        let run = &rows.runs[run];
-        let mut identity = DefaultHasher::new();
-        (&run.host, pid, first_ns, index).hash(&mut identity);
-        let about = Header {
-            process: identity.finish(),
-            pid,
-            flags: header::FLAG_IMPORTED,
-            host: run.host.as_bytes(),
-            program: if run.program.is_empty() { b"rocprofv3" } else { run.program.as_bytes() },
-            ..Header::default()
+pub fn write(mut rows: JoinedRows, folder: &Path) -> io::Result<()> {
+    while let Some(first) = rows.next_position() {
+        let file = create_file(&rows, first, folder)?;
+        let mut process = ProcessWriter {
+            rows: &mut rows,
+            file,
+            names: FxHashMap::default(),
+            labels: FxHashMap::default(),
+            serial: 0,
         };
-        let path = folder.join(format!("imported-{pid}-{:08x}.{EXTENSION}", about.process as u32));
-        let mut process = Process::new(Writer::create(&path, &about, None)?);
-        run.notes.iter().try_for_each(|note| process.file.note(note))?;
-        if !run.agents.is_empty() {
-            agents::save(&path, &run.agents)?;
-        }
-        while let Some([thread, ..]) = next_place(&rows).filter(|place| place[0] >> 32 == index) {
-            process.thread(thread, &mut rows)?;
-        }
+        process.write_threads(first.call.thread.process)?;
         process.file.finish()?;
     }
     Ok(())
 }
 
-fn place(row: &[u64]) -> Place {
-    [row[0], row[1], row[2], row[3]]
+/// Begins the file of the process whose first row is at this position.
+fn create_file(rows: &JoinedRows, first: RowPosition, folder: &Path) -> io::Result<Writer> {
+    let index = first.call.thread.process;
+    let RunProcess { run, pid } = rows.processes[index as usize];
+    let run = &rows.runs[run];
+    let header = Header {
+        process: identity(&run.host, pid, first.call.start_ns, index),
+        pid,
+        flags: header::FLAG_IMPORTED,
+        host: run.host.as_bytes(),
+        program: if run.program.is_empty() { b"rocprofv3" } else { run.program.as_bytes() },
+        ..Header::default()
+    };
+    let path = folder.join(format!("imported-{pid}-{:08x}.{EXTENSION}", header.process as u32));
+    let mut file = Writer::create(&path, &header, None)?;
+    for note in &run.notes {
+        file.note(note)?;
+    }
+    if !run.agents.is_empty() {
+        AgentInfo::save(&run.agents, &path)?;
+    }
+    Ok(file)
 }
 
-fn next_place(rows: &Ordered) -> Option<Place> {
-    rows.calls
-        .peek()
-        .map(|call| place(call))
-        .into_iter()
-        .chain(rows.work.peek().map(|work| place(work)))
-        .min()
+/// What tells a process from others with its pid. It is in the file's header and name, by which a second import
+/// of the same input is known, so it must be the same in every build: XXH64 with seed 0, of little-endian numbers.
+fn identity(host: &str, pid: u32, first_ns: u64, index: u32) -> u64 {
+    let bytes = [&pid.to_le_bytes()[..], &first_ns.to_le_bytes(), &index.to_le_bytes(), host.as_bytes()];
+    XxHash64::oneshot(0, &bytes.concat())
 }
 
-struct Process {
-    file: Writer,
-    names: HashMap<(u16, u32), Id>,
-    keys: [Option<Id>; NUMBERS],
-    /// Of devices and queues, by the word and number in them.
-    labels: HashMap<(&'static str, Option<u64>), Id>,
+/// The greatest is the next to write: the earliest, and of two at one time, that of the newer range.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct PendingEnd {
+    ns: Reverse<u64>,
     serial: u64,
 }
 
-struct Thread {
+struct ImportedThread {
     id: StreamId,
+    /// The time of its last record, and the last that any of its rows has.
     now_ns: u64,
     last_ns: u64,
     /// The serial number of each open range, oldest first.
     open: Vec<u64>,
-    /// Their ends. Of two equal ones, the newer range's comes first.
-    ends: BinaryHeap<(Reverse<u64>, u64)>,
+    ends: BinaryHeap<PendingEnd>,
 }
 
-impl Process {
-    fn new(file: Writer) -> Self {
-        Self { file, names: HashMap::new(), keys: [None; NUMBERS], labels: HashMap::new(), serial: 0 }
+impl ImportedThread {
+    fn next_end_ns(&self) -> Option<u64> {
+        let Reverse(ns) = self.ends.peek()?.ns;
+        Some(ns)
     }
+}
 
-    fn thread(&mut self, key: u64, rows: &mut Ordered) -> io::Result<()> {
-        let id = self.file.thread(key as u32, "");
-        let mut thread = Thread { id, now_ns: 0, last_ns: 0, open: Vec::new(), ends: BinaryHeap::new() };
-        while let Some(next) = next_place(rows).filter(|place| place[0] == key) {
-            if let Some(call) = rows.calls.next_if(|call| place(call) == next)? {
-                self.call(&mut thread, call, rows)?;
-            } else if let Some(work) = rows.work.next_if(|_| true)? {
-                self.work(&mut thread, &work, rows)?;
+struct ProcessWriter<'a> {
+    rows: &'a mut JoinedRows,
+    file: Writer,
+    names: FxHashMap<RowName, Id>,
+    /// By the word and number in them.
+    labels: FxHashMap<(&'static str, Option<u64>), Id>,
+    /// The last number given to a range, or as a key.
+    serial: u64,
+}
+
+impl ProcessWriter<'_> {
+    fn write_threads(&mut self, process: u32) -> io::Result<()> {
+        while let Some(next) = self.rows.next_position() {
+            if next.call.thread.process != process {
+                break;
             }
-        }
-        self.end_until(&mut thread, u64::MAX)?;
-        self.file.step(id, thread.last_ns.max(thread.now_ns), Step::Live, &[])
-    }
-
-    fn step(&mut self, thread: &mut Thread, ns: u64, step: Step, fields: &[Field]) -> io::Result<()> {
-        thread.now_ns = thread.now_ns.max(ns);
-        self.file.step(thread.id, thread.now_ns, step, fields)
-    }
-
-    fn end_until(&mut self, thread: &mut Thread, ns: u64) -> io::Result<()> {
-        while let Some(&(Reverse(end_ns), serial)) = thread.ends.peek().filter(|end| end.0.0 <= ns) {
-            thread.ends.pop();
-            let index = thread.open.partition_point(|&open| open < serial);
-            thread.open.remove(index);
-            self.step(thread, end_ns, Step::End(thread.open.len() - index), &[])?;
+            self.write_thread(next.call.thread)?;
         }
         Ok(())
     }
 
-    fn name(&mut self, label: Label, rows: &Ordered) -> io::Result<Id> {
-        if let Some(&id) = self.names.get(&(label.domain, label.text)) {
+    fn write_thread(&mut self, key: ThreadKey) -> io::Result<()> {
+        let id = self.file.thread(key.tid, "");
+        let mut thread =
+            ImportedThread { id, now_ns: 0, last_ns: 0, open: Vec::new(), ends: BinaryHeap::new() };
+        while let Some(next) = self.rows.next_position() {
+            if next.call.thread != key {
+                break;
+            }
+            // A call goes before the work that has its position.
+            if let Some(call) = self.rows.calls.next_if(|call| call.position == next)? {
+                self.write_call(&mut thread, &call)?;
+            } else if let Some(work) = self.rows.work.next()? {
+                self.write_work(&mut thread, &work)?;
+            }
+        }
+        self.end_ranges_until(&mut thread, u64::MAX)?;
+        self.file.step(id, thread.last_ns.max(thread.now_ns), Step::Live, &[])
+    }
+
+    /// A thread's records never go back in time.
+    fn step(&mut self, thread: &mut ImportedThread, ns: u64, step: Step, fields: &[Field]) -> io::Result<()> {
+        thread.now_ns = thread.now_ns.max(ns);
+        self.file.step(thread.id, thread.now_ns, step, fields)
+    }
+
+    fn end_ranges_until(&mut self, thread: &mut ImportedThread, until_ns: u64) -> io::Result<()> {
+        while let Some(&PendingEnd { ns: Reverse(ns), serial }) = thread.ends.peek() {
+            if ns > until_ns {
+                break;
+            }
+            thread.ends.pop();
+            let index = thread.open.partition_point(|&open| open < serial);
+            thread.open.remove(index);
+            let newer_ranges = thread.open.len() - index;
+            self.step(thread, ns, Step::End(newer_ranges), &[])?;
+        }
+        Ok(())
+    }
+
+    fn name(&mut self, name: RowName) -> io::Result<Id> {
+        if let Some(&id) = self.names.get(&name) {
             return Ok(id);
         }
-        let (source, domain) = &rows.domains[usize::from(label.domain)];
-        let id = self.file.name(*source, domain, &rows.texts[label.text as usize])?;
-        self.names.insert((label.domain, label.text), id);
+        let domain = self.rows.names.domain(name);
+        let id = self.file.name(domain.source, &domain.name, self.rows.names.text(name))?;
+        self.names.insert(name, id);
         Ok(id)
     }
 
@@ -125,17 +168,18 @@ impl Process {
         if let Some(&id) = self.labels.get(&(word, number)) {
             return Ok(id);
         }
-        let id = self.file.label(&number.map_or(word.into(), |number| format!("{word} {number}")))?;
+        let id = self.file.label(&numbered(word, number))?;
         self.labels.insert((word, number), id);
         Ok(id)
     }
 
-    /// What does not lie on the thread's stack is opened and closed at once, with its true times.
-    fn keyed(
+    /// What does not lie on the thread's stack is opened and closed at once, with its true times in `fields`.
+    fn open_and_close(
         &mut self,
-        thread: &mut Thread,
+        thread: &mut ImportedThread,
         ns: u64,
-        (kind, name): (Kind, Id),
+        kind: Kind,
+        name: Id,
         fields: &[Field],
     ) -> io::Result<()> {
         self.serial += 1;
@@ -143,38 +187,39 @@ impl Process {
         self.step(thread, ns, Step::Close(self.serial), &[])
     }
 
-    fn call(&mut self, thread: &mut Thread, row: CallRow, rows: &Ordered) -> io::Result<()> {
-        let [_, start, _, _, label, end, whole_text, _] = row;
-        let mut fields = self.arguments(&rows.texts_with_fields.get(whole_text)?)?;
-        let label = Label::unpack(label);
-        let (name, times) = (self.name(label, rows)?, [Field::Start(start), Field::End(end)]);
-        thread.last_ns = thread.last_ns.max(end);
-        self.end_until(thread, start)?;
-        if label.kind == Kind::Mark {
-            return self.step(thread, start, Step::Instant(Kind::Mark, name), &fields);
+    fn write_call(&mut self, thread: &mut ImportedThread, row: &CallRow) -> io::Result<()> {
+        let start_ns = row.position.call.start_ns;
+        let times = [Field::Start(start_ns), Field::End(row.end_ns)];
+        let mut fields = self.marker_arguments(row)?;
+        let name = self.name(row.name)?;
+        thread.last_ns = thread.last_ns.max(row.end_ns);
+        self.end_ranges_until(thread, start_ns)?;
+        if row.kind.is(Kind::Mark) {
+            return self.step(thread, start_ns, Step::Instant(Kind::Mark, name), &fields);
         }
         // So many that overlap are start/stop ranges, which the CSV does not tell from others.
-        if label.kind == Kind::Task || thread.open.len() >= limits::DEPTH {
+        if row.kind.is(Kind::Task) || thread.open.len() >= limits::DEPTH {
             fields.extend(times);
-            return self.keyed(thread, start, (Kind::Task, name), &fields);
+            return self.open_and_close(thread, start_ns, Kind::Task, name, &fields);
         }
         self.serial += 1;
         thread.open.push(self.serial);
-        thread.ends.push((Reverse(end.max(start)), self.serial));
+        thread.ends.push(PendingEnd { ns: Reverse(row.end_ns.max(start_ns)), serial: self.serial });
         // Given its times outright, the reader swaps them and says so.
-        if end < start {
+        if row.end_ns < start_ns {
             fields.extend(times);
         }
-        self.step(thread, start, Step::Begin(name), &fields)
+        self.step(thread, start_ns, Step::Begin(name), &fields)
     }
 
     /// The fields in a marker's text.
-    fn arguments(&mut self, text: &[u8]) -> io::Result<Vec<Field>> {
-        let Some(split) = fields::split(text) else { return Ok(Vec::new()) };
+    fn marker_arguments(&mut self, row: &CallRow) -> io::Result<Vec<Field>> {
+        let text = self.rows.texts_with_fields.get(row.text_with_fields)?;
+        let Some(split) = fields::split(&text) else { return Ok(Vec::new()) };
         let mut arguments = Vec::new();
         for (key, value) in split.fields {
             let value = match value {
-                FieldValue::Number(number) => i64::try_from(number).map_or(Value::Uint(number), Value::Int),
+                FieldValue::Number(number) => integer(number),
                 FieldValue::Text(text) => Value::Text(Lossy(text).to_string().into()),
             };
             arguments.push(Field::Arg(self.file.label(&Lossy(key).to_string())?, value));
@@ -182,43 +227,102 @@ impl Process {
         Ok(arguments)
     }
 
-    fn work(&mut self, thread: &mut Thread, row: &WorkRow, rows: &Ordered) -> io::Result<()> {
-        let [key, call_ns, _, correlation, label, start, end, present, ..] = *row;
-        let label = Label::unpack(label);
-        let number = |index: usize| (present >> index & 1 == 1).then(|| row[8 + index]);
-        let mut fields = Vec::with_capacity(NUMBERS + 4);
-        for (index, value) in
-            (Number::Stream as usize..NUMBERS).filter_map(|index| Some((index, number(index)?)))
-        {
-            let key = self.keys[index].map_or_else(|| self.file.label(Number::KEYS[index]), Ok)?;
-            self.keys[index] = Some(key);
-            fields.push(Field::Arg(key, i64::try_from(value).map_or(Value::Uint(value), Value::Int)));
-        }
-        let (mut agent, mut queue) = (Number::Agent, ("queue", number(Number::Queue as usize)));
-        if label.kind == Kind::Copy {
-            let text = &rows.texts[label.text as usize];
-            let is_it = |copy: &&(&str, &str)| {
-                !copy.1.is_empty() && text.ends_with(&copy.0.as_bytes()["MEMORY_COPY_".len()..])
-            };
-            let direction = COPIES.iter().find(is_it).map(|copy| copy.1);
-            if let Some(direction) = direction {
-                fields.push(Field::Arg(self.label("direction", None)?, Value::Text(direction.into())));
-            }
-            let is_to_host = direction.is_some_and(|direction| direction.ends_with('H'));
-            (agent, queue) =
-                (if is_to_host { Number::SourceAgent } else { Number::DestinationAgent }, ("copies", None));
-        }
-        let (device, queue) = (self.label("Agent", number(agent as usize))?, self.label(queue.0, queue.1)?);
-        fields.extend([Field::Device(device), Field::Queue(queue), Field::Start(start), Field::End(end)]);
+    fn write_work(&mut self, thread: &mut ImportedThread, row: &WorkRow) -> io::Result<()> {
+        let work = &row.work;
+        let operation = work.operation();
+        let fields = self.work_fields(work, &operation)?;
+        let name = self.name(work.name)?;
+        let ns = self.submission_ns(thread, row);
+        thread.last_ns = thread.last_ns.max(work.start_ns).max(work.end_ns);
+        self.open_and_close(thread, ns, operation.kind(), name, &fields)
+    }
 
-        // When it was submitted is not known. Well inside the caller's own time is right even where a
-        // recording of the same run, whose times differ a little, supplies the ranges.
-        let next_call_ns = rows.calls.peek().filter(|call| call[0] == key).map(|call| call[1]);
-        let next_end_ns = thread.ends.peek().map(|end| end.0.0);
-        let until_ns = next_call_ns.into_iter().chain(next_end_ns).fold(start, u64::min).max(call_ns);
-        let ns = if correlation == 0 { call_ns } else { call_ns + (until_ns - call_ns) / 2 };
-        thread.last_ns = thread.last_ns.max(start).max(end);
-        let name = self.name(label, rows)?;
-        self.keyed(thread, ns, (label.kind, name), &fields)
+    fn work_fields(&mut self, work: &StoredWork, operation: &DeviceOperation) -> io::Result<Vec<Field>> {
+        let mut fields = Vec::with_capacity(24);
+        let mut add = |key, number: Option<u64>| -> io::Result<()> {
+            if let Some(number) = number {
+                fields.push(Field::Arg(self.label(key, None)?, integer(number)));
+            }
+            Ok(())
+        };
+        add("stream", work.stream())?;
+        let (agent, queue_word, queue) = match operation {
+            DeviceOperation::Kernel { agent, queue, launch } => {
+                add("kernel_id", launch.kernel_id)?;
+                add("dispatch_id", launch.dispatch_id)?;
+                add("group_segment_size", launch.shared_bytes)?;
+                add("private_segment_size", launch.private_bytes)?;
+                for (keys, sizes) in [
+                    (["workgroup_size_x", "workgroup_size_y", "workgroup_size_z"], launch.block),
+                    (["grid_size_x", "grid_size_y", "grid_size_z"], launch.grid_threads),
+                ] {
+                    for (key, size) in keys.into_iter().zip(sizes.into_iter().flatten()) {
+                        add(key, Some(size))?;
+                    }
+                }
+                add("sgpr_count", launch.scalar_registers)?;
+                add("vgpr_count", launch.vector_registers)?;
+                add("accum_vgpr_count", launch.accumulation_registers)?;
+                (*agent, "queue", *queue)
+            }
+            DeviceOperation::Copy(copy) => {
+                add("bytes", copy.bytes)?;
+                add("src_agent", copy.from_device)?;
+                add("dst_agent", copy.to_device)?;
+                if copy.to.is_some() {
+                    fields.push(Field::Arg(
+                        self.label("direction", None)?,
+                        Value::Text(copy.direction().into()),
+                    ));
+                }
+                (
+                    if copy.to == Some(Memory::Host) { copy.from_device } else { copy.to_device },
+                    "copies",
+                    None,
+                )
+            }
+        };
+        fields.push(Field::Device(self.label("Agent", agent)?));
+        fields.push(Field::Queue(self.label(queue_word, queue)?));
+        fields.extend([Field::Start(work.start_ns), Field::End(work.end_ns)]);
+        Ok(fields)
+    }
+
+    /// When work was submitted is not known. Halfway through the time in which its call is the innermost is right
+    /// even where a recording of the same run, whose times differ a little, supplies the ranges.
+    fn submission_ns(&self, thread: &ImportedThread, row: &WorkRow) -> u64 {
+        let call = row.position.call;
+        if row.position.correlation == 0 {
+            return call.start_ns;
+        }
+        let mut until_ns = row.work.start_ns.min(thread.next_end_ns().unwrap_or(u64::MAX));
+        if let Some(next) = self.rows.calls.peek() {
+            if next.position.call.thread == call.thread {
+                until_ns = until_ns.min(next.position.call.start_ns);
+            }
+        }
+        call.start_ns + until_ns.saturating_sub(call.start_ns) / 2
+    }
+}
+
+fn numbered(word: &str, number: Option<u64>) -> String {
+    match number {
+        Some(number) => format!("{word} {number}"),
+        None => word.into(),
+    }
+}
+
+fn integer(number: u64) -> Value {
+    i64::try_from(number).map_or(Value::Uint(number), Value::Int)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The value is that of the reference implementation of XXH64.
+    #[test]
+    fn a_process_has_the_same_identity_in_every_build() {
+        assert_eq!(identity("node", 70, 1000, 2), 0x84a90e316ff92ed4);
     }
 }

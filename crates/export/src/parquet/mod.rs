@@ -1,8 +1,11 @@
 //! The event table as Parquet. Each batch becomes a row group, encoded on a core of its own.
+//!
+//! Each module uses only those before it: `dictionary`, `columns`.
 
 mod columns;
+mod dictionary;
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use parquet::basic::{Compression, Encoding};
@@ -14,9 +17,14 @@ use parquet::schema::parser::parse_message_type;
 use rangemark_trace::chunks::Input;
 use rangemark_trace::{Findings, Kind, NameId, Trace};
 
-use crate::table::{self, Batch, Extra};
-use crate::{Out, pipeline};
-use columns::{Column, Columns};
+use crate::pipeline;
+use crate::table::{self, EventBatch, EventRow};
+use columns::{EncodedColumn, RowGroupEncoder};
+
+/// Each reading thread fills a batch of its own, so they share this many rows, within the limits below.
+const BUFFERED_ROWS: usize = 1 << 20;
+const MIN_GROUP_ROWS: usize = 1 << 15;
+const MAX_GROUP_ROWS: usize = 1 << 17;
 
 /// Numbers are signed, since Spark has no others.
 const SCHEMA: &str = "message events {
@@ -43,27 +51,33 @@ const SCHEMA: &str = "message events {
     optional int32 line;
 }";
 
-/// Writes the events.
-pub fn write(input: Input<'_>, out: Out<'_>) -> io::Result<Findings> {
+/// Writes a row for each event, in no set order.
+pub fn write(input: Input<'_>, out: &mut (dyn Write + Send)) -> io::Result<Findings> {
     let properties = Arc::new(properties());
     let schema = Arc::new(parse_message_type(SCHEMA).map_err(to_io)?);
     let mut file = SerializedFileWriter::new(out, schema, properties.clone()).map_err(to_io)?;
     let schema = file.schema_descr().clone();
-    // Each reading thread fills a batch of its own.
     let readers = pipeline::cores().min(input.trace.threads.len()).max(1);
-    let rows = ((1 << 20) / readers).clamp(1 << 15, 1 << 17);
-    let mut append = |columns: Vec<Column>| {
-        let mut group = file.next_row_group()?;
-        columns.into_iter().try_for_each(|(bytes, about)| group.append_column(&bytes, about))?;
-        group.close().map(drop)
-    };
+    let max_rows = (BUFFERED_ROWS / readers).clamp(MIN_GROUP_ROWS, MAX_GROUP_ROWS);
     let findings = pipeline::run(
-        |submit| table::read(input, rows, submit),
-        |batch| encode(input.trace, &batch, Columns::new(&schema, &properties)).map_err(to_io),
-        |columns| append(columns).map_err(to_io),
+        |submit| table::read(input, max_rows, submit),
+        |batch| encode(input.trace, &batch, RowGroupEncoder::new(&schema, &properties)).map_err(to_io),
+        |columns| append_row_group(&mut file, columns).map_err(to_io),
     )?;
     file.close().map_err(to_io)?;
     Ok(findings)
+}
+
+fn append_row_group(
+    file: &mut SerializedFileWriter<impl Write + Send>,
+    columns: Vec<EncodedColumn>,
+) -> Result<()> {
+    let mut group = file.next_row_group()?;
+    for column in columns {
+        group.append_column(&column.bytes, column.metadata)?;
+    }
+    group.close()?;
+    Ok(())
 }
 
 fn properties() -> WriterProperties {
@@ -85,47 +99,50 @@ fn properties() -> WriterProperties {
     builder.build()
 }
 
-fn encode(trace: &Trace, batch: &Batch, mut columns: Columns<'_>) -> Result<Vec<Column>> {
+/// The columns come in the order of [`SCHEMA`].
+fn encode(trace: &Trace, batch: &EventBatch, mut group: RowGroupEncoder<'_>) -> Result<Vec<EncodedColumn>> {
     let rows = || batch.rows.iter();
     let extras = || rows().map(|row| batch.extra(row));
-    let name = |id: u32| trace.name(NameId(id));
-    let label = |id: Option<NameId>| id.map(|id| ByteArray::from(trace.name(id).text.as_str()));
     let names: Vec<_> = rows().map(|row| row.name.0).collect();
     let kinds: Vec<_> = rows().map(|row| row.kind as u32).collect();
     let processes: Vec<_> = rows().map(|row| trace.thread(row.thread).process as u32).collect();
-    let process = |index: &u32| &trace.processes[*index as usize];
-
-    columns.text(&kinds, |kind| Kind::from_number(kind).map_or("", Kind::as_str))?;
-    columns.text(&names, |id| name(id).source.as_str())?;
-    columns.text(&names, |id| &name(id).text)?;
-    columns.text(&names, |id| &name(id).domain)?;
-    columns.text(&processes, |index| &process(&index).host)?;
-    columns.required::<Int32Type>(processes.iter().map(|index| process(index).pid as i32))?;
-    columns.required::<Int32Type>(rows().map(|row| trace.thread(row.thread).tid as i32))?;
-    columns.optional::<Int32Type>(processes.iter().map(|index| Some(process(index).rank? as i32)))?;
-    columns.required::<Int64Type>(rows().map(|row| row.start_ns as i64))?;
-    columns.required::<Int64Type>(rows().map(|row| row.end_ns as i64))?;
-    columns.required::<Int64Type>(rows().map(|row| row.id as i64))?;
-    columns.optional::<Int64Type>(rows().map(|row| (row.parent != 0).then_some(row.parent as i64)))?;
-    columns.optional::<Int64Type>(extras().map(|extra| Some(extra?.task? as i64)))?;
-    columns.required::<BoolType>(rows().map(|row| row.unfinished))?;
-    columns.optional::<DoubleType>(extras().map(|extra| extra?.value.as_ref()?.as_f64()))?;
-    columns.optional::<ByteArrayType>(
-        extras().map(|extra: Option<&Extra>| Some(extra?.args.as_deref()?.into())),
-    )?;
-    columns.optional::<ByteArrayType>(extras().map(|extra| label(extra?.device)))?;
-    columns.optional::<ByteArrayType>(extras().map(|extra| label(extra?.queue)))?;
+    let name = |id: u32| trace.name(NameId(id));
     let site = |id: u32| name(id).site.as_ref();
-    columns.optional_text(&names, |id| site(id)?.module())?;
-    columns.optional_text(&names, |id| site(id)?.file())?;
-    columns.optional::<Int32Type>(names.iter().map(|&id| Some(site(id)?.line()? as i32)))?;
-    Ok(columns.done)
+    let label = |id: NameId| ByteArray::from(trace.name(id).text.as_str());
+    let process = |index: u32| &trace.processes[index as usize];
+    let parent = |row: &EventRow| if row.parent == 0 { None } else { Some(row.parent as i64) };
+
+    group.text(&kinds, |kind| Kind::ALL[kind as usize].as_str())?;
+    group.text(&names, |id| name(id).source.as_str())?;
+    group.text(&names, |id| &name(id).text)?;
+    group.text(&names, |id| &name(id).domain)?;
+    group.text(&processes, |index| &process(index).host)?;
+    group.required::<Int32Type>(processes.iter().map(|&index| process(index).pid as i32))?;
+    group.required::<Int32Type>(rows().map(|row| trace.thread(row.thread).tid as i32))?;
+    group.optional::<Int32Type>(processes.iter().map(|&index| Some(process(index).rank? as i32)))?;
+    group.required::<Int64Type>(rows().map(|row| row.start_ns as i64))?;
+    group.required::<Int64Type>(rows().map(|row| row.end_ns as i64))?;
+    group.required::<Int64Type>(rows().map(|row| row.id as i64))?;
+    group.optional::<Int64Type>(rows().map(parent))?;
+    group.optional::<Int64Type>(extras().map(|extra| Some(extra?.task? as i64)))?;
+    group.required::<BoolType>(rows().map(|row| row.unfinished))?;
+    group.optional::<DoubleType>(extras().map(|extra| extra?.value.as_ref()?.as_f64()))?;
+    group.optional::<ByteArrayType>(extras().map(|extra| Some(extra?.args.as_deref()?.into())))?;
+    group.optional::<ByteArrayType>(extras().map(|extra| extra?.device.map(label)))?;
+    group.optional::<ByteArrayType>(extras().map(|extra| extra?.queue.map(label)))?;
+    group.optional_text(&names, |id| site(id)?.module())?;
+    group.optional_text(&names, |id| site(id)?.file())?;
+    group.optional::<Int32Type>(names.iter().map(|&id| Some(site(id)?.line()? as i32)))?;
+    Ok(group.finish())
 }
 
 /// Keeps the kind of a write error, so that a closed pipe is still known as one.
 fn to_io(error: ParquetError) -> io::Error {
     match error {
-        ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
+        ParquetError::External(cause) => match cause.downcast::<io::Error>() {
+            Ok(error) => *error,
+            Err(other) => io::Error::other(other),
+        },
         other => io::Error::other(other),
     }
 }

@@ -1,12 +1,14 @@
-//! The agent table. A trace has no place for one, so an import keeps it in a file beside its own.
+//! The agent table, which describes each CPU and GPU in some fifty columns.
+//!
+//! A trace has no place for all those, so an import keeps them in a file beside its own.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-/// An agent as the JSON has it.
-pub type Agent = Map<String, Value>;
+use super::records::SdkHandle;
 
 /// The columns of `agent_info.csv`. The last four are text.
 const COLUMNS: &str = "Node_Id Logical_Node_Id Agent_Type Cpu_Cores_Count Simd_Count Cpu_Core_Id_Base \
@@ -18,8 +20,20 @@ const COLUMNS: &str = "Node_Id Logical_Node_Id Agent_Type Cpu_Cores_Count Simd_C
     Workgroup_Max_Size Grid_Max_Size Local_Mem_Size Hive_Id Gpu_Id Workgroup_Max_Dim_X Workgroup_Max_Dim_Y \
     Workgroup_Max_Dim_Z Grid_Max_Dim_X Grid_Max_Dim_Y Grid_Max_Dim_Z Name Vendor_Name Product_Name Model_Name";
 
-/// By number.
+/// The JSON has a number for each.
 const TYPES: [&str; 3] = ["UNK", "CPU", "GPU"];
+
+/// The bit fields that the JSON spells out and the CSV has as one number, each with its lowest bit.
+#[rustfmt::skip]
+const CAPABILITIES: [(&str, u32); 23] = [
+    ("HotPluggable", 0), ("HSAMMUPresent", 1), ("SharedWithGraphics", 2), ("QueueSizePowerOfTwo", 3),
+    ("QueueSize32bit", 4), ("QueueIdleEvent", 5), ("VALimit", 6), ("WatchPointsSupported", 7),
+    ("WatchPointsTotalBits", 8), ("DoorbellType", 12), ("AQLQueueDoubleMap", 14), ("DebugTrapSupported", 15),
+    ("WaveLaunchTrapOverrideSupported", 16), ("WaveLaunchModeSupported", 17),
+    ("PreciseMemoryOperationsSupported", 18), ("DEPRECATED_SRAM_EDCSupport", 19), ("Mem_EDCSupport", 20),
+    ("RASEventNotify", 21), ("ASICRevision", 22), ("SRAM_EDCSupport", 26), ("SVMAPISupported", 27),
+    ("CoherentHostAccess", 28), ("DebugSupportedFirmware", 29),
+];
 
 pub fn columns() -> impl Iterator<Item = &'static str> {
     COLUMNS.split(' ')
@@ -29,92 +43,125 @@ pub fn is_text(column: &str) -> bool {
     column.ends_with("Name") || column == "Agent_Type"
 }
 
-/// A column's key in the JSON, and its key within that if it is nested.
-fn place(column: &str) -> (String, Option<&'static str>) {
-    let key = column.to_ascii_lowercase();
-    let axis = ["x", "y", "z"].into_iter().find(|axis| key.ends_with(&format!("_dim_{axis}")));
-    match key.as_str() {
-        _ if axis.is_some() => (key[..key.len() - 2].into(), axis),
-        "agent_type" => ("type".into(), None),
-        "sdma_fw_version" => (key, Some("uCodeSDMA")),
-        "fw_version" => (key, Some("uCode")),
-        _ => (key, None),
-    }
+/// Where the JSON has a column's value.
+struct JsonPath {
+    key: String,
+    /// The key within that member, if it is an object.
+    inner_key: Option<&'static str>,
 }
 
-/// An agent from its cells, which are 0 or empty where `cell` gives none.
-pub fn from_cells(mut cell: impl FnMut(&str) -> Option<Value>) -> Agent {
-    let mut agent = Agent::new();
-    for column in columns() {
-        let mut value = cell(column).unwrap_or_else(|| if is_text(column) { "".into() } else { 0.into() });
-        if column == "Agent_Type" {
-            let word = value.as_str().unwrap_or_default();
-            value = TYPES.iter().position(|known| known.eq_ignore_ascii_case(word)).unwrap_or(0).into();
+impl JsonPath {
+    fn of(column: &str) -> Self {
+        let key = column.to_ascii_lowercase();
+        for axis in ["x", "y", "z"] {
+            if let Some(stem) = key.strip_suffix(&format!("_dim_{axis}")) {
+                return Self { key: format!("{stem}_dim"), inner_key: Some(axis) };
+            }
         }
-        match place(column) {
-            (key, Some(inner)) => agent.entry(key).or_insert(Value::Null)[inner] = value,
-            (key, None) => drop(agent.insert(key, value)),
+        match column {
+            "Agent_Type" => Self { key: "type".into(), inner_key: None },
+            "Sdma_Fw_Version" => Self { key, inner_key: Some("uCodeSDMA") },
+            "Fw_Version" => Self { key, inner_key: Some("uCode") },
+            _ => Self { key, inner_key: None },
         }
     }
-    agent
 }
 
-/// The text or number in a column.
-pub fn cell(agent: &Agent, column: &str) -> Value {
-    let (key, inner) = place(column);
-    let value = agent.get(&key).and_then(|value| inner.map_or(Some(value), |inner| value.get(inner)));
-    let number = value.and_then(Value::as_u64);
-    match value {
-        _ if column == "Agent_Type" => (*TYPES.get(number.unwrap_or(0) as usize).unwrap_or(&TYPES[0])).into(),
-        _ if is_text(column) => value.and_then(Value::as_str).unwrap_or_default().into(),
-        Some(Value::Object(fields)) if column == "Capability" => capability(fields).into(),
-        _ => number.unwrap_or(0).into(),
+/// An agent as the JSON has it. Members that no column shows are kept too.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(transparent)]
+pub struct AgentInfo(Map<String, Value>);
+
+impl AgentInfo {
+    /// A column for which `cell` gives nothing is 0 or empty.
+    pub fn from_cells(mut cell: impl FnMut(&str) -> Option<Value>) -> Self {
+        let mut members = Map::new();
+        for column in columns() {
+            let blank = if is_text(column) { Value::from("") } else { Value::from(0) };
+            let mut value = cell(column).unwrap_or(blank);
+            if column == "Agent_Type" {
+                let word = value.as_str().unwrap_or_default();
+                value = TYPES.iter().position(|known| known.eq_ignore_ascii_case(word)).unwrap_or(0).into();
+            }
+            let path = JsonPath::of(column);
+            let member = members.entry(path.key).or_insert(Value::Null);
+            match path.inner_key {
+                Some(key) => member[key] = value,
+                None => *member = value,
+            }
+        }
+        Self(members)
+    }
+
+    /// A CPU of which only the number is known. Readers know it by its count of cores.
+    pub fn stand_in_cpu(number: u64) -> Self {
+        Self::from_cells(|column| match column {
+            "Node_Id" | "Logical_Node_Id" => Some(number.into()),
+            "Agent_Type" | "Name" | "Product_Name" => Some("CPU".into()),
+            "Cpu_Cores_Count" => Some(1.into()),
+            _ => None,
+        })
+    }
+
+    /// A GPU of which only the number and name are known. Readers know it by its count of SIMDs.
+    pub fn stand_in_gpu(number: u64, name: &str) -> Self {
+        Self::from_cells(|column| match column {
+            "Node_Id" | "Logical_Node_Id" => Some(number.into()),
+            "Agent_Type" => Some("GPU".into()),
+            "Name" | "Product_Name" => Some(name.into()),
+            "Simd_Count" | "Max_Waves_Per_Simd" => Some(1.into()),
+            _ => None,
+        })
+    }
+
+    /// Takes the members of `other` in place of its own.
+    pub fn merge(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// The text or number in a column.
+    pub fn cell(&self, column: &str) -> Value {
+        let path = JsonPath::of(column);
+        let mut value = self.0.get(&path.key).unwrap_or(&Value::Null);
+        if let Some(key) = path.inner_key {
+            value = &value[key];
+        }
+        let number = value.as_u64().unwrap_or(0);
+        match column {
+            "Agent_Type" => (*TYPES.get(number as usize).unwrap_or(&TYPES[0])).into(),
+            "Capability" if value.is_object() => {
+                let field = |&(key, shift): &(&str, u32)| value[key].as_u64().unwrap_or(0) << shift;
+                CAPABILITIES.iter().map(field).fold(0, |word, bits| word | bits).into()
+            }
+            _ if is_text(column) => value.as_str().unwrap_or_default().into(),
+            _ => number.into(),
+        }
+    }
+
+    /// The number in `Agent N`.
+    pub fn logical_id(&self) -> u64 {
+        self.cell("Logical_Node_Id").as_u64().unwrap_or(0)
+    }
+
+    /// What the records of the JSON know it by.
+    pub fn handle(&self) -> Option<u64> {
+        self.0.get("id")?["handle"].as_u64()
+    }
+
+    pub fn set_handle(&mut self, handle: SdkHandle) {
+        self.0.insert("id".into(), serde_json::json!(handle));
+    }
+
+    pub fn save(agents: &[Self], trace_file: &Path) -> io::Result<()> {
+        fs::write(file_beside(trace_file), serde_json::to_vec(agents)?)
+    }
+
+    pub fn load(trace_file: &Path) -> Option<Vec<Self>> {
+        let json = fs::read(file_beside(trace_file)).ok()?;
+        serde_json::from_slice(&json).ok()
     }
 }
 
-/// The word whose bit fields the JSON spells out.
-fn capability(fields: &Map<String, Value>) -> u64 {
-    #[rustfmt::skip]
-    const SHIFTS: [(&str, u32); 23] = [
-        ("HotPluggable", 0), ("HSAMMUPresent", 1), ("SharedWithGraphics", 2), ("QueueSizePowerOfTwo", 3),
-        ("QueueSize32bit", 4), ("QueueIdleEvent", 5), ("VALimit", 6), ("WatchPointsSupported", 7),
-        ("WatchPointsTotalBits", 8), ("DoorbellType", 12), ("AQLQueueDoubleMap", 14), ("DebugTrapSupported", 15),
-        ("WaveLaunchTrapOverrideSupported", 16), ("WaveLaunchModeSupported", 17),
-        ("PreciseMemoryOperationsSupported", 18), ("DEPRECATED_SRAM_EDCSupport", 19), ("Mem_EDCSupport", 20),
-        ("RASEventNotify", 21), ("ASICRevision", 22), ("SRAM_EDCSupport", 26), ("SVMAPISupported", 27),
-        ("CoherentHostAccess", 28), ("DebugSupportedFirmware", 29),
-    ];
-    SHIFTS
-        .iter()
-        .filter_map(|(key, shift)| Some(fields.get(*key)?.as_u64()? << shift))
-        .fold(0, |all, bits| all | bits)
-}
-
-pub fn logical_id(agent: &Agent) -> u64 {
-    cell(agent, "Logical_Node_Id").as_u64().unwrap_or(0)
-}
-
-/// An agent of which only the number is known, and the name if it is a device.
-pub fn stand_in(number: u64, device: Option<&String>) -> Agent {
-    from_cells(|column| match column {
-        "Node_Id" | "Logical_Node_Id" => Some(number.into()),
-        "Agent_Type" => Some(if device.is_some() { "GPU" } else { "CPU" }.into()),
-        "Name" | "Product_Name" => Some(device.map_or("CPU", String::as_str).into()),
-        // Readers tell the two apart by which of these is not 0.
-        "Cpu_Cores_Count" => Some(u8::from(device.is_none()).into()),
-        "Simd_Count" | "Max_Waves_Per_Simd" => Some(u8::from(device.is_some()).into()),
-        _ => None,
-    })
-}
-
-fn beside(trace_file: &Path) -> PathBuf {
+fn file_beside(trace_file: &Path) -> PathBuf {
     trace_file.with_extension("agents")
-}
-
-pub fn save(trace_file: &Path, agents: &[Agent]) -> io::Result<()> {
-    fs::write(beside(trace_file), json!(agents).to_string())
-}
-
-pub fn load(trace_file: &Path) -> Option<Vec<Agent>> {
-    serde_json::from_slice(&fs::read(beside(trace_file)).ok()?).ok()
 }

@@ -2,16 +2,20 @@
 
 /// The function alone: no return type, scope, template arguments or parameters.
 pub fn bare_kernel_name(name: &str) -> &str {
-    let (mut brackets, mut angles, mut start, mut bare) = (0usize, 0usize, 0, name);
+    // The last word that stands outside all brackets.
+    let mut bare = name;
+    let mut brackets = 0usize;
+    let mut angles = 0usize;
+    let mut word_start = 0;
     for (at, letter) in name.char_indices().chain([(name.len(), ' ')]) {
         if !"()[]{}<>: *&".contains(letter) {
             continue;
         }
-        let word = &name[start..at];
+        let word = &name[word_start..at];
         if brackets + angles == 0 && !matches!(word, "" | "const" | "operator") {
             bare = word;
         }
-        start = at + 1;
+        word_start = at + 1;
         match letter {
             '(' | '[' | '{' => brackets += 1,
             ')' | ']' | '}' => brackets = brackets.saturating_sub(1),

@@ -11,12 +11,21 @@ pub fn with_fields(trace: &Trace, event: &Event<'_>) -> Option<String> {
     if name.source != Source::Roctx || event.details.args.is_empty() {
         return None;
     }
-    let fields = event.details.args.iter().map(|(key, value)| (trace.name(*key).text.as_str(), value));
-    if fields.clone().all(|(key, _)| PYTORCH_KEYS.contains(&key)) {
-        return Some(fields.fold(name.text.clone(), |text, (key, value)| format!("{text}, {key} = {value}")));
+    let fields = || event.details.args.iter().map(|(key, value)| (trace.name(*key).text.as_str(), value));
+    if fields().all(|(key, _)| PYTORCH_KEYS.contains(&key)) {
+        let list: String = fields().map(|(key, value)| format!(", {key} = {value}")).collect();
+        return Some(format!("{}{list}", name.text));
     }
-    let subject = XLA_SUBJECTS.iter().find_map(|key| trace.arg(event, key)).map(ToString::to_string);
-    let head = name.text.strip_suffix(&subject.unwrap_or_default()).filter(|head| head.ends_with(':'));
-    let list: Vec<_> = fields.map(|(key, value)| format!("{key}={value}")).collect();
-    Some(format!("{}#{}#", head.unwrap_or(&name.text), list.join(",")))
+    let list: Vec<_> = fields().map(|(key, value)| format!("{key}={value}")).collect();
+    Some(format!("{}#{}#", without_xla_subject(trace, event), list.join(",")))
+}
+
+/// One of XLA's fields has joined a name that ended in a colon. This takes it off again.
+fn without_xla_subject<'a>(trace: &'a Trace, event: &Event<'_>) -> &'a str {
+    let name = &trace.name(event.name).text;
+    let Some(subject) = XLA_SUBJECTS.iter().find_map(|key| trace.arg(event, key)) else { return name };
+    match name.strip_suffix(&subject.to_string()) {
+        Some(original) if original.ends_with(':') => original,
+        _ => name,
+    }
 }

@@ -1,57 +1,69 @@
 //! The statistics of each table, and rocprofv3's ways of printing numbers.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use rangemark_trace::stats::Durations;
-use rangemark_trace::{Event, Trace};
+use rangemark_trace::{NameId, Trace};
+use rustc_hash::FxHashMap;
 
-use super::{COPIES, Table, Work};
+use super::tables::{CopyOperation, RocprofTable};
 
-/// One sink's durations, by process, table, and the name's id or the copy's direction.
+/// What has a row in the statistics.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum StatsSubject {
+    Name(NameId),
+    Copies(CopyOperation),
+}
+
+/// One sink's durations, by process, table and subject.
 #[derive(Default)]
-pub struct Tally(HashMap<(usize, Table, u32), Durations>);
+pub struct SinkDurations(FxHashMap<(usize, RocprofTable, StatsSubject), Durations>);
 
-impl Tally {
-    pub fn add(&mut self, process: usize, table: Table, event: &Event<'_>, work: &Work) {
-        let name = if table == Table::Copy { work.direction as u32 } else { event.name.0 };
-        self.0.entry((process, table, name)).or_default().add(event.duration_ns());
+impl SinkDurations {
+    pub fn add(&mut self, process: usize, table: RocprofTable, subject: StatsSubject, duration_ns: u64) {
+        self.0.entry((process, table, subject)).or_default().add(duration_ns);
     }
 }
 
-/// The durations by process, table and name.
+/// The durations of all sinks, by process and table, and then by text, which several names may share.
 #[derive(Default)]
-pub struct Stats<'a>(BTreeMap<(usize, Table), BTreeMap<&'a str, Durations>>);
+pub struct Statistics<'a>(BTreeMap<(usize, RocprofTable), BTreeMap<&'a str, Durations>>);
 
-/// A table that has rows.
-pub struct Summary<'a> {
-    pub table: Table,
+pub struct TableStatistics<'a> {
+    /// The table's name in the statistics.
+    pub domain: String,
+    pub table: RocprofTable,
     pub all: Durations,
     /// The largest total first.
     pub by_name: Vec<(&'a str, &'a Durations)>,
 }
 
-impl<'a> Stats<'a> {
-    pub fn add(&mut self, trace: &'a Trace, tally: Tally) {
-        for ((process, table, name), durations) in tally.0 {
-            let name =
-                if table == Table::Copy { COPIES[name as usize].0 } else { &trace.names[name as usize].text };
-            self.0.entry((process, table)).or_default().entry(name).or_default().merge(&durations);
+impl<'a> Statistics<'a> {
+    pub fn merge(&mut self, trace: &'a Trace, sink: SinkDurations) {
+        for ((process, table, subject), durations) in sink.0 {
+            let text = match subject {
+                StatsSubject::Name(name) => &trace.name(name).text,
+                StatsSubject::Copies(operation) => operation.name(),
+            };
+            self.0.entry((process, table)).or_default().entry(text).or_default().merge(&durations);
         }
     }
 
-    /// The largest total first.
-    pub fn of(&self, process: usize) -> Vec<Summary<'_>> {
-        let tables = Table::ALL.into_iter().filter_map(|table| {
-            let mut by_name: Vec<_> =
-                self.0.get(&(process, table))?.iter().map(|(name, set)| (*name, set)).collect();
-            by_name.sort_by_key(|(_, set)| Reverse(set.total()));
+    /// The tables that have rows, the largest total first.
+    pub fn of_process(&self, process: usize) -> Vec<TableStatistics<'_>> {
+        let mut tables = Vec::new();
+        for table in RocprofTable::ALL {
+            let Some(rows) = self.0.get(&(process, table)) else { continue };
+            let mut by_name: Vec<_> = rows.iter().map(|(name, durations)| (*name, durations)).collect();
+            by_name.sort_by_key(|(_, durations)| Reverse(durations.total()));
             let mut all = Durations::default();
-            by_name.iter().for_each(|(_, set)| all.merge(set));
-            Some(Summary { table, all, by_name })
-        });
-        let mut tables: Vec<_> = tables.collect();
-        tables.sort_by_key(|summary| Reverse(summary.all.total()));
+            for (_, durations) in &by_name {
+                all.merge(durations);
+            }
+            tables.push(TableStatistics { domain: table.key().to_uppercase(), table, all, by_name });
+        }
+        tables.sort_by_key(|table| Reverse(table.all.total()));
         tables
     }
 }
@@ -62,10 +74,12 @@ pub fn decimal(number: f64) -> String {
 }
 
 pub fn percentage(number: f64) -> String {
-    match number {
-        1.0.. => format!("{number:.2}"),
-        _ if number > 0.01 => format!("{number:.4}"),
-        _ => scientific(number, 3),
+    if number >= 1.0 {
+        format!("{number:.2}")
+    } else if number > 0.01 {
+        format!("{number:.4}")
+    } else {
+        scientific(number, 3)
     }
 }
 

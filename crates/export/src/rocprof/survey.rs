@@ -1,207 +1,283 @@
-//! A first reading, which numbers what rocprofv3 numbers: calls, kernels, agents and queues.
+//! A first reading of the trace, which numbers what rocprofv3 numbers.
+//!
+//! | number | given to |
+//! | --- | --- |
+//! | correlation id | each marker and call, from 1 with no gaps; device work has that of what launched it |
+//! | kernel id | each distinct name and use of registers, from 1 |
+//! | agent, queue | each device and queue: AMD's own number if it has one, or else one above all of those |
+//!
+//! None depends on which sink saw an event, so the same files always give the same numbers. A correlation id is
+//! the rank of the event's id among those in use, which takes one bit for each possible id and no table of events.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 
+use rangemark_format::Memory;
+use rangemark_format::device::{Dim3, Launch};
 use rangemark_trace::chunks::Input;
-use rangemark_trace::{Event, Findings, NameId, Sink, Trace};
+use rangemark_trace::{Event, Findings, NameId, Process, Sink, Trace};
 
-use super::agents::{self, Agent};
-use super::{Table, Work};
-
-/// A kernel's name, and its registers.
-pub type Kernel = (NameId, [u64; 3]);
+use super::agents::AgentInfo;
+use super::rank_set::{RankSet, RankSetBuilder};
+use super::tables::{CopyOperation, RocprofTable};
+use super::typed;
 
 /// More nodes than any machine has.
 const MAX_AGENTS: u64 = 4096;
+const HOST_AGENT: u64 = 0;
+
+/// What has a kernel id of its own. A count that is not known is 0.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KernelKey {
+    pub name: NameId,
+    pub vector_registers: u64,
+    pub accumulation_registers: u64,
+    pub scalar_registers: u64,
+}
+
+impl KernelKey {
+    fn new(name: NameId, launch: &Launch) -> Self {
+        Self {
+            name,
+            vector_registers: launch.vector_registers.unwrap_or(0),
+            accumulation_registers: launch.accumulation_registers.unwrap_or(0),
+            scalar_registers: launch.scalar_registers.unwrap_or(0),
+        }
+    }
+}
+
+/// What the tables say of a kernel's launch. What is not known is 0.
+pub struct DispatchColumns {
+    pub agent: u64,
+    pub queue: u64,
+    pub stream: u64,
+    pub kernel: KernelKey,
+    pub kernel_id: u64,
+    pub dispatch_id: u64,
+    pub group_segment_bytes: u64,
+    pub private_segment_bytes: u64,
+    pub workgroup: Dim3,
+    /// In work-items.
+    pub grid: Dim3,
+}
+
+/// Likewise of a copy.
+pub struct CopyColumns {
+    pub operation: CopyOperation,
+    pub stream: u64,
+    pub source_agent: u64,
+    pub destination_agent: u64,
+    pub bytes: u64,
+}
 
 pub struct Survey<'a> {
     pub trace: &'a Trace,
-    correlations: Ranks,
-    /// The names in the tables of the host.
-    pub names: BTreeSet<(Table, NameId)>,
-    /// With their ids, from 1.
-    pub kernels: BTreeMap<Kernel, u64>,
-    /// The numbers of devices and queues.
-    numbers: HashMap<NameId, u64>,
-    /// Every agent that is mentioned, with its label if it is a device that did any work.
-    agents: BTreeMap<u64, Option<NameId>>,
+    /// The names in the tables of markers and calls.
+    pub host_names: BTreeSet<(RocprofTable, NameId)>,
+    pub kernel_ids: BTreeMap<KernelKey, u64>,
+    correlations: RankSet,
+    device_numbers: BTreeMap<NameId, u64>,
+    queue_numbers: BTreeMap<NameId, u64>,
+    /// Those that copies name as their source or destination.
+    copied_agents: BTreeSet<u64>,
     unfinished: u64,
 }
 
 impl<'a> Survey<'a> {
     pub fn new(input: Input<'a>) -> io::Result<Self> {
         let trace = input.trace;
-        let ids: Vec<_> = (0..=trace.id_limit / 64).map(|_| AtomicU64::new(0)).collect();
-        let mut all = Found::default();
-        let new =
-            || Surveyor { trace, ids: &ids, tables: vec![0; trace.names.len()], found: Found::default() };
-        Input { progress: &AtomicU64::new(0), ..input }.read(new, |Surveyor { found, .. }| {
-            all.names.extend(found.names);
-            all.kernels.extend(found.kernels);
-            all.devices.extend(found.devices);
-            all.queues.extend(found.queues);
-            all.agents.extend(found.agents);
-            all.unfinished += found.unfinished;
-            Ok(())
-        })?;
-        let devices = number(trace, &all.devices, "Agent ", all.agents.last().copied().unwrap_or(0));
-        let idle = all.agents.iter().chain([&0]).map(|&agent| (agent, None));
-        // A copy within the host is the work of its first agent.
-        let agents = idle
-            .chain(devices.iter().map(|&(label, agent)| (agent, (agent != 0).then_some(label))))
-            .collect();
+        let correlations = RankSetBuilder::new(trace.id_limit);
+        let mut seen = Inventory::default();
+        // The progress bar follows the second reading alone.
+        Input { progress: &AtomicU64::new(0), ..input }.read(
+            || SurveySink {
+                trace,
+                correlations: &correlations,
+                tables_of_name: vec![0; trace.names.len()],
+                seen: Inventory::default(),
+            },
+            |sink| {
+                seen.merge(sink.seen);
+                Ok(())
+            },
+        )?;
+        let last_agent = seen.copied_agents.last().copied().unwrap_or(HOST_AGENT);
+        let own = |prefix: &'static str| {
+            move |label: NameId| trace.name(label).text.strip_prefix(prefix)?.parse().ok()
+        };
         Ok(Self {
             trace,
-            correlations: Ranks::new(ids.into_iter().map(AtomicU64::into_inner).collect()),
-            names: all.names,
-            kernels: all.kernels.into_iter().zip(1..).collect(),
-            numbers: devices.into_iter().chain(number(trace, &all.queues, "queue ", 0)).collect(),
-            agents,
-            unfinished: all.unfinished,
+            host_names: seen.host_names,
+            kernel_ids: seen.kernels.into_iter().zip(1..).collect(),
+            correlations: correlations.finish(),
+            device_numbers: assign_numbers(&seen.devices, own("Agent "), last_agent),
+            queue_numbers: assign_numbers(&seen.queues, own("queue "), 0),
+            copied_agents: seen.copied_agents,
+            unfinished: seen.unfinished,
         })
     }
 
-    /// Ids run from 1 with no gaps. Device work has that of the call or range that launched it.
-    pub fn correlation(&self, table: Table, event: &Event<'_>) -> u64 {
-        self.correlations.get(correlated(table, event))
+    pub fn correlation(&self, table: RocprofTable, event: &Event<'_>) -> u64 {
+        self.correlations.rank(correlated_event(table, event))
     }
 
     /// The correlation id of what encloses it, or 0.
     pub fn ancestor(&self, event: &Event<'_>) -> u64 {
-        self.correlations.get(event.parent)
+        self.correlations.rank(event.parent)
     }
 
-    pub fn kernel_id(&self, event: &Event<'_>, work: &Work) -> u64 {
-        self.kernels.get(&(event.name, work.registers)).copied().unwrap_or(0)
+    pub fn dispatch(&self, event: &Event<'_>) -> DispatchColumns {
+        let launch = typed::launch(self.trace, event);
+        let kernel = KernelKey::new(event.name, &launch);
+        let workgroup = launch.block.unwrap_or_default();
+        let grid = match launch.grid_blocks {
+            Some(blocks) => std::array::from_fn(|axis| blocks[axis].saturating_mul(workgroup[axis])),
+            None => launch.grid_threads.unwrap_or_default(),
+        };
+        DispatchColumns {
+            agent: number_of(&self.device_numbers, event.details.device),
+            queue: number_of(&self.queue_numbers, event.details.queue),
+            stream: typed::stream(self.trace, event).unwrap_or(0),
+            kernel,
+            kernel_id: self.kernel_ids.get(&kernel).copied().unwrap_or(0),
+            dispatch_id: launch.dispatch_id.unwrap_or(event.id),
+            group_segment_bytes: launch.shared_bytes.unwrap_or(0),
+            private_segment_bytes: launch.private_bytes.unwrap_or(0),
+            workgroup,
+            grid,
+        }
     }
 
-    /// The number of a device or a queue.
-    pub fn number(&self, label: Option<NameId>) -> u64 {
-        label.and_then(|label| self.numbers.get(&label)).copied().unwrap_or(0)
+    pub fn copy(&self, event: &Event<'_>) -> CopyColumns {
+        let copy = typed::copy(self.trace, event);
+        let operation = CopyOperation::of(&copy);
+        let device = number_of(&self.device_numbers, event.details.device);
+        let agent_with = |memory| if memory == Some(Memory::Host) { HOST_AGENT } else { device };
+        CopyColumns {
+            operation,
+            stream: typed::stream(self.trace, event).unwrap_or(0),
+            source_agent: copy.from_device.unwrap_or(agent_with(operation.source())),
+            destination_agent: copy.to_device.unwrap_or(agent_with(operation.destination())),
+            bytes: copy.bytes.unwrap_or(0),
+        }
     }
 
-    /// The agents of the first of these processes that was imported with them, or else stand-ins.
-    pub fn agents(&self, processes: std::ops::Range<usize>) -> Vec<Agent> {
-        let mut files = self.trace.processes[processes].iter().flat_map(|process| &process.files);
-        let last = self.agents.keys().rfind(|&&agent| agent < MAX_AGENTS).copied().unwrap_or(0);
-        let label = |agent| Some(&self.trace.name((*self.agents.get(&agent)?)?).text);
-        let stand_in = |agent| agents::stand_in(agent, label(agent));
-        files.find_map(|file| agents::load(file)).unwrap_or_else(|| (0..=last).map(stand_in).collect())
+    /// The agents of the first of these processes that was imported with them. Without any, each number up to
+    /// the last in use gets a stand-in, since readers take an agent's number for its row.
+    pub fn agents(&self, processes: &[Process]) -> Vec<AgentInfo> {
+        for file in processes.iter().flat_map(|process| &process.files) {
+            if let Some(agents) = AgentInfo::load(file) {
+                return agents;
+            }
+        }
+        let numbers = self.copied_agents.iter().chain(self.device_numbers.values());
+        let last = numbers.copied().filter(|&number| number < MAX_AGENTS).max().unwrap_or(HOST_AGENT);
+        let mut agents: Vec<_> = (0..=last).map(AgentInfo::stand_in_cpu).collect();
+        for (&device, &number) in &self.device_numbers {
+            // A copy within the host is the work of the host's agent.
+            if number != HOST_AGENT && number <= last {
+                agents[number as usize] = AgentInfo::stand_in_gpu(number, &self.trace.name(device).text);
+            }
+        }
+        agents
     }
 
-    pub fn add_notes(&self, mut findings: Findings) -> Findings {
+    pub fn add_notes(&self, findings: &mut Findings) {
         if self.unfinished > 0 {
             findings.notes.push(format!(
                 "{} unfinished events are left out, since rocprofv3's tables cannot mark them",
                 self.unfinished
             ));
         }
-        findings
     }
 }
 
-fn correlated(table: Table, event: &Event<'_>) -> u64 {
+/// The id of the event whose correlation id this one has.
+fn correlated_event(table: RocprofTable, event: &Event<'_>) -> u64 {
     if table.is_device() && event.parent != 0 { event.parent } else { event.id }
 }
 
-/// A label that is `prefix` and a number keeps that number. The others get new ones, above `taken`.
-fn number(trace: &Trace, labels: &BTreeSet<NameId>, prefix: &str, taken: u64) -> Vec<(NameId, u64)> {
-    let own = |&label: &NameId| trace.name(label).text.strip_prefix(prefix)?.parse::<u64>().ok();
-    let mut last = labels.iter().filter_map(own).fold(taken, u64::max);
-    let mut next = || {
-        last = last.wrapping_add(1);
-        last
-    };
-    labels.iter().map(|label| (*label, own(label).unwrap_or_else(&mut next))).collect()
-}
-
-/// A set of numbers that tells each one's place in it, at little more than a bit for each possible number.
-struct Ranks {
-    words: Vec<u64>,
-    /// How many members come before each eighth word.
-    before: Vec<u64>,
-}
-
-fn members(words: &[u64]) -> u64 {
-    words.iter().map(|word| u64::from(word.count_ones())).sum()
-}
-
-impl Ranks {
-    fn new(words: Vec<u64>) -> Self {
-        let before =
-            words.chunks(8).scan(0, |sum, chunk| Some(std::mem::replace(sum, *sum + members(chunk))));
-        Self { before: before.collect(), words }
-    }
-
-    /// From 1, or 0 for what is no member.
-    fn get(&self, number: u64) -> u64 {
-        let index = number as usize / 64;
-        match self.words.get(index).map(|word| word << (63 - number % 64)) {
-            Some(up_to_it) if up_to_it >> 63 == 1 => {
-                self.before[index / 8] + members(&self.words[index & !7..index]) + members(&[up_to_it])
-            }
-            _ => 0,
+/// An item keeps its own number. Those that have none get new ones, above these and above `last_taken`.
+fn assign_numbers<T: Copy + Ord>(
+    items: &BTreeSet<T>,
+    own_number: impl Fn(T) -> Option<u64>,
+    last_taken: u64,
+) -> BTreeMap<T, u64> {
+    let mut last = items.iter().filter_map(|&item| own_number(item)).fold(last_taken, u64::max);
+    let mut numbers = BTreeMap::new();
+    for &item in items {
+        if let Some(number) = own_number(item) {
+            numbers.insert(item, number);
+        } else {
+            last = last.wrapping_add(1);
+            numbers.insert(item, last);
         }
     }
+    numbers
 }
 
+fn number_of<T: Ord>(numbers: &BTreeMap<T, u64>, item: Option<T>) -> u64 {
+    let Some(item) = item else { return 0 };
+    numbers.get(&item).copied().unwrap_or(0)
+}
+
+/// What the events with a row have mentioned.
 #[derive(Default)]
-struct Found {
-    names: BTreeSet<(Table, NameId)>,
-    kernels: BTreeSet<Kernel>,
+struct Inventory {
+    host_names: BTreeSet<(RocprofTable, NameId)>,
+    kernels: BTreeSet<KernelKey>,
     devices: BTreeSet<NameId>,
     queues: BTreeSet<NameId>,
-    agents: BTreeSet<u64>,
+    copied_agents: BTreeSet<u64>,
     unfinished: u64,
 }
 
-struct Surveyor<'a> {
-    trace: &'a Trace,
-    ids: &'a [AtomicU64],
-    /// By name, a bit for each table in which it has been seen.
-    tables: Vec<u8>,
-    found: Found,
-}
-
-impl Sink for Surveyor<'_> {
-    fn event(&mut self, event: &Event<'_>) {
-        let found = &mut self.found;
-        found.unfinished += u64::from(event.unfinished);
-        let Some(table) = Table::of(self.trace, event) else { return };
-        let id = correlated(table, event);
-        if let Some(word) = self.ids.get(id as usize / 64) {
-            word.fetch_or(1 << (id % 64), Relaxed);
-        }
-        if table.is_device() {
-            let work = Work::of(self.trace, event);
-            found.devices.extend(event.details.device);
-            found.agents.extend(work.agents.into_iter().flatten());
-            if table == Table::Kernel {
-                found.kernels.insert((event.name, work.registers));
-                found.queues.extend(event.details.queue);
-            }
-        } else if self.tables[event.name.0 as usize] >> table as u8 & 1 == 0 {
-            self.tables[event.name.0 as usize] |= 1 << table as u8;
-            found.names.insert((table, event.name));
-        }
+impl Inventory {
+    fn merge(&mut self, other: Self) {
+        self.host_names.extend(other.host_names);
+        self.kernels.extend(other.kernels);
+        self.devices.extend(other.devices);
+        self.queues.extend(other.queues);
+        self.copied_agents.extend(other.copied_agents);
+        self.unfinished += other.unfinished;
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+struct SurveySink<'a> {
+    trace: &'a Trace,
+    correlations: &'a RankSetBuilder,
+    /// By name, a bit for each table in which it has been seen. This spares most events a search of the set.
+    tables_of_name: Vec<u8>,
+    seen: Inventory,
+}
 
-    #[test]
-    fn ranks_count_the_members() {
-        let mut random = fastrand::Rng::with_seed(3);
-        let words: Vec<_> = (0..50).map(|_| random.u64(..) & random.u64(..)).collect();
-        let (ranks, mut count) = (Ranks::new(words.clone()), 0);
-        for number in 0..3200 {
-            let is_member = words[number / 64] >> (number % 64) & 1;
-            count += is_member;
-            assert_eq!(ranks.get(number as u64), count * is_member);
+impl Sink for SurveySink<'_> {
+    fn event(&mut self, event: &Event<'_>) {
+        let seen = &mut self.seen;
+        seen.unfinished += u64::from(event.unfinished);
+        let Some(table) = RocprofTable::of(self.trace, event) else { return };
+        self.correlations.insert(correlated_event(table, event));
+        match table {
+            RocprofTable::Kernel => {
+                seen.kernels.insert(KernelKey::new(event.name, &typed::launch(self.trace, event)));
+                seen.devices.extend(event.details.device);
+                seen.queues.extend(event.details.queue);
+            }
+            RocprofTable::Copy => {
+                let copy = typed::copy(self.trace, event);
+                seen.copied_agents.extend(copy.from_device);
+                seen.copied_agents.extend(copy.to_device);
+                seen.devices.extend(event.details.device);
+            }
+            _ => {
+                let tables = &mut self.tables_of_name[event.name.0 as usize];
+                let bit = 1 << table as u8;
+                if *tables & bit == 0 {
+                    *tables |= bit;
+                    seen.host_names.insert((table, event.name));
+                }
+            }
         }
     }
 }

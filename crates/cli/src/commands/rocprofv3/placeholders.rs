@@ -4,26 +4,50 @@ use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
+use chrono::NaiveDateTime;
 use rangemark_trace::Process;
 
-/// What the placeholders stand for.
-pub struct Facts<'a> {
+/// What stands before and after the name of an environment variable, and of a key.
+const VARIABLE_DELIMITERS: [(&str, &str); 4] =
+    [("%env{", "}%"), ("%q{", "}"), ("$ENV{", "}"), ("$env{", "}")];
+const KEY_DELIMITERS: [(&str, &str); 2] = [("%", "%"), ("{", "}")];
+const SHORT_FORMS: [(&str, &str); 5] =
+    [("%h", "hostname"), ("%p", "pid"), ("%j", "job"), ("%r", "rank"), ("%s", "size")];
+const SIZE_VARIABLES: [&str; 5] =
+    ["SLURM_NTASKS", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "MPI_SIZE"];
+
+/// What they stand for.
+#[derive(Clone, Copy)]
+pub struct Placeholders<'a> {
     pub argv: &'a [OsString],
-    /// The date, and the time to the minute, of the launch.
-    pub launched: &'a (String, String),
+    /// In local time.
+    pub launched: NaiveDateTime,
     /// `None` before the program has started.
     pub process: Option<&'a Process>,
 }
 
-impl Facts<'_> {
+enum Expansion {
+    Text(String),
+    /// It depends on the process, which has not started.
+    NotYetKnown,
+}
+
+impl Placeholders<'_> {
     /// Replaces `%key%`, `{key}`, `%p` and its like, and `%env{X}%`, `%q{X}` and `$ENV{X}`. Before the program
     /// has started, it gives only the folders before the first placeholder that depends on the process.
     pub fn expand(&self, template: &str) -> String {
-        let (mut text, mut rest) = (String::new(), template);
+        let mut text = String::new();
+        let mut rest = template;
         while let Some(letter) = rest.chars().next() {
             match self.placeholder(rest) {
-                Some((Some(value), after)) => (text, rest) = (text + &value, after),
-                Some((None, _)) => return text[..text.rfind('/').map_or(0, |slash| slash + 1)].into(),
+                Some((Expansion::Text(value), after)) => {
+                    text += &value;
+                    rest = after;
+                }
+                Some((Expansion::NotYetKnown, _)) => {
+                    text.truncate(text.rfind('/').map_or(0, |slash| slash + 1));
+                    break;
+                }
                 None => {
                     text.push(letter);
                     rest = &rest[letter.len_utf8()..];
@@ -34,56 +58,78 @@ impl Facts<'_> {
     }
 
     /// The value of the placeholder that `text` starts with, and what follows it.
-    fn placeholder<'t>(&self, text: &'t str) -> Option<(Option<String>, &'t str)> {
-        let between = |open: &str, close: &str| text.strip_prefix(open)?.split_once(close);
-        let variable = [("%env{", "}%"), ("%q{", "}"), ("$ENV{", "}"), ("$env{", "}")];
-        if let Some((name, after)) = variable.into_iter().find_map(|(open, close)| between(open, close)) {
-            return Some((Some(env::var(name).unwrap_or_default().replace('/', "_")), after));
+    fn placeholder<'t>(&self, text: &'t str) -> Option<(Expansion, &'t str)> {
+        let between = |(open, close): (&str, &str)| text.strip_prefix(open)?.split_once(close);
+        if let Some((name, after)) = VARIABLE_DELIMITERS.into_iter().find_map(between) {
+            return Some((Expansion::Text(env::var(name).unwrap_or_default().replace('/', "_")), after));
         }
-        let short = [("%h", "hostname"), ("%p", "pid"), ("%j", "job"), ("%r", "rank"), ("%s", "size")];
-        let short = short.into_iter().find_map(|(short, key)| Some((key, text.strip_prefix(short)?)));
-        let mut spellings = [between("%", "%"), between("{", "}"), short].into_iter().flatten();
-        spellings.find_map(|(key, after)| Some((self.value(key)?, after)))
+        for (key, after) in KEY_DELIMITERS.into_iter().filter_map(between) {
+            if let Some(value) = self.value(key) {
+                return Some((value, after));
+            }
+        }
+        for (short, key) in SHORT_FORMS {
+            if let Some(after) = text.strip_prefix(short) {
+                return Some((self.value(key)?, after));
+            }
+        }
+        None
     }
 
-    /// `None` for no key, and `Some(None)` for one whose value is not known yet.
-    fn value(&self, key: &str) -> Option<Option<String>> {
-        let first_of = |names: &[&str], otherwise: &str| {
-            names.iter().find_map(|name| env::var(name).ok()).unwrap_or(otherwise.into())
+    /// `None` if there is no such key.
+    fn value(&self, key: &str) -> Option<Expansion> {
+        let of_process: fn(&Process) -> String = match key {
+            "pid" => |process| process.pid.to_string(),
+            "ppid" => |process| process.parent_pid.to_string(),
+            "rank" => |process| process.rank.unwrap_or(0).to_string(),
+            "nid" => |process| process.rank.unwrap_or(process.pid).to_string(),
+            "hostname" => |process| process.host.clone(),
+            _ => return self.value_at_launch(key).map(Expansion::Text),
         };
-        let words = |words: &[OsString]| {
-            words.iter().map(|word| word.to_string_lossy().replace('/', "_")).collect::<Vec<_>>().join("_")
-        };
-        let tag = Path::new(&self.argv[0]).file_name().unwrap_or_default();
-        let of_process = |value: fn(&Process) -> String| Some(self.process.map(value));
-        Some(Some(match key {
-            "pid" => return of_process(|process| process.pid.to_string()),
-            "ppid" => return of_process(|process| process.parent_pid.to_string()),
-            "rank" => return of_process(|process| process.rank.unwrap_or(0).to_string()),
-            "nid" => return of_process(|process| process.rank.unwrap_or(process.pid).to_string()),
-            "hostname" => return of_process(|process| process.host.clone()),
+        match self.process {
+            Some(process) => Some(Expansion::Text(of_process(process))),
+            None => Some(Expansion::NotYetKnown),
+        }
+    }
+
+    fn value_at_launch(&self, key: &str) -> Option<String> {
+        let program = Path::new(&self.argv[0]).file_name().unwrap_or_default();
+        Some(match key {
             "pgid" => rustix::process::getpgrp().as_raw_nonzero().to_string(),
             "psid" => rustix::process::getsid(None).map_or(0, |id| id.as_raw_nonzero().get()).to_string(),
             "psize" => "1".into(),
-            "job" => first_of(&["SLURM_JOB_ID"], "0"),
-            "size" => first_of(
-                &["SLURM_NTASKS", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "MPI_SIZE"],
-                "1",
-            ),
+            "job" => env::var("SLURM_JOB_ID").unwrap_or("0".into()),
+            "size" => SIZE_VARIABLES.iter().find_map(|name| env::var(name).ok()).unwrap_or("1".into()),
             "cwd" => env::current_dir().ok()?.to_string_lossy().into(),
-            "launch_date" => self.launched.0.clone(),
-            "launch_time" => format!("{}_{}", self.launched.0, self.launched.1),
-            "tag" => tag.to_string_lossy().into(),
-            "argv" => words(self.argv),
-            "argt" => words(&[&[tag.into()], &self.argv[1..]].concat()),
-            "args" => words(&self.argv[1..]),
-            _ => words(std::slice::from_ref(self.argv.get(key.strip_prefix("arg")?.parse::<usize>().ok()?)?)),
-        }))
+            "launch_date" => self.launched.format("%F").to_string(),
+            "launch_time" => self.launched.format("%F_%H.%M").to_string(),
+            "tag" => program.to_string_lossy().into(),
+            "argv" => as_file_name(self.argv),
+            "argt" => as_file_name(&[&[program.into()], &self.argv[1..]].concat()),
+            "args" => as_file_name(&self.argv[1..]),
+            _ => {
+                let index: usize = key.strip_prefix("arg")?.parse().ok()?;
+                as_file_name(self.argv.get(index..=index)?)
+            }
+        })
     }
 }
 
-/// The local date and time.
-pub fn now() -> (String, String) {
-    let now = chrono::Local::now();
-    (now.format("%F").to_string(), now.format("%H.%M").to_string())
+fn as_file_name(words: &[OsString]) -> String {
+    let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+    words.join("_").replace('/', "_")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn before_the_launch_a_path_ends_at_the_folder_that_depends_on_the_process() {
+        let argv = ["bin/app", "-n", "a/b"].map(OsString::from);
+        let placeholders = Placeholders { argv: &argv, launched: NaiveDateTime::default(), process: None };
+        assert_eq!(placeholders.expand("{tag}/%argt%/%arg2%"), "app/app_-n_a_b/a_b");
+        assert_eq!(placeholders.expand("%launch_time%/{arg3}/100%"), "1970-01-01_00.00/{arg3}/100%");
+        assert_eq!(placeholders.expand("out/%tag%/run-%p/more"), "out/app/");
+    }
 }

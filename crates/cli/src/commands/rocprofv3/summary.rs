@@ -5,20 +5,20 @@ use rangemark_trace::stats::{Metric, Report};
 use rangemark_trace::text::{self, Style, Table};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Unit {
+pub enum SummaryUnit {
     Sec,
     Msec,
     Usec,
     Nsec,
 }
 
-pub fn render(mut report: Report, unit: Unit) -> String {
+pub fn render(mut report: Report, unit: SummaryUnit) -> String {
     // With so many decimals, each unit keeps whole nanoseconds.
     let (name, decimals) = match unit {
-        Unit::Sec => ("sec", 9),
-        Unit::Msec => ("msec", 6),
-        Unit::Usec => ("usec", 3),
-        Unit::Nsec => ("nsec", 0),
+        SummaryUnit::Sec => ("sec", 9),
+        SummaryUnit::Msec => ("msec", 6),
+        SummaryUnit::Usec => ("usec", 3),
+        SummaryUnit::Nsec => ("nsec", 0),
     };
     let unit_ns = 10u32.pow(decimals as u32) as f64;
     report.arrange(Some(Metric::Total), None);

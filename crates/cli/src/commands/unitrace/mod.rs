@@ -1,14 +1,23 @@
 //! `rangemark unitrace`: that tool's command line, as `record`, `report` and `export`.
+//!
+//! Scripts parse its text, so the layout is unitrace's own.
+//!
+//! Each module uses only those before it: `flags`, `tables`, `log`.
 
-mod text;
+mod flags;
+mod log;
+mod tables;
+#[cfg(test)]
+mod tests;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use flags::{ChromeFlags, TextFlags};
 use rangemark_export::chrome;
 use rangemark_trace::timeline::{self, DeviceTracks};
 use rangemark_trace::{Kind, Process, Trace};
@@ -45,9 +54,9 @@ const IGNORED: &str =
 #[command(args = stand_in::refused(&REFUSED, 1), args = stand_in::ignored(IGNORED))]
 pub struct Args {
     #[command(flatten)]
-    reports: Reports,
+    text: TextFlags,
     #[command(flatten)]
-    chrome: Chrome,
+    chrome: ChromeFlags,
     /// Give each device one track, instead of each queue
     #[arg(long)]
     chrome_no_engine_on_device: bool,
@@ -83,167 +92,100 @@ pub struct Args {
     argv: Vec<OsString>,
 }
 
-#[derive(clap::Args)]
-struct Reports {
-    /// Log each Level Zero call
-    #[arg(short, long)]
-    call_logging: bool,
-    /// Print the time of each Level Zero function
-    #[arg(short, long)]
-    host_timing: bool,
-    /// Print the time of each kernel and copy
-    #[arg(short, long)]
-    device_timing: bool,
-    /// Print how long each waited and ran
-    #[arg(short = 's', long)]
-    kernel_submission: bool,
-    /// Log each kernel and copy
-    #[arg(short = 't', long)]
-    device_timeline: bool,
-    /// Print the time of each oneCCL function
-    #[arg(short = 'r', long)]
-    ccl_summary_report: bool,
-    /// Tell kernels apart by shape, and copies by size
-    #[arg(short, long)]
-    verbose: bool,
-    /// Put the pid in the log of calls
-    #[arg(long)]
-    pid: bool,
-    /// Put the tid in the log of calls
-    #[arg(long)]
-    tid: bool,
-}
-
-/// Each writes PROGRAM.PID.json. Annotations are always in it.
-#[derive(clap::Args)]
-struct Chrome {
-    /// Write a timeline with Level Zero's calls
-    #[arg(long)]
-    chrome_call_logging: bool,
-    /// Write a timeline with kernels and copies
-    #[arg(long)]
-    chrome_device_logging: bool,
-    /// Write a timeline with both, and arrows between them
-    #[arg(long, aliases = ["chrome-kernel-timeline", "chrome-device-timeline", "chrome-device-stages"])]
-    chrome_kernel_logging: bool,
-    /// Write a timeline with ITT tasks
-    #[arg(long, visible_aliases = ["chrome-dnn-logging", "chrome-mpi-logging"])]
-    chrome_itt_logging: bool,
-    /// The same, and have oneCCL make its tasks
-    #[arg(long)]
-    chrome_ccl_logging: bool,
-}
-
-impl Reports {
-    fn of_level_zero(&self) -> bool {
-        self.call_logging
-            || self.host_timing
-            || self.device_timing
-            || self.kernel_submission
-            || self.device_timeline
-    }
-}
-
-impl Chrome {
-    fn has_calls(&self) -> bool {
-        self.chrome_call_logging || self.chrome_kernel_logging
-    }
-
-    fn has_work(&self) -> bool {
-        self.chrome_device_logging || self.chrome_kernel_logging
-    }
-
-    fn is_wanted(&self) -> bool {
-        self.has_calls() || self.has_work() || self.chrome_itt_logging || self.chrome_ccl_logging
-    }
-}
-
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    for (file, texts) in [
-        (&args.include_kernels_file, &mut args.include_kernels),
-        (&args.exclude_kernels_file, &mut args.exclude_kernels),
-    ] {
-        let read = |file: &PathBuf| fs::read_to_string(file).with_context(|| file.display().to_string());
-        texts.extend(
-            file.as_ref()
-                .map(read)
-                .transpose()?
-                .unwrap_or_default()
-                .split([',', '\n'])
-                .map(|text| text.trim().into()),
-        );
-        texts.retain(|text| !text.is_empty());
+    args.include_kernels = kernel_texts(&args.include_kernels, args.include_kernels_file.as_deref())?;
+    args.exclude_kernels = kernel_texts(&args.exclude_kernels, args.exclude_kernels_file.as_deref())?;
+    if !(args.text.need_level_zero() || args.text.ccl_summary_report || args.chrome.is_wanted()) {
+        args.text.host_timing = true;
+        args.text.device_timing = true;
     }
-    if !(args.reports.of_level_zero() || args.reports.ccl_summary_report || args.chrome.is_wanted()) {
-        (args.reports.host_timing, args.reports.device_timing) = (true, true);
-    }
-    let paused = args.start_paused && env::var_os("PTI_ENABLE_COLLECTION").is_none_or(|value| value != "1");
     if args.start_paused {
         say(
             "only __itt_resume and __itt_pause switch collection; changes to PTI_ENABLE_COLLECTION are not followed",
         );
     }
-    let wants_ccl = args.reports.ccl_summary_report || args.chrome.chrome_ccl_logging;
-    let options = launch::Options {
-        level_zero: args.reports.of_level_zero() || args.chrome.has_calls() || args.chrome.has_work(),
-        paused,
-        default_variables: wants_ccl.then_some(("CCL_ITT_LEVEL", "1")).into_iter().collect(),
+    let mut options = launch::Options {
+        level_zero: args.text.need_level_zero() || args.chrome.has_calls() || args.chrome.has_work(),
+        paused: args.start_paused && env::var_os("PTI_ENABLE_COLLECTION").is_none_or(|value| value != "1"),
         ..Default::default()
     };
+    if args.text.ccl_summary_report || args.chrome.chrome_ccl_logging {
+        options.default_variables.push(("CCL_ITT_LEVEL", "1"));
+    }
     // Tables on stderr need no folder that can be written.
     let has_files = args.chrome.is_wanted() || args.output.is_some();
     let folder = if has_files { args.output_dir_path.clone() } else { env::temp_dir() };
     stand_in::run(options, &args.argv, &folder, |trace| args.convert(&trace))
 }
 
+/// Those on the command line, and those in the file, where commas or lines part them.
+fn kernel_texts(given: &[String], file: Option<&Path>) -> Result<Vec<String>> {
+    let mut texts = given.to_vec();
+    if let Some(file) = file {
+        let list = fs::read_to_string(file).with_context(|| file.display().to_string())?;
+        texts.extend(list.split([',', '\n']).map(|text| text.trim().into()));
+    }
+    texts.retain(|text| !text.is_empty());
+    Ok(texts)
+}
+
 impl Args {
+    /// Each process gets its own text and timeline.
     fn convert(&self, trace: &Trace) -> Result<()> {
-        let is_wanted =
-            |process: &&Process| self.follow_child_process == 1 || process.parent_pid == std::process::id();
         let mut has_rows = false;
-        for process in trace.processes.iter().filter(is_wanted) {
+        for process in &trace.processes {
+            if self.follow_child_process == 0 && process.parent_pid != std::process::id() {
+                continue;
+            }
             let mut opened = stand_in::part(&[process])?;
             opened.selection.leave_out(&opened.trace.names, |kind, name| {
-                let holds = |texts: &[String]| texts.iter().any(|text| name.text.contains(text));
-                let is_included = self.include_kernels.is_empty() || holds(&self.include_kernels);
-                kind == Kind::Kernel && (!is_included || holds(&self.exclude_kernels))
+                kind == Kind::Kernel && !self.wants_kernel(&name.text)
             });
             has_rows |= self.write_text(&opened, process)?;
             if self.chrome.is_wanted() {
                 self.write_timeline(opened, process)?;
             }
         }
-        if !has_rows && self.reports.of_level_zero() {
+        if !has_rows && self.text.need_level_zero() {
             say("no Level Zero calls were recorded; `rangemark doctor` shows what is installed");
         }
         Ok(())
     }
 
+    fn wants_kernel(&self, name: &str) -> bool {
+        let holds_any = |texts: &[String]| texts.iter().any(|text| name.contains(text));
+        let is_included = self.include_kernels.is_empty() || holds_any(&self.include_kernels);
+        is_included && !holds_any(&self.exclude_kernels)
+    }
+
     /// `STEM.PID.RANK.EXTENSION`, without the parts that there are not.
-    fn file(&self, stem: &Path, process: &Process, extension: Option<&std::ffi::OsStr>) -> PathBuf {
-        let mut name = self.output_dir_path.join(stem).into_os_string();
-        let ids = [Some(process.pid), process.rank].into_iter().flatten().map(|id| id.to_string().into());
-        for part in ids.chain(extension.map(OsString::from)) {
-            name.extend([OsString::from("."), part]);
+    fn path(&self, stem: &Path, process: &Process, extension: Option<&OsStr>) -> PathBuf {
+        let mut path = self.output_dir_path.join(stem).into_os_string();
+        path.push(format!(".{}", process.pid));
+        if let Some(rank) = process.rank {
+            path.push(format!(".{rank}"));
         }
-        name.into()
+        if let Some(extension) = extension {
+            path.push(".");
+            path.push(extension);
+        }
+        path.into()
     }
 
     /// Says whether there was anything to tell.
     fn write_text(&self, opened: &Opened, process: &Process) -> Result<bool> {
         let mut has_rows = false;
         let mut fill = |out: &mut (dyn Write + Send)| {
-            let findings;
-            (findings, has_rows) = opened.export(|input| text::write(input, &self.reports, out))?;
+            let (findings, timings) = opened.export(|input| log::write(input, &self.text, out))?;
+            tables::write(&timings, &opened.trace, &self.text, out)?;
             out.flush()?;
             say_notes(&findings.notes);
+            has_rows = !timings.is_empty();
             Ok(())
         };
         match &self.output {
-            Some(path) => {
-                let path = self.file(&path.with_extension(""), process, path.extension());
-                output::write(&path, Existing::Keep, fill)?
-                    .inspect(|file| say(format_args!("wrote {}", file.display())));
+            Some(output) => {
+                write_file(&self.path(&output.with_extension(""), process, output.extension()), fill)?
             }
             None => fill(&mut BufWriter::new(io::stderr()))?,
         }
@@ -257,12 +199,17 @@ impl Args {
         let device_tracks =
             if self.chrome_no_engine_on_device { DeviceTracks::Device } else { DeviceTracks::Queue };
         let options = timeline::Options { device_tracks, like_rocprof: false };
-        let path = self.file(process.program.replace('/', "_").as_ref(), process, Some("json".as_ref()));
-        let fill = |out: &mut (dyn Write + Send)| {
-            Ok(opened.export(|input| chrome::write(input, options, out)).map(drop)?)
-        };
-        output::write(&path, Existing::Keep, fill)?
-            .inspect(|file| say(format_args!("wrote {}", file.display())));
-        Ok(())
+        let path = self.path(process.program.replace('/', "_").as_ref(), process, Some("json".as_ref()));
+        write_file(&path, |out| {
+            opened.export(|input| chrome::write(input, options, out))?;
+            Ok(())
+        })
     }
+}
+
+fn write_file(path: &Path, fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+    if let Some(file) = output::write(path, Existing::Keep, fill)? {
+        say(format_args!("wrote {}", file.display()));
+    }
+    Ok(())
 }

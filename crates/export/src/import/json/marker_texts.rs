@@ -8,40 +8,48 @@ use std::fmt;
 use rusqlite::{Connection, OptionalExtension};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde_bytes::ByteBuf;
 
-use super::records::{Bytes, Message};
+#[derive(Deserialize)]
+struct MarkerText {
+    key: u64,
+    value: ByteBuf,
+}
 
+/// The database is made for the first text.
 #[derive(Default)]
-pub struct Messages(Option<Connection>);
+pub struct MarkerTexts(Option<Connection>);
 
-impl Messages {
+impl MarkerTexts {
     pub fn get(&self, correlation: u64) -> rusqlite::Result<Option<Vec<u8>>> {
-        let Some(store) = &self.0 else { return Ok(None) };
-        let mut select = store.prepare_cached("SELECT text FROM message WHERE id = ?")?;
+        let Some(database) = &self.0 else { return Ok(None) };
+        let mut select = database.prepare_cached("SELECT text FROM message WHERE id = ?")?;
         select.query_row([correlation as i64], |row| row.get(0)).optional()
     }
 
-    fn add(&mut self, Message { key, value: Bytes(text) }: Message) -> rusqlite::Result<()> {
-        let store = match &self.0 {
-            Some(store) => store,
+    fn add(&mut self, MarkerText { key, value }: MarkerText) -> rusqlite::Result<()> {
+        let database = match &self.0 {
+            Some(database) => database,
             None => {
-                let store = Connection::open("")?;
-                store.execute_batch("CREATE TABLE message (id INTEGER PRIMARY KEY, text BLOB); BEGIN")?;
-                self.0.insert(store)
+                let database = Connection::open("")?;
+                database.execute_batch("CREATE TABLE message (id INTEGER PRIMARY KEY, text BLOB); BEGIN")?;
+                self.0.insert(database)
             }
         };
-        store.prepare_cached("REPLACE INTO message VALUES (?, ?)")?.execute((key as i64, text))?;
+        database
+            .prepare_cached("REPLACE INTO message VALUES (?, ?)")?
+            .execute((key as i64, value.as_slice()))?;
         Ok(())
     }
 }
 
-impl<'de> Deserialize<'de> for Messages {
+impl<'de> Deserialize<'de> for MarkerTexts {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         from.deserialize_seq(Self::default())
     }
 }
 
-impl<'de> Visitor<'de> for Messages {
+impl<'de> Visitor<'de> for MarkerTexts {
     type Value = Self;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -49,9 +57,9 @@ impl<'de> Visitor<'de> for Messages {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut array: A) -> Result<Self, A::Error> {
-        while let Some(message) = array.next_element()? {
+        while let Some(text) = array.next_element()? {
             let failed = |error| de::Error::custom(format!("cannot keep markers' texts in TMPDIR: {error}"));
-            self.add(message).map_err(failed)?;
+            self.add(text).map_err(failed)?;
         }
         Ok(self)
     }
