@@ -8,9 +8,10 @@ use std::collections::BinaryHeap;
 use std::io;
 use std::path::Path;
 
+use rangemark_format::device::{DeviceEntry, QueueEntry};
 use rangemark_format::fields::{self, FieldValue};
 use rangemark_format::text::Lossy;
-use rangemark_format::{EXTENSION, Memory, header, limits};
+use rangemark_format::{EXTENSION, Memory, Vendor, header, limits};
 use rangemark_trace::writer::{Field, Header, Id, Step, StreamId, Writer};
 use rangemark_trace::{Kind, Value};
 use rustc_hash::FxHashMap;
@@ -30,7 +31,8 @@ pub fn write(mut rows: JoinedRows, folder: &Path) -> io::Result<()> {
             rows: &mut rows,
             file,
             names: FxHashMap::default(),
-            labels: FxHashMap::default(),
+            devices: FxHashMap::default(),
+            queues: FxHashMap::default(),
             serial: 0,
         };
         process.write_threads(first.call.thread.process)?;
@@ -98,8 +100,10 @@ struct ProcessWriter<'a> {
     rows: &'a mut JoinedRows,
     file: Writer,
     names: FxHashMap<RowName, Id>,
-    /// By the word and number in them.
-    labels: FxHashMap<(&'static str, Option<u64>), Id>,
+    /// By agent.
+    devices: FxHashMap<Option<u64>, Id>,
+    /// By the word and number in their labels.
+    queues: FxHashMap<(&'static str, Option<u64>), Id>,
     /// The last number given to a range, or as a key.
     serial: u64,
 }
@@ -164,12 +168,30 @@ impl ProcessWriter<'_> {
         Ok(id)
     }
 
-    fn label(&mut self, word: &'static str, number: Option<u64>) -> io::Result<Id> {
-        if let Some(&id) = self.labels.get(&(word, number)) {
+    /// rocprofv3 calls a device `Agent 2`.
+    fn device(&mut self, agent: Option<u64>) -> io::Result<Id> {
+        if let Some(&id) = self.devices.get(&agent) {
             return Ok(id);
         }
-        let id = self.file.label(&numbered(word, number))?;
-        self.labels.insert((word, number), id);
+        let label = numbered("Agent", agent);
+        let id = self.file.device(&DeviceEntry {
+            label: label.as_bytes(),
+            vendor: Vendor::Amd,
+            product: b"",
+            uuid: None,
+            index: agent,
+            tile: None,
+        })?;
+        self.devices.insert(agent, id);
+        Ok(id)
+    }
+
+    fn queue(&mut self, word: &'static str, number: Option<u64>) -> io::Result<Id> {
+        if let Some(&id) = self.queues.get(&(word, number)) {
+            return Ok(id);
+        }
+        let id = self.file.queue(&QueueEntry { label: numbered(word, number).as_bytes(), number })?;
+        self.queues.insert((word, number), id);
         Ok(id)
     }
 
@@ -219,7 +241,7 @@ impl ProcessWriter<'_> {
         let mut arguments = Vec::new();
         for (key, value) in split.fields {
             let value = match value {
-                FieldValue::Number(number) => integer(number),
+                FieldValue::Number(number) => Value::unsigned(number),
                 FieldValue::Text(text) => Value::Text(Lossy(text).to_string().into()),
             };
             arguments.push(Field::Arg(self.file.label(&Lossy(key).to_string())?, value));
@@ -238,53 +260,24 @@ impl ProcessWriter<'_> {
     }
 
     fn work_fields(&mut self, work: &StoredWork, operation: &DeviceOperation) -> io::Result<Vec<Field>> {
-        let mut fields = Vec::with_capacity(24);
-        let mut add = |key, number: Option<u64>| -> io::Result<()> {
-            if let Some(number) = number {
-                fields.push(Field::Arg(self.label(key, None)?, integer(number)));
-            }
-            Ok(())
-        };
-        add("stream", work.stream())?;
-        let (agent, queue_word, queue) = match operation {
+        let (description, device, queue) = match *operation {
             DeviceOperation::Kernel { agent, queue, launch } => {
-                add("kernel_id", launch.kernel_id)?;
-                add("dispatch_id", launch.dispatch_id)?;
-                add("group_segment_size", launch.shared_bytes)?;
-                add("private_segment_size", launch.private_bytes)?;
-                for (keys, sizes) in [
-                    (["workgroup_size_x", "workgroup_size_y", "workgroup_size_z"], launch.block),
-                    (["grid_size_x", "grid_size_y", "grid_size_z"], launch.grid_threads),
-                ] {
-                    for (key, size) in keys.into_iter().zip(sizes.into_iter().flatten()) {
-                        add(key, Some(size))?;
-                    }
-                }
-                add("sgpr_count", launch.scalar_registers)?;
-                add("vgpr_count", launch.vector_registers)?;
-                add("accum_vgpr_count", launch.accumulation_registers)?;
-                (*agent, "queue", *queue)
+                (Field::Launch(launch), self.device(agent)?, self.queue("queue", queue)?)
             }
             DeviceOperation::Copy(copy) => {
-                add("bytes", copy.bytes)?;
-                add("src_agent", copy.from_device)?;
-                add("dst_agent", copy.to_device)?;
-                if copy.to.is_some() {
-                    fields.push(Field::Arg(
-                        self.label("direction", None)?,
-                        Value::Text(copy.direction().into()),
-                    ));
-                }
-                (
-                    if copy.to == Some(Memory::Host) { copy.from_device } else { copy.to_device },
-                    "copies",
-                    None,
-                )
+                // A copy is the work of its destination, unless that is the host.
+                let agent = if copy.to == Some(Memory::Host) { copy.from_device } else { copy.to_device };
+                (Field::Copy(copy), self.device(agent)?, self.queue("copies", None)?)
             }
         };
-        fields.push(Field::Device(self.label("Agent", agent)?));
-        fields.push(Field::Queue(self.label(queue_word, queue)?));
-        fields.extend([Field::Start(work.start_ns), Field::End(work.end_ns)]);
+        let mut fields = vec![
+            description,
+            Field::Device(device),
+            Field::Queue(queue),
+            Field::Start(work.start_ns),
+            Field::End(work.end_ns),
+        ];
+        fields.extend(work.stream().map(Field::Stream));
         Ok(fields)
     }
 
@@ -310,10 +303,6 @@ fn numbered(word: &str, number: Option<u64>) -> String {
         Some(number) => format!("{word} {number}"),
         None => word.into(),
     }
-}
-
-fn integer(number: u64) -> Value {
-    i64::try_from(number).map_or(Value::Uint(number), Value::Int)
 }
 
 #[cfg(test)]

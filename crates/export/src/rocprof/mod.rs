@@ -7,7 +7,7 @@
 //! The import reads the same formats, and shares `tables`, `agents` and `records`.
 //!
 //! Each module uses only those before it: `kernel_name`, `marker_text`, `tables`, `records`, `agents`,
-//! `rank_set`, `typed`, `survey`, `stats`, `csv`, `json`.
+//! `rank_set`, `survey`, `stats`, `csv`, `json`.
 
 pub mod csv;
 pub mod json;
@@ -21,7 +21,6 @@ mod marker_text;
 mod rank_set;
 mod stats;
 mod survey;
-mod typed;
 
 pub use kernel_name::bare_kernel_name;
 pub use tables::call_domain;

@@ -13,15 +13,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::atomic::AtomicU64;
 
-use rangemark_format::Memory;
-use rangemark_format::device::{Dim3, Launch};
+use rangemark_format::device::{DeviceCopy, Dim3, Launch};
+use rangemark_format::{Memory, Vendor};
 use rangemark_trace::chunks::Input;
-use rangemark_trace::{Event, Findings, NameId, Process, Sink, Trace};
+use rangemark_trace::{Device, Event, Findings, NameId, Process, Sink, Trace};
 
 use super::agents::AgentInfo;
 use super::rank_set::{RankSet, RankSetBuilder};
 use super::tables::{CopyOperation, RocprofTable};
-use super::typed;
 
 /// More nodes than any machine has.
 const MAX_AGENTS: u64 = 4096;
@@ -103,16 +102,18 @@ impl<'a> Survey<'a> {
             },
         )?;
         let last_agent = seen.copied_agents.last().copied().unwrap_or(HOST_AGENT);
-        let own = |prefix: &'static str| {
-            move |label: NameId| trace.name(label).text.strip_prefix(prefix)?.parse().ok()
+        let agent_number = |label| match trace.device(label)? {
+            Device { vendor: Vendor::Amd, index, .. } => *index,
+            _ => None,
         };
+        let queue_number = |label| trace.queue(label)?.number;
         Ok(Self {
             trace,
             host_names: seen.host_names,
             kernel_ids: seen.kernels.into_iter().zip(1..).collect(),
             correlations: correlations.finish(),
-            device_numbers: assign_numbers(&seen.devices, own("Agent "), last_agent),
-            queue_numbers: assign_numbers(&seen.queues, own("queue "), 0),
+            device_numbers: assign_numbers(&seen.devices, agent_number, last_agent),
+            queue_numbers: assign_numbers(&seen.queues, queue_number, 0),
             copied_agents: seen.copied_agents,
             unfinished: seen.unfinished,
         })
@@ -128,7 +129,7 @@ impl<'a> Survey<'a> {
     }
 
     pub fn dispatch(&self, event: &Event<'_>) -> DispatchColumns {
-        let launch = typed::launch(self.trace, event);
+        let launch = launch_of(event);
         let kernel = KernelKey::new(event.name, &launch);
         let workgroup = launch.block.unwrap_or_default();
         let grid = match launch.grid_blocks {
@@ -138,7 +139,7 @@ impl<'a> Survey<'a> {
         DispatchColumns {
             agent: number_of(&self.device_numbers, event.details.device),
             queue: number_of(&self.queue_numbers, event.details.queue),
-            stream: typed::stream(self.trace, event).unwrap_or(0),
+            stream: event.details.stream.unwrap_or(0),
             kernel,
             kernel_id: self.kernel_ids.get(&kernel).copied().unwrap_or(0),
             dispatch_id: launch.dispatch_id.unwrap_or(event.id),
@@ -150,13 +151,13 @@ impl<'a> Survey<'a> {
     }
 
     pub fn copy(&self, event: &Event<'_>) -> CopyColumns {
-        let copy = typed::copy(self.trace, event);
+        let copy = copy_of(event);
         let operation = CopyOperation::of(&copy);
         let device = number_of(&self.device_numbers, event.details.device);
         let agent_with = |memory| if memory == Some(Memory::Host) { HOST_AGENT } else { device };
         CopyColumns {
             operation,
-            stream: typed::stream(self.trace, event).unwrap_or(0),
+            stream: event.details.stream.unwrap_or(0),
             source_agent: copy.from_device.unwrap_or(agent_with(operation.source())),
             destination_agent: copy.to_device.unwrap_or(agent_with(operation.destination())),
             bytes: copy.bytes.unwrap_or(0),
@@ -198,28 +199,36 @@ fn correlated_event(table: RocprofTable, event: &Event<'_>) -> u64 {
     if table.is_device() && event.parent != 0 { event.parent } else { event.id }
 }
 
-/// An item keeps its own number. Those that have none get new ones, above these and above `last_taken`.
-fn assign_numbers<T: Copy + Ord>(
-    items: &BTreeSet<T>,
-    own_number: impl Fn(T) -> Option<u64>,
+/// A device or queue keeps its own number. Those that have none get new ones, above these and above `last_taken`.
+fn assign_numbers(
+    labels: &BTreeSet<NameId>,
+    own_number: impl Fn(NameId) -> Option<u64>,
     last_taken: u64,
-) -> BTreeMap<T, u64> {
-    let mut last = items.iter().filter_map(|&item| own_number(item)).fold(last_taken, u64::max);
+) -> BTreeMap<NameId, u64> {
+    let mut last = labels.iter().filter_map(|&label| own_number(label)).fold(last_taken, u64::max);
     let mut numbers = BTreeMap::new();
-    for &item in items {
-        if let Some(number) = own_number(item) {
-            numbers.insert(item, number);
+    for &label in labels {
+        if let Some(number) = own_number(label) {
+            numbers.insert(label, number);
         } else {
             last = last.wrapping_add(1);
-            numbers.insert(item, last);
+            numbers.insert(label, last);
         }
     }
     numbers
 }
 
-fn number_of<T: Ord>(numbers: &BTreeMap<T, u64>, item: Option<T>) -> u64 {
-    let Some(item) = item else { return 0 };
-    numbers.get(&item).copied().unwrap_or(0)
+fn number_of(numbers: &BTreeMap<NameId, u64>, label: Option<NameId>) -> u64 {
+    let Some(label) = label else { return 0 };
+    numbers.get(&label).copied().unwrap_or(0)
+}
+
+fn launch_of(event: &Event<'_>) -> Launch {
+    event.details.launch.as_deref().copied().unwrap_or_default()
+}
+
+fn copy_of(event: &Event<'_>) -> DeviceCopy {
+    event.details.copy.as_deref().copied().unwrap_or_default()
 }
 
 /// What the events with a row have mentioned.
@@ -260,12 +269,12 @@ impl Sink for SurveySink<'_> {
         self.correlations.insert(correlated_event(table, event));
         match table {
             RocprofTable::Kernel => {
-                seen.kernels.insert(KernelKey::new(event.name, &typed::launch(self.trace, event)));
+                seen.kernels.insert(KernelKey::new(event.name, &launch_of(event)));
                 seen.devices.extend(event.details.device);
                 seen.queues.extend(event.details.queue);
             }
             RocprofTable::Copy => {
-                let copy = typed::copy(self.trace, event);
+                let copy = copy_of(event);
                 seen.copied_agents.extend(copy.from_device);
                 seen.copied_agents.extend(copy.to_device);
                 seen.devices.extend(event.details.device);

@@ -77,6 +77,14 @@ fn rocprof_tables_say_what_they_leave_out() {
 }
 
 #[test]
+fn rocprof_numbers_do_not_come_from_labels() {
+    let folder =
+        samples::misleading_labels().to_folder(|input, folder| rocprof::csv::write(input, false, folder));
+    let kernels = fs::read_to_string(folder.path().join("kernel_trace.csv")).unwrap();
+    assert!(kernels.contains(r#""KERNEL_DISPATCH","Agent 1",4,"#), "{kernels}");
+}
+
+#[test]
 fn parquet() {
     check("parquet.txt", |sample| {
         let folder = sample.to_folder(|input, folder| {

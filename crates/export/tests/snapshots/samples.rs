@@ -4,6 +4,8 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 
+use rangemark_format::device::{DeviceCopy, DeviceEntry, Launch, QueueEntry};
+use rangemark_format::{Memory, Vendor};
 use rangemark_trace::chunks::Input;
 use rangemark_trace::writer::{Anchor, Field, Header, Id, Step, StreamId, Writer};
 use rangemark_trace::{Findings, Kind, Selection, Source, Trace, Value};
@@ -104,13 +106,26 @@ impl Script {
         self.step(ns, Step::End(0), &[]);
     }
 
+    fn device(&mut self, label: &str, vendor: Vendor, index: u64) -> Field {
+        let entry = DeviceEntry {
+            label: label.as_bytes(),
+            vendor,
+            product: b"",
+            uuid: None,
+            index: Some(index),
+            tile: None,
+        };
+        Field::Device(self.file.device(&entry).unwrap())
+    }
+
+    fn queue(&mut self, label: &str, number: Option<u64>) -> Field {
+        Field::Queue(self.file.queue(&QueueEntry { label: label.as_bytes(), number }).unwrap())
+    }
+
     /// Device work that is submitted at `ns`, and runs for 500 ns from 1000 ns later.
-    fn work(&mut self, ns: u64, kind: Kind, name: Id, [device, queue]: [&str; 2], args: &[(&str, Value)]) {
-        let mut fields = self.args(args);
-        fields.push(Field::Device(self.file.label(device).unwrap()));
-        fields.push(Field::Queue(self.file.label(queue).unwrap()));
-        fields.extend([Field::Start(ns + 1000), Field::End(ns + 1500)]);
-        self.step(ns, Step::Open(kind, name, ns), &fields);
+    fn work(&mut self, ns: u64, kind: Kind, name: Id, fields: &[Field]) {
+        let times = [Field::Start(ns + 1000), Field::End(ns + 1500)];
+        self.step(ns, Step::Open(kind, name, ns), &[fields, &times].concat());
         self.step(ns, Step::Close(ns), &[]);
     }
 
@@ -168,41 +183,42 @@ pub fn annotations() -> SampleTrace {
 /// A kernel, a copy and a failed call, as the HIP tracer records them.
 pub fn hip() -> SampleTrace {
     let mut script = Script::new();
+    let device = script.device("Agent 2", Vendor::Amd, 2);
     script.begin(1000, Source::Roctx, "step", &[]);
+
     script.begin(1100, Source::Hip, "hipLaunchKernel", &[]);
-    let kernel = script.name(Source::Hip, "void scale<float>(float*, int)");
-    let numbers = [
-        ("kernel_id", 9),
-        ("dispatch_id", 17),
-        ("group_segment_size", 600),
-        ("private_segment_size", 16),
-        ("workgroup_size_x", 64),
-        ("workgroup_size_y", 2),
-        ("workgroup_size_z", 1),
-        ("grid_size_x", 1000),
-        ("grid_size_y", 4),
-        ("grid_size_z", 3),
-        ("sgpr_count", 32),
-        ("vgpr_count", 12),
-        ("accum_vgpr_count", 4),
-        ("stream", 5),
-    ];
-    let args = numbers.map(|(key, number)| (key, Value::Int(number)));
-    script.work(1150, Kind::Kernel, kernel, ["Agent 2", "queue 3"], &args);
+    let name = script.name(Source::Hip, "void scale<float>(float*, int)");
+    let queue = script.queue("queue 3", Some(3));
+    let launch = Launch {
+        kernel_id: Some(9),
+        dispatch_id: Some(17),
+        shared_bytes: Some(600),
+        private_bytes: Some(16),
+        block: Some([64, 2, 1]),
+        grid_threads: Some([1000, 4, 3]),
+        grid_blocks: None,
+        scalar_registers: Some(32),
+        vector_registers: Some(12),
+        accumulation_registers: Some(4),
+    };
+    script.work(1150, Kind::Kernel, name, &[Field::Launch(launch), device.clone(), queue, Field::Stream(5)]);
     script.end(1200);
+
     script.begin(1300, Source::Hip, "hipMemcpyAsync", &[]);
-    let copy = script.name(Source::Hip, "MEMORY_COPY_DEVICE_TO_HOST");
-    let args = [
-        ("direction", text("D2H")),
-        ("bytes", Value::Int(4096)),
-        ("src_agent", Value::Int(2)),
-        ("dst_agent", Value::Int(1)),
-        ("stream", Value::Int(5)),
-    ];
-    script.work(1350, Kind::Copy, copy, ["Agent 2", "copies"], &args);
+    let name = script.name(Source::Hip, "MEMORY_COPY_DEVICE_TO_HOST");
+    let queue = script.queue("copies", None);
+    let copy = DeviceCopy {
+        from: Some(Memory::Device),
+        to: Some(Memory::Host),
+        bytes: Some(4096),
+        from_device: Some(2),
+        to_device: Some(1),
+    };
+    script.work(1350, Kind::Copy, name, &[Field::Copy(copy), device, queue, Field::Stream(5)]);
     script.end(1400);
-    script.begin(1500, Source::Hsa, "hsa_amd_memory_fill", &[("result", Value::Int(4097))]);
-    script.end(1600);
+
+    script.begin(1500, Source::Hsa, "hsa_amd_memory_fill", &[]);
+    script.step(1600, Step::End(0), &[Field::Result(Value::Int(4097))]);
     script.end(3000);
     script.finish()
 }
@@ -210,22 +226,33 @@ pub fn hip() -> SampleTrace {
 /// A kernel and a copy, as the Level Zero tracer records them.
 pub fn level_zero() -> SampleTrace {
     let mut script = Script::new();
-    let queue = ["Intel GPU 0", "compute 0.0"];
+    let device = script.device("Intel GPU 0", Vendor::Intel, 0);
+    let queue = script.queue("compute 0.0", None);
+
     script.begin(1100, Source::LevelZero, "zeCommandListAppendLaunchKernel", &[]);
-    let kernel = script.name(Source::LevelZero, "gemm");
-    let numbers = [
-        ("group_size_x", 16),
-        ("group_size_y", 8),
-        ("group_size_z", 1),
-        ("group_count_x", 4),
-        ("group_count_y", 3),
-        ("group_count_z", 2),
-    ];
-    script.work(1150, Kind::Kernel, kernel, queue, &numbers.map(|(key, number)| (key, Value::Int(number))));
+    let name = script.name(Source::LevelZero, "gemm");
+    let launch = Launch { block: Some([16, 8, 1]), grid_blocks: Some([4, 3, 2]), ..Launch::default() };
+    script.work(1150, Kind::Kernel, name, &[Field::Launch(launch), device.clone(), queue.clone()]);
     script.end(1200);
+
     script.begin(1300, Source::LevelZero, "zeCommandListAppendMemoryCopy", &[]);
-    let copy = script.name(Source::LevelZero, "zeCommandListAppendMemoryCopy(M2S)");
-    script.work(1350, Kind::Copy, copy, queue, &[("direction", text("M2S")), ("bytes", Value::Int(256))]);
+    let name = script.name(Source::LevelZero, "zeCommandListAppendMemoryCopy(M2S)");
+    let copy = DeviceCopy {
+        from: Some(Memory::Unregistered),
+        to: Some(Memory::Shared),
+        bytes: Some(256),
+        ..DeviceCopy::default()
+    };
+    script.work(1350, Kind::Copy, name, &[Field::Copy(copy), device, queue]);
     script.end(1400);
+    script.finish()
+}
+
+/// A kernel on agent 1 and queue 4, whose labels have other numbers in them.
+pub fn misleading_labels() -> SampleTrace {
+    let mut script = Script::new();
+    let fields = [script.device("Agent 7", Vendor::Amd, 1), script.queue("queue 8", Some(4))];
+    let name = script.name(Source::Hip, "fill");
+    script.work(1000, Kind::Kernel, name, &fields);
     script.finish()
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::sync::{Mutex, PoisonError};
 
+use rangemark_format::device::{DeviceCopy, Dim3, Launch};
 use rangemark_trace::chunks::{Chunks, Input};
 use rangemark_trace::text::printable;
 use rangemark_trace::{Event, Findings, Kind, Sink, Source, Trace};
@@ -51,18 +52,17 @@ impl LogSink<'_> {
     /// With `-v`, a kernel's name has its shape, and a copy's its size.
     fn name(&self, event: &Event<'_>) -> String {
         let name = printable(&self.trace.name(event.name).text);
-        if !self.flags.verbose || !event.kind.is_device() {
+        if !self.flags.verbose {
             return name;
         }
-        let arg = |key: &str| self.trace.arg(event, key)?.as_u64();
-        let sizes =
-            |key| Some([arg(&format!("{key}_x"))?, arg(&format!("{key}_y"))?, arg(&format!("{key}_z"))?]);
-        if let (Some(groups), Some(group_size)) = (sizes("group_count"), sizes("group_size")) {
+        if let Some(Launch { grid_blocks: Some(groups), block: Some(group_size), .. }) =
+            event.details.launch.as_deref()
+        {
             return format!("{name}[{} {}]", braced(groups), braced(group_size));
         }
-        match arg("bytes") {
-            Some(bytes) => format!("{name}[{bytes}]"),
-            None => name,
+        match event.details.copy.as_deref() {
+            Some(DeviceCopy { bytes: Some(bytes), .. }) => format!("{name}[{bytes}]"),
+            _ => name,
         }
     }
 
@@ -84,7 +84,7 @@ impl LogSink<'_> {
 
     fn log_exit(&mut self, call: &Event<'_>) {
         self.append(&format!("<<<< {} [{} ns]", self.describe_call(call, call.end_ns), call.duration_ns()));
-        if let Some(result) = self.trace.arg(call, "result") {
+        if let Some(result) = &call.details.result {
             self.append(&format!(" -> {}", printable(&result.to_string())));
         }
         self.append("\n");
@@ -102,7 +102,7 @@ impl LogSink<'_> {
     }
 }
 
-fn braced([x, y, z]: [u64; 3]) -> String {
+fn braced([x, y, z]: &Dim3) -> String {
     format!("{{{x}; {y}; {z}}}")
 }
 

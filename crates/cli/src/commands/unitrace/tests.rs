@@ -1,7 +1,8 @@
-
 use std::io;
 use std::sync::atomic::AtomicU64;
 
+use rangemark_format::Vendor;
+use rangemark_format::device::{DeviceCopy, DeviceEntry, Launch};
 use rangemark_trace::chunks::Input;
 use rangemark_trace::writer::{Field, Header, Step, Writer};
 use rangemark_trace::{Kind, Selection, Source, Trace, Value};
@@ -15,33 +16,32 @@ fn write_sample(path: &std::path::Path) -> io::Result<()> {
     let thread = file.thread(41, "main");
     let collective = file.name(Source::Itt, "oneCCL::API", b"allreduce")?;
     file.step(thread, 1000, Step::Begin(collective), &[])?;
-    let shape = [
-        ("group_size_x", 16),
-        ("group_size_y", 8),
-        ("group_size_z", 1),
-        ("group_count_x", 4),
-        ("group_count_y", 3),
-        ("group_count_z", 2),
-    ];
-    for (ns, call, kind, name, args) in [
-        (2000, "zeCommandListAppendLaunchKernel", Kind::Kernel, "gemm<1, 2>", &shape[..]),
-        (4000, "zeCommandListAppendLaunchKernel", Kind::Kernel, "gemm<1, 2>", &shape[..]),
-        (6000, "zeCommandListAppendMemoryCopy", Kind::Copy, "copy(M2D)", &[("bytes", 256)]),
+    let device = file.device(&DeviceEntry {
+        label: b"Intel GPU 0",
+        vendor: Vendor::Intel,
+        product: b"",
+        uuid: None,
+        index: Some(0),
+        tile: None,
+    })?;
+    let launch = Launch { block: Some([16, 8, 1]), grid_blocks: Some([4, 3, 2]), ..Launch::default() };
+    let copy = DeviceCopy { bytes: Some(256), ..DeviceCopy::default() };
+    for (ns, call, kind, name, description) in [
+        (2000, "zeCommandListAppendLaunchKernel", Kind::Kernel, "gemm<1, 2>", Field::Launch(launch)),
+        (4000, "zeCommandListAppendLaunchKernel", Kind::Kernel, "gemm<1, 2>", Field::Launch(launch)),
+        (6000, "zeCommandListAppendMemoryCopy", Kind::Copy, "copy(M2D)", Field::Copy(copy)),
     ] {
         let call = file.name(Source::LevelZero, "level-zero", call.as_bytes())?;
         let name = file.name(Source::LevelZero, "level-zero", name.as_bytes())?;
-        let mut fields = vec![Field::Start(ns + 300), Field::End(ns + 300 + ns / 10)];
-        fields.push(Field::Device(file.label("Intel GPU 0")?));
-        for &(key, number) in args {
-            fields.push(Field::Arg(file.label(key)?, Value::Int(number)));
-        }
+        let fields =
+            [description, Field::Device(device), Field::Start(ns + 300), Field::End(ns + 300 + ns / 10)];
         file.step(thread, ns, Step::Begin(call), &[])?;
         file.step(thread, ns + 50, Step::Open(kind, name, ns), &fields)?;
         file.step(thread, ns + 100, Step::End(0), &[])?;
         file.step(thread, ns + 1000, Step::Close(ns), &[])?;
     }
     let call = file.name(Source::LevelZero, "level-zero", b"zeEventQueryStatus")?;
-    let result = Field::Arg(file.label("result")?, Value::Text("ZE_RESULT_NOT_READY".into()));
+    let result = Field::Result(Value::Text("ZE_RESULT_NOT_READY".into()));
     file.step(thread, 8000, Step::Begin(call), &[])?;
     file.step(thread, 8010, Step::End(0), &[result])?;
     file.step(thread, 9000, Step::End(0), &[])?;
