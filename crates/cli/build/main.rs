@@ -1,11 +1,16 @@
 //! Builds the shared libraries that the command carries, since `cargo install` installs only executables.
+//!
+//! Each module uses only those before it: `process`, `nested`.
 
 mod nested;
+mod process;
 
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+use process::{succeeds, variable};
 
 /// Each is a dependency whose build script gives its folder as the metadata `source`.
 const LIBRARIES: &[&str] = &["rangemark-collector", "rangemark-hip-tool"];
@@ -14,8 +19,10 @@ fn main() {
     println!("cargo::rerun-if-changed=build");
     let out = PathBuf::from(variable("OUT_DIR"));
     let mut files = nested::build(LIBRARIES, &out.join("libraries"));
-    files.push(roctx_front(&files[0], &out));
+    files.push(link_roctx_stand_in(&files[0], &out));
 
+    // The hash names the folder that this build unpacks its libraries into. Only this build ever looks for that
+    // folder, so `DefaultHasher` may give another value in another release of Rust.
     let mut hasher = DefaultHasher::new();
     let mut table = String::new();
     for file in &files {
@@ -29,20 +36,12 @@ fn main() {
 /// Links the file that stands in for libroctx: no code, a dependency on the collector, and the symbol
 /// version that clients of the legacy library ask for. The collector cannot define that version itself,
 /// because GNU ld refuses to add one to the version script that rustc writes.
-fn roctx_front(collector: &Path, out: &Path) -> PathBuf {
-    let (script, front) = (out.join("roctx.map"), out.join("librangemark_roctx.so"));
-    fs::write(&script, "ROCTX_4.1 { };\n").expect("OUT_DIR is writable");
+fn link_roctx_stand_in(collector: &Path, out: &Path) -> PathBuf {
+    let stand_in = out.join("librangemark_roctx.so");
+    fs::write(out.join("roctx.map"), "ROCTX_4.1 { };\n").expect("OUT_DIR is writable");
     let mut link = Command::new(env::var("RUSTC_LINKER").unwrap_or_else(|_| "cc".into()));
     link.current_dir(out).args(["-shared", "-nostdlib", "-Wl,-z,noexecstack", "-Wl,-rpath,$ORIGIN"]);
-    link.args(["-Wl,--version-script=roctx.map", "-Wl,--no-as-needed"]).arg(collector).arg("-o").arg(&front);
+    link.args(["-Wl,--version-script=roctx.map", "-Wl,--no-as-needed"]).arg(collector).arg("-o").arg(&stand_in);
     assert!(succeeds(&mut link), "{link:?} failed");
-    front
-}
-
-fn variable(name: &str) -> String {
-    env::var(name).unwrap_or_else(|error| panic!("{name}: {error}"))
-}
-
-fn succeeds(command: &mut Command) -> bool {
-    command.status().unwrap_or_else(|error| panic!("{command:?}: {error}")).success()
+    stand_in
 }

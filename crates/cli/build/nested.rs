@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use crate::{succeeds, variable};
+use crate::process::{succeeds, variable};
 
 const PROFILES: &str = r#"
 [profile.dev]
@@ -31,31 +31,40 @@ pub fn build(packages: &[&str], root: &Path) -> Vec<PathBuf> {
 
     let release = variable("PROFILE") == "release";
     let mut build = cargo(root, "build");
-    build.args(["--offline", "--target-dir", "target"]).args(release.then_some("--release"));
+    build.args(["--offline", "--target-dir", "target"]);
+    if release {
+        build.arg("--release");
+    }
     build.env("CARGO_PROFILE_DEV_OPT_LEVEL", variable("OPT_LEVEL"));
     assert!(succeeds(&mut build), "cannot build {packages:?}");
 
     let built = root.join("target").join(variable("TARGET")).join(if release { "release" } else { "debug" });
-    let take = |package: &&str| {
+    let mut libraries = Vec::new();
+    for package in packages {
         let name = package.replace('-', "_");
         watch_sources(&built.join(format!("lib{name}_carried.d")), root);
         let library = root.join(format!("lib{name}.so"));
         fs::copy(built.join(format!("lib{name}_carried.so")), &library).expect("cargo built the library");
-        library
-    };
-    packages.iter().map(take).collect()
+        libraries.push(library);
+    }
+    libraries
 }
 
+/// Cargo passes a dependency's metadata `source` in a variable that is named after its `links` key.
 fn source_folder(package: &str) -> PathBuf {
     let prefix = format!("DEP_{}_", package.to_uppercase().replace('-', "_"));
-    let found = env::vars_os().find(|(name, _)| {
-        name.to_str().is_some_and(|name| name.starts_with(&prefix) && name.ends_with("_SOURCE"))
-    });
-    found.unwrap_or_else(|| panic!("{package} did not say where its source is")).1.into()
+    for (name, value) in env::vars_os() {
+        let name = name.to_string_lossy();
+        if name.starts_with(&prefix) && name.ends_with("_SOURCE") {
+            return value.into();
+        }
+    }
+    panic!("{package} did not say where its source is");
 }
 
 fn write_wrapper(package: &str, source: &Path, folder: &Path) {
-    let (name, rust) = (package.replace('-', "_"), variable("CARGO_PKG_RUST_VERSION"));
+    let name = package.replace('-', "_");
+    let rust = variable("CARGO_PKG_RUST_VERSION");
     let manifest = format!(
         "[package]\nname = \"{package}-carried\"\nedition = \"2024\"\nrust-version = \"{rust}\"\n\n\
          [lib]\npath = \"lib.rs\"\ncrate-type = [\"cdylib\"]\n\n\
@@ -68,37 +77,54 @@ fn write_wrapper(package: &str, source: &Path, folder: &Path) {
     write_if_changed(&folder.join("lib.rs"), &format!("extern crate {name};\n"));
 }
 
+/// A `[patch]` table for those of our packages that lie beside `source`.
+///
 /// In a checkout the library names its siblings by path. Packaged, it names them by version, and they may
 /// be in no registry yet; cargo has then unpacked or vendored them beside it.
 fn patches(source: &Path) -> String {
-    let version = format!("-{}", variable("CARGO_PKG_VERSION"));
-    let versioned = source.to_string_lossy().ends_with(&version);
+    let mut suffix = format!("-{}", variable("CARGO_PKG_VERSION"));
+    // `cargo vendor` leaves the version out of a folder's name.
+    if !source.to_string_lossy().ends_with(&suffix) {
+        suffix.clear();
+    }
     let mut table = String::from("[patch.crates-io]\n");
-    for entry in fs::read_dir(source.join("..")).into_iter().flatten().flatten() {
-        let folder = entry.file_name().to_string_lossy().into_owned();
-        let package = if versioned { folder.strip_suffix(&version) } else { Some(&*folder) };
-        let ours = package.filter(|name| name.starts_with("rangemark-") || *name == "level-zero-sys");
+    let Ok(siblings) = fs::read_dir(source.join("..")) else { return table };
+    for sibling in siblings.flatten() {
+        let folder = sibling.file_name().to_string_lossy().into_owned();
+        let Some(package) = folder.strip_suffix(&suffix) else { continue };
         let path = source.with_file_name(&folder);
-        if let Some(package) = ours.filter(|name| !name.contains('.') && path.join("Cargo.toml").exists()) {
+        if is_ours(package) && path.join("Cargo.toml").exists() {
             table += &format!("{package} = {{ path = {path:?} }}\n");
         }
     }
     table
 }
 
+/// A name with a dot is that of a folder which holds another version.
+fn is_ours(package: &str) -> bool {
+    let has_our_name = package.starts_with("rangemark-") || matches!(package, "level-zero-sys" | "roctx-sys");
+    has_our_name && !package.contains('.')
+}
+
 /// Settles the dependencies' versions with as little as will do: our own lock file, which `cargo install`
 /// may have ignored; then whatever has been downloaded; then the registry.
 fn resolve(root: &Path) {
-    let (ours, lock) = (PathBuf::from(variable("CARGO_MANIFEST_DIR")), root.join("Cargo.lock"));
+    let lock = root.join("Cargo.lock");
     let fetch = |flags: &[&str]| succeeds(cargo(root, "fetch").args(flags));
-    let copied = ours
-        .ancestors()
-        .take(3)
-        .any(|folder| fs::read(folder.join("Cargo.lock")).and_then(|text| fs::write(&lock, text)).is_ok());
-    if !(copied && fetch(&["--offline"])) {
-        let _ = fs::remove_file(&lock);
-        assert!(fetch(&["--offline"]) || fetch(&[]), "cannot fetch the libraries' dependencies");
+    if let Some(ours) = our_lock_file() {
+        fs::write(&lock, ours).expect("OUT_DIR is writable");
+        if fetch(&["--offline"]) {
+            return;
+        }
     }
+    let _ = fs::remove_file(&lock);
+    assert!(fetch(&["--offline"]) || fetch(&[]), "cannot fetch the libraries' dependencies");
+}
+
+/// It lies in the package's folder, or two folders up in a checkout.
+fn our_lock_file() -> Option<Vec<u8>> {
+    let package = PathBuf::from(variable("CARGO_MANIFEST_DIR"));
+    package.ancestors().take(3).find_map(|folder| fs::read(folder.join("Cargo.lock")).ok())
 }
 
 fn cargo(root: &Path, verb: &str) -> Command {
@@ -115,6 +141,7 @@ fn cargo(root: &Path, verb: &str) -> Command {
 
 /// Has this script run again when a file that went into a library changes.
 fn watch_sources(dep_info: &Path, generated: &Path) {
+    // The file is a rule for make, in which a backslash protects a space.
     let rule = fs::read_to_string(dep_info).expect("cargo lists the sources").replace("\\ ", "\0");
     for source in rule.split_whitespace().skip(1).map(|word| word.replace('\0', " ")) {
         if !Path::new(&source).starts_with(generated) {
@@ -126,6 +153,7 @@ fn watch_sources(dep_info: &Path, generated: &Path) {
 fn write_if_changed(path: &Path, text: &str) {
     if fs::read_to_string(path).ok().as_deref() != Some(text) {
         let folder = path.parent().expect("a file has a folder");
-        fs::create_dir_all(folder).and_then(|()| fs::write(path, text)).expect("OUT_DIR is writable");
+        fs::create_dir_all(folder).expect("OUT_DIR is writable");
+        fs::write(path, text).expect("OUT_DIR is writable");
     }
 }
