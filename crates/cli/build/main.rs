@@ -41,7 +41,10 @@ fn link_roctx_stand_in(collector: &Path, out: &Path) -> PathBuf {
     fs::write(out.join("roctx.map"), "ROCTX_4.1 { };\n").expect("OUT_DIR is writable");
     let mut link = Command::new(env::var("RUSTC_LINKER").unwrap_or_else(|_| "cc".into()));
     link.current_dir(out).args(["-shared", "-nostdlib", "-Wl,-z,noexecstack", "-Wl,-rpath,$ORIGIN"]);
-    link.args(["-Wl,--version-script=roctx.map", "-Wl,--no-as-needed"]).arg(collector).arg("-o").arg(&stand_in);
+    link.args(["-Wl,--version-script=roctx.map", "-Wl,--no-as-needed"])
+        .arg(collector)
+        .arg("-o")
+        .arg(&stand_in);
     assert!(succeeds(&mut link), "{link:?} failed");
     stand_in
 }

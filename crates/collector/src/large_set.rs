@@ -1,78 +1,86 @@
-//! A set of some hundred thousand values that live for good, found by their hash.
+//! A set of some hundred thousand values that are never freed, found by their hash.
 //!
-//! A [`Registry`](crate::registry::Registry) of that size costs several cache misses for each lookup. Here each place has
-//! a byte of the hash as its tag, and the tags lie together, so a value that is missing is known to be so from the cache.
-//! It takes no lock. Threads that race may add equal values, and either is then found.
-#![allow(unsafe_code)]
+//! A `Registry` of that size costs several cache misses for each lookup. This is an open-addressed table in which each
+//! slot has a byte of the hash as its tag. The tags lie together, so a lookup of a missing value stays in the cache.
+//!
+//! An insertion claims a slot by setting its tag, and then stores the value; a lookup passes over a slot that is only
+//! claimed. So threads that race may add equal values, and either is then found.
 
-use std::ptr::{self, null_mut};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU8};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
+use crate::atomic_ref::AtomicRef;
 use crate::session::MEMORY;
 
-/// The set is mapped in parts, as they are needed.
-const PARTS: usize = 16;
-const PLACES: usize = 1 << 15;
-const PROBES: usize = 64;
+/// The set is mapped in shards, as they are needed.
+const SHARDS: usize = 16;
+const SLOTS: usize = 1 << 15;
+const MAX_PROBES: usize = 64;
 const FREE: u8 = 0;
 
-/// All zeros is empty.
-struct Part<T> {
-    tags: [AtomicU8; PLACES],
-    values: [AtomicPtr<T>; PLACES],
+struct SetShard<T> {
+    tags: [AtomicU8; SLOTS],
+    values: [AtomicRef<T>; SLOTS],
 }
 
-pub struct LargeSet<T>([AtomicPtr<Part<T>>; PARTS]);
-
-/// The tag for a hash, and the places in its part where it may be.
-fn tag_and_places(hash: u64) -> (u8, impl Iterator<Item = usize>) {
-    let (tag, home) = (((hash >> 56) as u8).max(FREE + 1), hash as usize / PARTS);
-    (tag, (0..PROBES).map(move |step| (home + step) % PLACES))
-}
+pub struct LargeSet<T>([AtomicRef<SetShard<T>>; SHARDS]);
 
 impl<T: Sync + 'static> LargeSet<T> {
     pub const fn new() -> Self {
-        Self([const { AtomicPtr::new(null_mut()) }; PARTS])
+        Self([const { AtomicRef::new() }; SHARDS])
     }
 
-    fn part(&self, hash: u64) -> Option<&'static Part<T>> {
-        // SAFETY: null, or zeroed memory of a part's size that is never freed.
-        unsafe { self.0[hash as usize % PARTS].load(Acquire).as_ref() }
-    }
-
-    pub fn find(&self, hash: u64, is_it: impl Fn(&T) -> bool) -> Option<&'static T> {
-        let (part, (tag, places)) = (self.part(hash)?, tag_and_places(hash));
-        for place in places {
-            match part.tags[place].load(Relaxed) {
-                FREE => break,
-                other if other != tag => continue,
-                _ => {}
+    pub fn find(&self, hash: u64, is_match: impl Fn(&T) -> bool) -> Option<&'static T> {
+        let shard = self.0[hash as usize % SHARDS].get()?;
+        for slot in slots_of(hash) {
+            let tag = shard.tags[slot].load(Relaxed);
+            if tag == FREE {
+                break;
             }
-            // SAFETY: null, or a value that lives for good and was complete before `insert` released it.
-            let value = unsafe { part.values[place].load(Acquire).as_ref() };
-            if value.is_some_and(&is_it) {
-                return value;
+            if tag == tag_of(hash) {
+                let value = shard.values[slot].get();
+                if value.is_some_and(&is_match) {
+                    return value;
+                }
             }
         }
         None
     }
 
-    /// False if there is no memory, or no free place near the value's own.
+    /// False if there is no memory, or no free slot near the value's own.
     pub fn insert(&self, hash: u64, value: &'static T) -> bool {
-        if self.part(hash).is_none() {
-            let Some(fresh) = MEMORY.allocate(size_of::<Part<T>>()) else { return false };
-            let link = &self.0[hash as usize % PARTS];
-            let _ = link.compare_exchange(null_mut(), fresh.cast().as_ptr(), Release, Relaxed);
+        let Some(shard) = self.shard_for_insertion(hash) else { return false };
+        for slot in slots_of(hash) {
+            let tag = &shard.tags[slot];
+            if tag.load(Relaxed) == FREE && tag.compare_exchange(FREE, tag_of(hash), Relaxed, Relaxed).is_ok()
+            {
+                shard.values[slot].set(value);
+                return true;
+            }
         }
-        let (Some(part), (tag, mut places)) = (self.part(hash), tag_and_places(hash)) else { return false };
-        let take = |own: &AtomicU8| {
-            own.load(Relaxed) == FREE && own.compare_exchange(FREE, tag, Relaxed, Relaxed).is_ok()
-        };
-        let Some(place) = places.find(|&place| take(&part.tags[place])) else { return false };
-        part.values[place].store(ptr::from_ref(value).cast_mut(), Release);
-        true
+        false
     }
+
+    #[allow(unsafe_code)]
+    fn shard_for_insertion(&self, hash: u64) -> Option<&'static SetShard<T>> {
+        let link = &self.0[hash as usize % SHARDS];
+        if link.get().is_none() {
+            let memory = MEMORY.allocate(size_of::<SetShard<T>>())?;
+            // SAFETY: the arena's memory is aligned, zeroed and never freed, and all zeros are an empty shard.
+            link.compare_and_set(None, unsafe { memory.cast().as_ref() });
+        }
+        link.get()
+    }
+}
+
+fn tag_of(hash: u64) -> u8 {
+    ((hash >> 56) as u8).max(FREE + 1)
+}
+
+/// The slots of its shard in which a value with this hash may be.
+fn slots_of(hash: u64) -> impl Iterator<Item = usize> {
+    let first = hash as usize / SHARDS;
+    (0..MAX_PROBES).map(move |step| (first + step) % SLOTS)
 }
 
 #[cfg(test)]
@@ -80,13 +88,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn values_with_one_hash_stay_apart_until_their_places_are_taken() {
+    fn values_with_one_hash_stay_apart_until_their_slots_are_taken() {
         static SET: LargeSet<usize> = LargeSet::new();
-        // Its places wrap round the end of its part, and its tag would be that of a free place.
-        let hash = (PARTS * (PLACES - 2)) as u64;
-        let values = Vec::leak((0..=PROBES).collect());
-        assert_eq!(values.iter().filter(|value| SET.insert(hash, value)).count(), PROBES);
-        assert!((0..PROBES).all(|value| SET.find(hash, |&known| known == value) == Some(&value)));
-        assert_eq!((SET.find(hash, |&known| known == PROBES), SET.find(hash + 1, |_| true)), (None, None));
+        // Its slots wrap round the end of its shard, and its tag would be that of a free slot.
+        let hash = (SHARDS * (SLOTS - 2)) as u64;
+        let values = Vec::leak((0..=MAX_PROBES).collect());
+        assert_eq!(values.iter().filter(|value| SET.insert(hash, value)).count(), MAX_PROBES);
+        assert!((0..MAX_PROBES).all(|value| SET.find(hash, |&known| known == value) == Some(&value)));
+        assert_eq!(
+            (SET.find(hash, |&known| known == MAX_PROBES), SET.find(hash + 1, |_| true)),
+            (None, None)
+        );
     }
 }

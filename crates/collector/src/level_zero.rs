@@ -12,7 +12,9 @@ use rangemark_recorder::limits::PATH_BYTES;
 use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, KeepErrno, Modes};
 
-type GetTable = unsafe extern "C" fn(version: u32, table: *mut c_void) -> u32;
+use crate::session;
+
+type GetTracerTable = unsafe extern "C" fn(version: u32, table: *mut c_void) -> u32;
 
 const HOOK: &CStr = c"zelGetTracerApiProcAddrTable";
 const UNINITIALIZED: u32 = 0x7800_0001;
@@ -29,57 +31,68 @@ fn is_wanted() -> bool {
 /// The arguments must suit the loader's function.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn zelGetTracerApiProcAddrTable(version: u32, table: *mut c_void) -> u32 {
-    let Some((real, ze)) = recorder::guard(find_loader) else { return UNINITIALIZED };
-    // SAFETY: this is the loader's function, and these are its arguments.
-    let result = unsafe { std::mem::transmute::<*mut c_void, GetTable>(real)(version, table) };
+    let Some(found) = recorder::guard(find_loader) else { return UNINITIALIZED };
+    // SAFETY: the address is that of the loader's function of this name, which has this signature.
+    let real = unsafe { std::mem::transmute::<*mut c_void, GetTracerTable>(found.hook) };
+    // SAFETY: it gets the very arguments that the loader meant for it.
+    let result = unsafe { real(version, table) };
     recorder::guard(|| {
-        if let Some(ze) = ze.filter(|_| is_wanted() && crate::session::start()) {
-            rangemark_level_zero::attach_in_loader(ze);
+        let Some(loader) = found.traceable else { return };
+        if is_wanted() && session::start() {
+            rangemark_level_zero::attach_in_loader(loader);
         }
     });
     result
 }
 
-/// The loader's own function, and the loader if it can be traced.
-fn find_loader() -> Option<(*mut c_void, Option<Loader>)> {
+struct FoundLoader {
+    /// The loader's own definition of [`HOOK`].
+    hook: *mut c_void,
+    traceable: Option<Loader>,
+}
+
+fn find_loader() -> Option<FoundLoader> {
     let _errno = KeepErrno::new();
-    if let Some(ze) = Loader::already_loaded() {
-        if let Some(real) = ze.address(HOOK.to_str().ok()?) {
-            return Some((real, Some(ze)));
+    if let Some(loader) = Loader::already_loaded() {
+        if let Some(hook) = loader.address(HOOK.to_str().ok()?) {
+            return Some(FoundLoader { hook, traceable: Some(loader) });
         }
     }
     // A loader under another name, such as a Python wheel's private copy, is not traced but must still start.
     for path in (0..).map_while(library_path) {
-        if let Some(real) = hook_of(path.as_c_str()) {
-            return Some((real, None));
+        if let Some(hook) = hook_of(path.as_c_str()) {
+            return Some(FoundLoader { hook, traceable: None });
         }
     }
     // `dlopen` fails without memory. This needs none, but finds only a loader that the program was linked to.
     // SAFETY: the name ends with a NUL.
-    let next = unsafe { libc::dlsym(libc::RTLD_NEXT, HOOK.as_ptr()) };
-    if next.is_null() { None } else { Some((next, None)) }
+    let hook = unsafe { libc::dlsym(libc::RTLD_NEXT, HOOK.as_ptr()) };
+    if hook.is_null() { None } else { Some(FoundLoader { hook, traceable: None }) }
 }
 
 /// The path of the process's library with this index. There may be thousands, so they are not copied to the heap.
 fn library_path(index: usize) -> Option<Text<PATH_BYTES>> {
-    struct Search {
+    struct PathSearch {
         to_skip: usize,
         path: Text<PATH_BYTES>,
     }
     unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
-        // SAFETY: the C library passes a live description with a name, and `search` is the one below.
-        let (name, search) = unsafe { (CStr::from_ptr((*object).dlpi_name), &mut *search.cast::<Search>()) };
+        // SAFETY: this is the pointer that `library_path` passes below, and nothing else uses it meanwhile.
+        let search = unsafe { &mut *search.cast::<PathSearch>() };
         if search.to_skip > 0 {
             search.to_skip -= 1;
             return 0;
         }
-        search.path.push(name.to_bytes());
+        // SAFETY: the C library passes a description that is valid during this call.
+        let name = unsafe { (*object).dlpi_name };
+        // SAFETY: a loaded object's name is a C string, which is empty for the program itself.
+        search.path.push(unsafe { CStr::from_ptr(name) }.to_bytes());
         1
     }
-    let mut search = Search { to_skip: index, path: Text::new() };
-    // SAFETY: `visit` takes its last argument for a `Search`.
+    let mut search = PathSearch { to_skip: index, path: Text::new() };
+    // SAFETY: `visit` takes its last argument for a `PathSearch`.
     let is_found = unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) } != 0;
-    is_found.then_some(search.path)
+    if is_found { Some(search.path) } else { None }
 }
 
 /// The hook in the library at `path`, if that is a loader.
@@ -87,16 +100,20 @@ fn hook_of(path: &CStr) -> Option<*mut c_void> {
     if path.is_empty() {
         return None;
     }
-    // SAFETY: the names end with a NUL. With RTLD_NOLOAD no initialiser runs, and the library stays loaded.
-    let [hook, proof] = unsafe {
-        let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).as_mut()?;
-        let symbols = [HOOK, c"zelTracerCreate"].map(|name| libc::dlsym(library, name.as_ptr()));
-        libc::dlclose(library);
-        symbols
-    };
-    // Only a loader has the second symbol, so this is never another copy of the collector.
-    (!hook.is_null() && !proof.is_null() && hook != zelGetTracerApiProcAddrTable as *mut c_void)
-        .then_some(hook)
+    // SAFETY: the path ends with a NUL, and with RTLD_NOLOAD no initialiser runs.
+    let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    if library.is_null() {
+        return None;
+    }
+    // SAFETY: the handle is open, and the name ends with a NUL.
+    let symbol = |name: &CStr| unsafe { libc::dlsym(library, name.as_ptr()) };
+    let hook = symbol(HOOK);
+    // Only a loader has this symbol, so another copy of the collector is never taken for one.
+    let is_loader = !symbol(c"zelTracerCreate").is_null();
+    // SAFETY: this drops only the reference that was taken above, so the library stays loaded.
+    unsafe { libc::dlclose(library) };
+    let is_ours = hook == zelGetTracerApiProcAddrTable as *mut c_void;
+    if is_loader && !hook.is_null() && !is_ours { Some(hook) } else { None }
 }
 
 /// Null unless the collector is the process's Level Zero tracer.
@@ -110,7 +127,7 @@ pub extern "C" fn rangemark_level_zero_v1() -> Option<&'static Ranges> {
 static AT_EXIT: extern "C" fn() = {
     extern "C" fn explain_silence() {
         recorder::guard(|| {
-            if is_wanted() && Loader::already_loaded().is_some() && crate::session::start() {
+            if is_wanted() && Loader::already_loaded().is_some() && session::start() {
                 rangemark_level_zero::warn_if_never_attached();
             }
         });

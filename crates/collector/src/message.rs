@@ -1,4 +1,7 @@
 //! From the message of an NVTX or roctx call to a name and arguments.
+//!
+//! PyTorch and XLA write values into their messages, as in `aten::mm, seq = 1, op_id = 5`, which would make every name
+//! unique. Such fields are split off and become arguments.
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
@@ -7,19 +10,19 @@ use rangemark_recorder::fields::{self, FieldValue, Fields, PYTORCH_KEYS, Split};
 use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, Arg, Count, EventName, Lane, Name, Value};
 
-use crate::session::NameCell;
+use crate::atomic_ref::AtomicRef;
 
 /// Arguments of one call. Further ones are left out and counted.
 const MAX_ARGUMENTS: usize = 48;
 
 /// The arguments of one call, gathered on the stack.
-pub struct Arguments<'a> {
+pub struct ArgumentList<'a> {
     /// The first `len` are set. Filling the rest would cost more than recording the event.
     list: [MaybeUninit<Arg<'a>>; MAX_ARGUMENTS],
     len: usize,
 }
 
-impl<'a> Arguments<'a> {
+impl<'a> ArgumentList<'a> {
     pub fn new() -> Self {
         Self { list: [const { MaybeUninit::uninit() }; MAX_ARGUMENTS], len: 0 }
     }
@@ -31,22 +34,19 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn as_slice(&self) -> &[Arg<'a>] {
-        // SAFETY: `add` has written the first `len`.
+        // SAFETY: `add` has initialised the first `len` elements.
         unsafe { std::slice::from_raw_parts(self.list.as_ptr().cast(), self.len) }
     }
 
     /// Adds the [fields] in a message, and gives the name that is left.
     #[inline]
     pub fn take_fields(&mut self, domain: &'static Name, message: &'a [u8]) -> EventName<'a> {
-        // Between two operators, PyTorch pushes the name table out of the CPU's caches.
-        static LABELS: [NameCell; PYTORCH_KEYS.len()] = [const { NameCell::new() }; PYTORCH_KEYS.len()];
         match fields::split(message) {
             None => recorder::event_name(domain, message),
             Some(Split { name: [name, _], fields: Fields::PyTorch(values) }) => {
                 for (index, field) in values.into_iter().enumerate() {
                     if let Some(field) = field {
-                        let look_up = || LABELS[index].set(recorder::label(PYTORCH_KEYS[index].as_bytes()));
-                        self.add(LABELS[index].get().unwrap_or_else(look_up), value(field));
+                        self.add(pytorch_key(index), value(field));
                     }
                 }
                 recorder::event_name(domain, name)
@@ -60,17 +60,28 @@ impl<'a> Arguments<'a> {
         for (key, field) in split.fields {
             self.add(recorder::label(key), value(field));
         }
-        if split.name[1].is_empty() {
-            return recorder::event_name(domain, split.name[0]);
+        let [stem, subject] = split.name;
+        if subject.is_empty() {
+            return recorder::event_name(domain, stem);
         }
         // It names a part of a compiled program, and so will come again.
         let mut joined = Text::<1024>::new();
-        joined.push(split.name[0]);
-        joined.push(split.name[1]);
+        joined.push(stem);
+        joined.push(subject);
         if joined.is_cut() {
             recorder::count(Count::CutText);
         }
         recorder::name(domain, joined.as_bytes()).into()
+    }
+}
+
+/// These have a cache of their own: between two operators, PyTorch pushes the name table out of the CPU's caches.
+#[inline]
+fn pytorch_key(index: usize) -> &'static Name {
+    static LABELS: [AtomicRef<Name>; PYTORCH_KEYS.len()] = [const { AtomicRef::new() }; PYTORCH_KEYS.len()];
+    match LABELS[index].get() {
+        Some(label) => label,
+        None => LABELS[index].set(recorder::label(PYTORCH_KEYS[index].as_bytes())),
     }
 }
 
@@ -83,7 +94,7 @@ fn value(field: FieldValue<'_>) -> Value<'_> {
 
 /// Calls `record` with the name in a message, and its fields as arguments.
 #[inline(always)]
-pub fn with<T>(
+pub fn with_parsed<T>(
     domain: &'static Name,
     message: &[u8],
     record: impl FnOnce(EventName<'_>, &[Arg<'_>]) -> T,
@@ -95,7 +106,7 @@ pub fn with<T>(
         message: &[u8],
         record: impl FnOnce(EventName<'_>, &[Arg<'_>]) -> T,
     ) -> T {
-        let mut arguments = Arguments::new();
+        let mut arguments = ArgumentList::new();
         let name = arguments.take_fields(domain, message);
         record(name, arguments.as_slice())
     }

@@ -1,41 +1,65 @@
 //! Times that the program supplies: from `__itt_get_timestamp`, or from a clock of its own.
 
 use std::ffi::{c_int, c_void};
-use std::ptr::{self, null_mut};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rangemark_recorder::{Time, boot_ns, guard};
 use static_assertions::const_assert_eq;
 
-/// Fills in a `__itt_clock_info`: ticks per second, and the tick now.
-type Read = unsafe extern "C" fn(info: *mut [u64; 2], data: *mut c_void);
+use crate::atomic_ref::AtomicRef;
+use crate::session::MEMORY;
 
-/// `__itt_clock_domain`.
+/// `__itt_timestamp_none`.
+const NO_TIMESTAMP: u64 = u64::MAX;
+
+/// `__itt_clock_info`.
+#[repr(C)]
+pub struct IttClockInfo {
+    ticks_per_second: u64,
+    tick_now: u64,
+}
+
+type GetClockInfo = unsafe extern "C" fn(info: *mut IttClockInfo, data: *mut c_void);
+
+/// `__itt_clock_domain`. The program's clock read `base_tick` when ours read `base_ns`.
 #[repr(C)]
 pub struct ClockDomain {
-    frequency: AtomicU64,
+    ticks_per_second: AtomicU64,
     base_tick: AtomicU64,
-    read: Option<Read>,
+    get_info: Option<GetClockInfo>,
     data: *mut c_void,
     reserved: c_int,
     base_ns: AtomicU64,
-    older: AtomicPtr<ClockDomain>,
+    older: AtomicRef<ClockDomain>,
 }
 
 const_assert_eq!(size_of::<ClockDomain>(), 56);
 
-static NEWEST: AtomicPtr<ClockDomain> = AtomicPtr::new(null_mut());
+// SAFETY: `data` is never followed here, only handed back to the program's function.
+unsafe impl Sync for ClockDomain {}
+
+/// The head of the list of all clock domains.
+static NEWEST: AtomicRef<ClockDomain> = AtomicRef::new();
 
 impl ClockDomain {
     fn synchronise(&self) {
-        let mut info = [0; 2];
+        let mut info = IttClockInfo { ticks_per_second: 0, tick_now: 0 };
         let before = boot_ns();
-        // SAFETY: the program gave this function and its argument for this use.
-        self.read.inspect(|read| unsafe { read(&mut info, self.data) });
+        if let Some(get_info) = self.get_info {
+            // SAFETY: the program gave this function and its argument for this use.
+            unsafe { get_info(&mut info, self.data) };
+        }
         self.base_ns.store(before + (boot_ns() - before) / 2, Relaxed);
-        self.frequency.store(info[0], Relaxed);
-        self.base_tick.store(info[1], Relaxed);
+        self.ticks_per_second.store(info.ticks_per_second, Relaxed);
+        self.base_tick.store(info.tick_now, Relaxed);
+    }
+
+    /// `None` if the clock gave no frequency, or the time is before the boot.
+    fn to_boot_ns(&self, tick: u64) -> Option<u64> {
+        let ticks = i128::from(tick) - i128::from(self.base_tick.load(Relaxed));
+        let ns = (ticks * 1_000_000_000).checked_div(self.ticks_per_second.load(Relaxed).into())?;
+        u64::try_from(i128::from(self.base_ns.load(Relaxed)) + ns).ok()
     }
 }
 
@@ -43,44 +67,50 @@ pub extern "C" fn get_timestamp() -> u64 {
     guard(boot_ns)
 }
 
-pub extern "C" fn clock_domain_create(read: Option<Read>, data: *mut c_void) -> Option<&'static ClockDomain> {
+pub extern "C" fn clock_domain_create(
+    get_info: Option<GetClockInfo>,
+    data: *mut c_void,
+) -> Option<&'static ClockDomain> {
     guard(|| {
-        let ([frequency, base_tick, base_ns], older) =
-            ([0; 3].map(AtomicU64::new), AtomicPtr::new(null_mut()));
-        let clock = crate::session::MEMORY.keep(ClockDomain {
-            frequency,
-            base_tick,
-            read,
+        let clock = MEMORY.keep(ClockDomain {
+            ticks_per_second: AtomicU64::new(0),
+            base_tick: AtomicU64::new(0),
+            get_info,
             data,
             reserved: 0,
-            base_ns,
-            older,
+            base_ns: AtomicU64::new(0),
+            older: AtomicRef::new(),
         })?;
         clock.synchronise();
-        let _ = NEWEST.fetch_update(AcqRel, Acquire, |newest| {
-            clock.older.store(newest, Relaxed);
-            Some(ptr::from_ref(clock).cast_mut())
-        });
-        Some(clock)
+        loop {
+            let newest = NEWEST.get();
+            if let Some(newest) = newest {
+                clock.older.set(newest);
+            }
+            if NEWEST.compare_and_set(newest, clock) {
+                return Some(clock);
+            }
+        }
     })
 }
 
 pub extern "C" fn clock_domain_reset() {
     guard(|| {
-        // SAFETY: the list holds only clock domains, which live for good.
-        let load = |link: &AtomicPtr<ClockDomain>| unsafe { link.load(Acquire).as_ref() };
-        std::iter::successors(load(&NEWEST), |clock| load(&clock.older)).for_each(ClockDomain::synchronise);
+        let mut next = NEWEST.get();
+        while let Some(clock) = next {
+            clock.synchronise();
+            next = clock.older.get();
+        }
     })
 }
 
-/// Without a clock domain, the time is one of [`get_timestamp`]'s. None at all, or a clock that gave no
-/// frequency, means now.
+/// Without a clock domain, the timestamp is one of [`get_timestamp`]'s. One that says nothing means now.
 pub fn time(clock: Option<&ClockDomain>, timestamp: u64) -> Time {
-    let converted = |clock: &ClockDomain| {
-        let ticks = i128::from(timestamp) - i128::from(clock.base_tick.load(Relaxed));
-        let ns = (ticks * 1_000_000_000).checked_div(clock.frequency.load(Relaxed).into())?;
-        u64::try_from(i128::from(clock.base_ns.load(Relaxed)) + ns).ok()
+    let ns = match clock {
+        _ if timestamp == NO_TIMESTAMP => None,
+        Some(clock) => clock.to_boot_ns(timestamp),
+        None if timestamp == 0 => None,
+        None => Some(timestamp),
     };
-    let ns = clock.map_or(Some(timestamp).filter(|&ns| ns != 0), converted);
-    Time::Boot(ns.filter(|_| timestamp != u64::MAX).unwrap_or_else(boot_ns))
+    Time::Boot(ns.unwrap_or_else(boot_ns))
 }

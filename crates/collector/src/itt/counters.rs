@@ -1,6 +1,6 @@
-//! Counters. The running value lives with the name, so that all handles of one counter agree.
+//! Counters. The running total is kept by name, so that all handles of one counter agree.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 use std::mem::offset_of;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,95 +9,106 @@ use rangemark_recorder::{self as recorder, Arg, Count, Name, NameMap, Value, gua
 use static_assertions::const_assert_eq;
 
 use super::clock::{ClockDomain, time};
-use super::handles::{self, Domain, StringHandle, domain_name, domain_named};
-use super::metadata::{Type, number};
+use super::domains::{IttDomain, domain_called, domain_name};
+use super::string_handles::{StringHandle, event_name};
+use super::values::MetadataType;
+use crate::atomic_ref::AtomicRef;
 use crate::registry::Registry;
-use crate::session::{NameCell, name_bytes, optional_bytes};
+use crate::strings::CText;
 
-/// Each counter's running value: an integer, or for float types the bits of an `f64`.
+/// Each counter's running total: an integer, or for float types the bits of an `f64`.
 static TOTALS: NameMap<AtomicU64> = NameMap::new();
 
-/// `__itt_counter_info_t`.
+/// `__itt_counter_info_t`. One that was made before the collector was loaded is a static part's own.
 #[repr(C)]
-pub struct Counter {
-    text: *const c_char,
+pub struct IttCounter {
+    text: CText<'static>,
     wide_text: usize,
-    domain: *const c_char,
+    domain: CText<'static>,
     wide_domain: usize,
-    kind: Type,
+    kind: MetadataType,
     /// ITT's `index`: the only spare field that a static part clears.
-    name: NameCell,
+    name: AtomicRef<Name>,
     reserved: [usize; 3],
 }
 
-// SAFETY: a counter's texts are never written, and `name` is atomic.
-unsafe impl Sync for Counter {}
+const_assert_eq!(size_of::<IttCounter>(), 72);
+const_assert_eq!(offset_of!(IttCounter, name), 40);
 
-const_assert_eq!(size_of::<Counter>(), 72);
-const_assert_eq!(offset_of!(Counter, name), 40);
+impl IttCounter {
+    /// There is one handle for each name and type.
+    fn get(name: &'static Name, kind: MetadataType) -> Option<&'static Self> {
+        static ALL: Registry<IttCounter> = Registry::new();
+        ALL.get_or_insert([name.number().into(), kind.0 as u64], || {
+            let counter = Self {
+                text: CText::new(name.c_str()),
+                wide_text: 0,
+                domain: name.domain().map_or(CText::NULL, |domain| CText::new(domain.c_str())),
+                wide_domain: 0,
+                kind,
+                name: AtomicRef::new(),
+                reserved: [0; 3],
+            };
+            counter.name.set(name);
+            counter
+        })
+    }
 
-/// There is one handle for each name and type.
-fn create(name: &'static Name, kind: Type) -> Option<&'static Counter> {
-    static ALL: Registry<Counter> = Registry::new();
-    let key = [name.number().into(), kind.0 as u64];
-    ALL.get_or_insert(key, || {
-        let (text, domain) = (name.c_ptr(), name.domain().map_or(std::ptr::null(), Name::c_ptr));
-        let counter = Counter {
-            text,
-            wide_text: 0,
-            domain,
-            wide_domain: 0,
-            kind,
-            name: NameCell::new(),
-            reserved: [0; 3],
-        };
-        counter.name.set(name);
-        counter
-    })
+    fn name(&self) -> &'static Name {
+        match self.name.get() {
+            Some(name) => name,
+            None => self.name.set(recorder::name(domain_called(self.domain), self.text.name())),
+        }
+    }
 }
 
-pub unsafe extern "C" fn counter_create(
-    text: *const c_char,
-    domain: *const c_char,
-) -> Option<&'static Counter> {
-    // SAFETY: the same arguments.
-    guard(|| unsafe { counter_create_typed(text, domain, Type::U64) })
+pub extern "C" fn counter_create(text: CText<'_>, domain: CText<'_>) -> Option<&'static IttCounter> {
+    guard(|| counter_create_typed(text, domain, MetadataType::U64))
 }
 
-pub unsafe extern "C" fn counter_create_typed(
-    text: *const c_char,
-    domain: *const c_char,
-    kind: Type,
-) -> Option<&'static Counter> {
-    // SAFETY: ITT passes nulls or C strings.
-    guard(|| create(unsafe { recorder::name(domain_named(optional_bytes(domain)), name_bytes(text)) }, kind))
+pub extern "C" fn counter_create_typed(
+    text: CText<'_>,
+    domain: CText<'_>,
+    kind: MetadataType,
+) -> Option<&'static IttCounter> {
+    guard(|| IttCounter::get(recorder::name(domain_called(domain), text.name()), kind))
 }
 
-pub unsafe extern "C" fn counter_create_v3(
-    domain: Option<&Domain>,
-    text: *const c_char,
-    kind: Type,
-) -> Option<&'static Counter> {
-    // SAFETY: ITT passes null or a C string.
-    guard(|| create(recorder::name(domain_name(domain), unsafe { name_bytes(text) }), kind))
+pub extern "C" fn counter_create_v3(
+    domain: Option<&IttDomain>,
+    text: CText<'_>,
+    kind: MetadataType,
+) -> Option<&'static IttCounter> {
+    guard(|| IttCounter::get(recorder::name(domain_name(domain), text.name()), kind))
 }
 
-/// The counter's name and type. A null handle is counted as misuse.
-fn resolve(counter: Option<&Counter>) -> Option<(&'static Name, Type)> {
-    let Some(counter) = counter else {
-        recorder::count(Count::UnknownId);
-        return None;
-    };
-    // SAFETY: a counter's texts are null or C strings.
-    let look_up =
-        || unsafe { recorder::name(domain_named(optional_bytes(counter.domain)), name_bytes(counter.text)) };
-    Some((counter.name.get().unwrap_or_else(|| counter.name.set(look_up())), counter.kind))
-}
-
-unsafe fn set(counter: Option<&Counter>, value: *const c_void, args: &[Arg<'_>]) {
-    let Some((name, kind)) = resolve(counter) else { return };
+pub unsafe extern "C" fn counter_set_value(counter: Option<&IttCounter>, value: *const c_void) {
     // SAFETY: ITT passes null or a value of the counter's type.
-    let Some(value) = (unsafe { number(kind, value, 0) }) else { return recorder::count(Count::UnknownId) };
+    guard(|| unsafe { set(counter, value, &[]) });
+}
+
+pub unsafe extern "C" fn counter_set_value_ex(
+    counter: Option<&IttCounter>,
+    clock: Option<&ClockDomain>,
+    at: u64,
+    value: *const c_void,
+) {
+    guard(|| {
+        let args = [Arg::start(time(clock, at))];
+        // SAFETY: ITT passes null or a value of the counter's type.
+        unsafe { set(counter, value, &args) }
+    });
+}
+
+/// # Safety
+/// `value` must be null or point to a number of the counter's type.
+unsafe fn set(counter: Option<&IttCounter>, value: *const c_void, args: &[Arg<'_>]) {
+    let Some(counter) = counter else { return recorder::count(Count::UnknownId) };
+    let name = counter.name();
+    // SAFETY: one number is an array that has an element 0.
+    let Some(value) = (unsafe { counter.kind.read(value, 0) }) else {
+        return recorder::count(Count::UnknownId);
+    };
     let bits = match value {
         Value::Int(number) => number as u64,
         Value::Uint(number) => number,
@@ -110,65 +121,59 @@ unsafe fn set(counter: Option<&Counter>, value: *const c_void, args: &[Arg<'_>])
     recorder::counter(name.into(), value, args);
 }
 
-pub unsafe extern "C" fn counter_set_value(counter: Option<&Counter>, value: *const c_void) {
-    // SAFETY: the same arguments.
-    guard(|| unsafe { set(counter, value, &[]) });
-}
-
-pub unsafe extern "C" fn counter_set_value_ex(
-    counter: Option<&Counter>,
-    clock: Option<&ClockDomain>,
-    at: u64,
-    value: *const c_void,
-) {
-    // SAFETY: the same arguments.
-    guard(|| unsafe { set(counter, value, &[Arg::start(time(clock, at))]) });
-}
-
 /// The total moves while recording is paused too, so that it is right afterwards.
-fn add(counter: Option<(&'static Name, Type)>, change: i64) {
-    let Some((name, kind)) = counter else { return };
+fn add(name: &'static Name, kind: MetadataType, change: i64) {
     let Some(total) = TOTALS.get(name) else { return recorder::count(Count::LostWriteFailed) };
     let value = if kind.is_float() {
         let sum = |bits: u64| f64::from_bits(bits) + change as f64;
         let (Ok(old) | Err(old)) = total.fetch_update(Relaxed, Relaxed, |bits| Some(sum(bits).to_bits()));
         Value::Float(sum(old))
     } else {
-        let sum = total.fetch_add(change as u64, Relaxed).wrapping_add(change as u64);
-        // SAFETY: no type is larger than `sum`. Read from its low bytes, it has the type's sign and wraps as that does.
-        unsafe { number(kind, (&raw const sum).cast(), 0) }.unwrap_or(Value::Uint(sum))
+        let old = total.fetch_add(change as u64, Relaxed);
+        kind.wrap(old.wrapping_add_signed(change))
     };
     recorder::counter(name.into(), value, &[]);
 }
 
-pub extern "C" fn counter_inc(counter: Option<&Counter>) {
+pub extern "C" fn counter_inc(counter: Option<&IttCounter>) {
     guard(|| counter_inc_delta(counter, 1));
 }
 
-pub extern "C" fn counter_dec(counter: Option<&Counter>) {
+pub extern "C" fn counter_dec(counter: Option<&IttCounter>) {
     guard(|| counter_dec_delta(counter, 1));
 }
 
-pub extern "C" fn counter_inc_delta(counter: Option<&Counter>, delta: u64) {
-    guard(|| add(resolve(counter), delta as i64));
+pub extern "C" fn counter_inc_delta(counter: Option<&IttCounter>, delta: u64) {
+    guard(|| match counter {
+        Some(counter) => add(counter.name(), counter.kind, delta as i64),
+        None => recorder::count(Count::UnknownId),
+    });
 }
 
-pub extern "C" fn counter_dec_delta(counter: Option<&Counter>, delta: u64) {
+pub extern "C" fn counter_dec_delta(counter: Option<&IttCounter>, delta: u64) {
     guard(|| counter_inc_delta(counter, delta.wrapping_neg()));
 }
 
-pub extern "C" fn counter_inc_v3(domain: Option<&Domain>, handle: Option<&StringHandle>) {
+pub extern "C" fn counter_inc_v3(domain: Option<&IttDomain>, handle: Option<&StringHandle>) {
     guard(|| counter_inc_delta_v3(domain, handle, 1));
 }
 
-pub extern "C" fn counter_dec_v3(domain: Option<&Domain>, handle: Option<&StringHandle>) {
+pub extern "C" fn counter_dec_v3(domain: Option<&IttDomain>, handle: Option<&StringHandle>) {
     guard(|| counter_dec_delta_v3(domain, handle, 1));
 }
 
-pub extern "C" fn counter_inc_delta_v3(domain: Option<&Domain>, handle: Option<&StringHandle>, delta: u64) {
-    guard(|| add(Some((handles::name(domain_name(domain), handle).intern(), Type::U64)), delta as i64));
+pub extern "C" fn counter_inc_delta_v3(
+    domain: Option<&IttDomain>,
+    handle: Option<&StringHandle>,
+    delta: u64,
+) {
+    guard(|| add(event_name(domain, handle).intern(), MetadataType::U64, delta as i64));
 }
 
-pub extern "C" fn counter_dec_delta_v3(domain: Option<&Domain>, handle: Option<&StringHandle>, delta: u64) {
+pub extern "C" fn counter_dec_delta_v3(
+    domain: Option<&IttDomain>,
+    handle: Option<&StringHandle>,
+    delta: u64,
+) {
     guard(|| counter_inc_delta_v3(domain, handle, delta.wrapping_neg()));
 }

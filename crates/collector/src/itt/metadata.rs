@@ -4,186 +4,143 @@ use std::ffi::{c_char, c_int, c_void};
 
 use rangemark_recorder::limits::TEXT_BYTES;
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Arg, Count, Lane, Value, guard};
+use rangemark_recorder::{self as recorder, Arg, Count, Value, guard};
 
-use super::handles::{self, Domain, Id, StringHandle, domain_name};
-use super::tasks;
-use crate::open::{self, Space};
+use super::domains::{IttDomain, domain_name, lane};
+use super::ids::IttId;
+use super::string_handles::{StringHandle, handle_text};
+use super::values::{MetadataType, counted_text};
+use crate::open_ids::{self, IdSpace};
 
+/// `__itt_scope_task`.
 const TASK_SCOPE: c_int = 4;
 
-/// `__itt_metadata_type`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Type(pub c_int);
-
-impl Type {
-    pub const U64: Self = Self(1);
-
-    pub fn is_float(self) -> bool {
-        matches!(self.0, 7 | 8)
-    }
-}
-
-/// An element of an array; `None` for a null array or an unknown type.
-///
-/// # Safety
-/// `data` must be null or hold that element.
-pub unsafe fn number(kind: Type, data: *const c_void, index: usize) -> Option<Value<'static>> {
-    macro_rules! read {
-        ($variant:ident, $type:ty) => {
-            // SAFETY: the caller's promise.
-            Value::$variant(unsafe { data.cast::<$type>().add(index).read_unaligned() }.into())
-        };
-    }
-    Some(match kind.0 {
-        _ if data.is_null() => return None,
-        1 => read!(Uint, u64),
-        2 => read!(Int, i64),
-        3 => read!(Uint, u32),
-        4 => read!(Int, i32),
-        5 => read!(Uint, u16),
-        6 => read!(Int, i16),
-        7 => read!(Float, f32),
-        8 => read!(Float, f64),
-        _ => return None,
-    })
-}
-
-/// What metadata is for.
 #[derive(Clone, Copy)]
-enum Target {
+enum MetadataOwner {
     CurrentTask,
     /// The task, region, frame or marker with this id.
-    Named(Id),
+    WithId(IttId),
     Nothing,
 }
 
-impl Target {
-    fn of_id(id: Id) -> Self {
-        if id.is_none() { Self::CurrentTask } else { Self::Named(id) }
+impl MetadataOwner {
+    fn of_id(id: IttId) -> Self {
+        if id.is_none() { Self::CurrentTask } else { Self::WithId(id) }
     }
 
     fn of_scope(scope: c_int) -> Self {
         if scope == TASK_SCOPE { Self::CurrentTask } else { Self::Nothing }
     }
 
-    /// False if it is not there, or no longer.
-    fn annotate(self, domain: Option<&Domain>, args: &[Arg<'_>]) -> bool {
-        const SPACES: [Space; 4] = [Space::IttTask, Space::IttRegion, Space::IttFrame, Space::IttMarker];
+    /// False if the owner is not open.
+    fn annotate(self, domain: Option<&IttDomain>, args: &[Arg<'_>]) -> bool {
+        const SPACES: [IdSpace; 4] =
+            [IdSpace::IttTask, IdSpace::IttRegion, IdSpace::IttFrame, IdSpace::IttMarker];
         match self {
-            Self::CurrentTask => recorder::annotate_lane(Lane::of(domain_name(domain)), args),
-            Self::Named(id) => {
-                recorder::annotate_tagged(tasks::key(Space::IttTask, domain, id), args)
-                    || SPACES.into_iter().any(|space| annotate(tasks::key(space, domain, id), args))
+            Self::CurrentTask => recorder::annotate_lane(lane(domain), args),
+            Self::WithId(id) => {
+                recorder::annotate_tagged(id.key(IdSpace::IttTask, domain), args)
+                    || SPACES.into_iter().any(|space| open_ids::annotate(id.key(space, domain), args))
             }
             Self::Nothing => false,
         }
     }
-}
 
-fn add(domain: Option<&Domain>, target: Target, key: Option<&StringHandle>, value: Value<'_>) {
-    let key = handles::text(key);
-    if !target.annotate(domain, &[Arg::new(recorder::label(key), value)]) {
-        let name = recorder::event_name(domain_name(domain), key);
-        recorder::mark(name, &[Arg::new(recorder::label(b"value"), value)]);
-    }
-}
-
-/// False if nothing with this key is open.
-pub fn annotate(key: recorder::Key, args: &[Arg<'_>]) -> bool {
-    open::state(key)
-        .inspect(|&recorded| {
-            if recorded {
-                recorder::annotate_key(key, args)
-            }
-        })
-        .is_some()
-}
-
-/// One number stays a number; several become text such as `[1, 2]`.
-unsafe fn add_numbers(
-    domain: Option<&Domain>,
-    target: Target,
-    key: Option<&StringHandle>,
-    kind: Type,
-    count: usize,
-    data: *const c_void,
-) {
-    // SAFETY: ITT passes `count` elements.
-    let mut numbers = (0..count).map_while(|index| unsafe { number(kind, data, index) });
-    match (count, numbers.next()) {
-        (0, _) => {}
-        (_, None) => recorder::count(Count::UnknownId),
-        (1, Some(only)) => add(domain, target, key, only),
-        (_, Some(first)) => {
-            let mut list = Text::<{ TEXT_BYTES + 8 }>::new();
-            for (number, before) in [(first, "[")].into_iter().chain(numbers.map(|number| (number, ", "))) {
-                match number {
-                    _ if list.is_cut() => break,
-                    Value::Int(number) => list.print(format_args!("{before}{number}")),
-                    Value::Uint(number) => list.print(format_args!("{before}{number}")),
-                    Value::Float(number) => list.print(format_args!("{before}{number}")),
-                    _ => {}
-                }
-            }
-            list.push(b"]");
-            add(domain, target, key, Value::Text(list.as_bytes()));
+    fn add(self, domain: Option<&IttDomain>, key: Option<&StringHandle>, value: Value<'_>) {
+        let key = handle_text(key);
+        if !self.annotate(domain, &[Arg::new(recorder::label(key), value)]) {
+            let name = recorder::event_name(domain_name(domain), key);
+            recorder::mark(name, &[Arg::new(recorder::label(b"value"), value)]);
         }
     }
 }
 
+/// Calls `add` with an array as one value: a single number stays a number, and several become text such as `[1, 2]`.
+///
+/// # Safety
+/// `array` must be null or hold `count` numbers of this type.
+unsafe fn with_array(kind: MetadataType, count: usize, array: *const c_void, add: impl FnOnce(Value<'_>)) {
+    if count == 0 {
+        return;
+    }
+    // SAFETY: `count` is not 0, so there is a first element.
+    let Some(first) = (unsafe { kind.read(array, 0) }) else { return recorder::count(Count::UnknownId) };
+    if count == 1 {
+        return add(first);
+    }
+    // The bytes past the limit let the recorder notice the cut.
+    let mut list = Text::<{ TEXT_BYTES + 8 }>::new();
+    for index in 0..count {
+        if list.is_cut() {
+            break;
+        }
+        let separator = if index == 0 { "[" } else { ", " };
+        // SAFETY: `index` is below `count`.
+        match unsafe { kind.read(array, index) } {
+            Some(Value::Int(number)) => list.print(format_args!("{separator}{number}")),
+            Some(Value::Uint(number)) => list.print(format_args!("{separator}{number}")),
+            Some(Value::Float(number)) => list.print(format_args!("{separator}{number}")),
+            _ => {}
+        }
+    }
+    list.push(b"]");
+    add(Value::Text(list.as_bytes()));
+}
+
 pub unsafe extern "C" fn metadata_add(
-    domain: Option<&Domain>,
-    id: Id,
+    domain: Option<&IttDomain>,
+    id: IttId,
     key: Option<&StringHandle>,
-    kind: Type,
+    kind: MetadataType,
     count: usize,
-    data: *const c_void,
+    array: *const c_void,
 ) {
-    // SAFETY: the same arguments.
-    guard(|| unsafe { add_numbers(domain, Target::of_id(id), key, kind, count, data) });
+    guard(|| {
+        let add = |value: Value<'_>| MetadataOwner::of_id(id).add(domain, key, value);
+        // SAFETY: ITT passes null or `count` numbers of this type.
+        unsafe { with_array(kind, count, array, add) }
+    })
 }
 
 pub unsafe extern "C" fn metadata_add_with_scope(
-    domain: Option<&Domain>,
+    domain: Option<&IttDomain>,
     scope: c_int,
     key: Option<&StringHandle>,
-    kind: Type,
+    kind: MetadataType,
     count: usize,
-    data: *const c_void,
+    array: *const c_void,
 ) {
-    // SAFETY: the same arguments.
-    guard(|| unsafe { add_numbers(domain, Target::of_scope(scope), key, kind, count, data) });
+    guard(|| {
+        let add = |value: Value<'_>| MetadataOwner::of_scope(scope).add(domain, key, value);
+        // SAFETY: ITT passes null or `count` numbers of this type.
+        unsafe { with_array(kind, count, array, add) }
+    })
 }
 
 pub unsafe extern "C" fn metadata_str_add(
-    domain: Option<&Domain>,
-    id: Id,
+    domain: Option<&IttDomain>,
+    id: IttId,
     key: Option<&StringHandle>,
     text: *const c_char,
-    length: usize,
+    length: isize,
 ) {
     guard(|| {
-        // SAFETY: ITT passes null or that many bytes.
-        add(domain, Target::of_id(id), key, Value::Text(unsafe { super::control::counted(text, length) }));
-    });
+        // SAFETY: ITT passes null or a text of that length.
+        let text = unsafe { counted_text(text, length) };
+        MetadataOwner::of_id(id).add(domain, key, Value::Text(text));
+    })
 }
 
 pub unsafe extern "C" fn metadata_str_add_with_scope(
-    domain: Option<&Domain>,
+    domain: Option<&IttDomain>,
     scope: c_int,
     key: Option<&StringHandle>,
     text: *const c_char,
-    length: usize,
+    length: isize,
 ) {
     guard(|| {
-        // SAFETY: ITT passes null or that many bytes.
-        add(
-            domain,
-            Target::of_scope(scope),
-            key,
-            Value::Text(unsafe { super::control::counted(text, length) }),
-        );
+        // SAFETY: ITT passes null or a text of that length.
+        let text = unsafe { counted_text(text, length) };
+        MetadataOwner::of_scope(scope).add(domain, key, Value::Text(text));
     })
 }

@@ -1,65 +1,101 @@
-//! Tasks, regions and frames.
+//! Nested tasks, which become ranges; and overlapped tasks and regions, which become tasks.
+//!
+//! A function whose name ends in `_ex` takes the time from the program.
 
 use std::ffi::c_void;
-use std::num::NonZeroU64;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ptr::{null, null_mut};
 
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{
-    self as recorder, Arg, EventName, KeepErrno, Key, Kind, Lane, Name, NameMap, guard,
-};
+use rangemark_recorder::{self as recorder, Arg, EventName, KeepErrno, Kind, Lane, Name, guard};
 
 use super::clock::{ClockDomain, time};
-use super::handles::{self, Domain, Id, StringHandle, domain_name, known_domain, known_name};
-use crate::open::{self, Space};
+use super::domains::{IttDomain, cached_domain_name, domain_name, lane};
+use super::ids::IttId;
+use super::string_handles::{StringHandle, cached_event_name, event_name};
+use crate::open_ids::{self, IdSpace};
 use crate::registry::Registry;
-use crate::session::optional_bytes;
+use crate::strings::CText;
 
-type In<'a, T> = Option<&'a T>;
-
-pub fn name_of<'a>(domain: In<'_, Domain>, handle: In<'a, StringHandle>) -> EventName<'a> {
-    handles::name(domain_name(domain), handle)
-}
-
-fn lane(domain: In<'_, Domain>) -> Lane {
-    Lane::of(domain_name(domain))
-}
-
-pub extern "C" fn task_begin(domain: In<'_, Domain>, id: Id, _parent: Id, handle: In<'_, StringHandle>) {
+/// The hot path, for a task with no id whose handles have been used before, calls nothing.
+///
+/// Its slow path is `extern "C"` and has its own guard, so that it cannot unwind and is reached by a jump.
+pub extern "C" fn task_begin(
+    domain: Option<&IttDomain>,
+    id: IttId,
+    _parent: IttId,
+    handle: Option<&StringHandle>,
+) {
     #[inline(never)]
-    extern "C" fn generally(domain: In<'_, Domain>, id: &Id, handle: In<'_, StringHandle>) {
-        guard(|| begin(domain, *id, name_of(domain, handle), &[]));
+    extern "C" fn slow_path(domain: Option<&IttDomain>, id: &IttId, handle: Option<&StringHandle>) {
+        guard(|| begin(domain, *id, event_name(domain, handle), &[]));
     }
-    guard(|| match known_domain(domain).and_then(|domain| Some((domain, known_name(domain, handle)?))) {
-        Some((domain, name)) if id.is_none() => recorder::push(Lane::of(domain), name),
-        _ => generally(domain, &id, handle),
+    guard(|| {
+        let Some(domain_name) = cached_domain_name(domain) else { return slow_path(domain, &id, handle) };
+        match cached_event_name(domain_name, handle) {
+            Some(name) if id.is_none() => recorder::push(Lane::of(domain_name), name),
+            _ => slow_path(domain, &id, handle),
+        }
     })
+}
+
+pub extern "C" fn task_end(domain: Option<&IttDomain>) {
+    #[cold]
+    #[inline(never)]
+    extern "C" fn slow_path(domain: Option<&IttDomain>) {
+        guard(|| recorder::pop(lane(domain)));
+    }
+    guard(|| match cached_domain_name(domain) {
+        Some(name) => recorder::pop(Lane::of(name)),
+        None => slow_path(domain),
+    })
+}
+
+pub extern "C" fn task_begin_fn(
+    domain: Option<&IttDomain>,
+    id: IttId,
+    _parent: IttId,
+    function: *const c_void,
+) {
+    guard(|| begin(domain, id, function_name(domain, function).into(), &[]));
+}
+
+pub extern "C" fn task_begin_ex(
+    domain: Option<&IttDomain>,
+    clock: Option<&ClockDomain>,
+    at: u64,
+    id: IttId,
+    _parent: IttId,
+    handle: Option<&StringHandle>,
+) {
+    guard(|| begin(domain, id, event_name(domain, handle), &[Arg::start(time(clock, at))]));
+}
+
+pub extern "C" fn task_begin_fn_ex(
+    domain: Option<&IttDomain>,
+    clock: Option<&ClockDomain>,
+    at: u64,
+    id: IttId,
+    _parent: IttId,
+    function: *const c_void,
+) {
+    guard(|| begin(domain, id, function_name(domain, function).into(), &[Arg::start(time(clock, at))]));
+}
+
+pub extern "C" fn task_end_ex(domain: Option<&IttDomain>, clock: Option<&ClockDomain>, at: u64) {
+    guard(|| recorder::pop_with(lane(domain), &[Arg::end(time(clock, at))]));
 }
 
 /// Begins a nested task, which metadata can name by its id.
 #[inline(always)]
-fn begin(domain: In<'_, Domain>, id: Id, name: EventName<'_>, args: &[Arg<'_>]) {
+fn begin(domain: Option<&IttDomain>, id: IttId, name: EventName<'_>, args: &[Arg<'_>]) {
     recorder::push_with(lane(domain), name, args);
     if !id.is_none() {
-        recorder::tag_lane(lane(domain), key(Space::IttTask, domain, id));
+        recorder::tag_lane(lane(domain), id.key(IdSpace::IttTask, domain));
     }
-}
-
-pub extern "C" fn task_end(domain: In<'_, Domain>) {
-    #[cold]
-    #[inline(never)]
-    extern "C" fn resolving(domain: In<'_, Domain>) {
-        guard(|| recorder::pop(lane(domain)));
-    }
-    guard(|| match known_domain(domain) {
-        Some(domain) => recorder::pop(Lane::of(domain)),
-        None => resolving(domain),
-    })
 }
 
 /// The function's exported symbol, or else its address.
-fn function_name(domain: In<'_, Domain>, function: *const c_void) -> &'static Name {
+fn function_name(domain: Option<&IttDomain>, function: *const c_void) -> &'static Name {
     static FUNCTIONS: Registry<&Name> = Registry::new();
     let domain = domain_name(domain);
     let key = [std::ptr::from_ref(domain) as u64, function as u64];
@@ -67,161 +103,71 @@ fn function_name(domain: In<'_, Domain>, function: *const c_void) -> &'static Na
         return name;
     }
     let _errno = KeepErrno::new();
-    // SAFETY: Dl_info is plain pointers, any address may be asked about, and a symbol is a C string.
-    let symbol = unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        libc::dladdr(function, &mut found);
-        optional_bytes(found.dli_sname)
-    };
+    let mut found =
+        libc::Dl_info { dli_fname: null(), dli_fbase: null_mut(), dli_sname: null(), dli_saddr: null_mut() };
+    // SAFETY: `dladdr` does not follow the address, and `found` is a place for its result.
+    unsafe { libc::dladdr(function, &mut found) };
+    // SAFETY: the field is still null, or is a symbol's name in the library whose function is running.
+    let symbol = unsafe { CText::from_ptr(found.dli_sname) };
     let mut address = Text::<32>::new();
     address.print(format_args!("{function:p}"));
-    let name = recorder::name(domain, symbol.unwrap_or(address.as_bytes()));
+    let name = recorder::name(domain, symbol.bytes().unwrap_or(address.as_bytes()));
     FUNCTIONS.insert(key, name);
     name
 }
 
-pub extern "C" fn task_begin_fn(domain: In<'_, Domain>, id: Id, _parent: Id, function: *const c_void) {
-    guard(|| begin(domain, id, function_name(domain, function).into(), &[]));
-}
-
-pub extern "C" fn task_begin_ex(
-    domain: In<'_, Domain>,
-    clock: In<'_, ClockDomain>,
-    at: u64,
-    id: Id,
-    _parent: Id,
-    handle: In<'_, StringHandle>,
-) {
-    guard(|| begin(domain, id, name_of(domain, handle), &[Arg::start(time(clock, at))]));
-}
-
-pub extern "C" fn task_begin_fn_ex(
-    domain: In<'_, Domain>,
-    clock: In<'_, ClockDomain>,
-    at: u64,
-    id: Id,
-    _parent: Id,
-    function: *const c_void,
-) {
-    guard(|| begin(domain, id, function_name(domain, function).into(), &[Arg::start(time(clock, at))]));
-}
-
-pub extern "C" fn task_end_ex(domain: In<'_, Domain>, clock: In<'_, ClockDomain>, at: u64) {
-    guard(|| recorder::pop_with(lane(domain), &[Arg::end(time(clock, at))]));
-}
-
-pub fn key(space: Space, domain: In<'_, Domain>, id: Id) -> Key {
-    // OpenCV's regions have no id, and nest on each thread.
-    let thread = if matches!(space, Space::IttRegion) && id.is_none() { open::this_thread() } else { 0 };
-    open::key(space, &[domain_name(domain).number().into(), id.0[0], id.0[1], id.0[2], thread])
-}
-
 pub extern "C" fn task_begin_overlapped(
-    domain: In<'_, Domain>,
-    id: Id,
-    _parent: Id,
-    handle: In<'_, StringHandle>,
+    domain: Option<&IttDomain>,
+    id: IttId,
+    _parent: IttId,
+    handle: Option<&StringHandle>,
 ) {
-    guard(|| open::begin(key(Space::IttTask, domain, id), Kind::Task, name_of(domain, handle), &[]));
+    guard(|| open_ids::begin(id.key(IdSpace::IttTask, domain), Kind::Task, event_name(domain, handle), &[]));
 }
 
-pub extern "C" fn task_end_overlapped(domain: In<'_, Domain>, id: Id) {
-    guard(|| {
-        open::end(key(Space::IttTask, domain, id), &[]);
-    })
+pub extern "C" fn task_end_overlapped(domain: Option<&IttDomain>, id: IttId) {
+    guard(|| open_ids::end(id.key(IdSpace::IttTask, domain), &[]));
 }
 
 pub extern "C" fn task_begin_overlapped_ex(
-    domain: In<'_, Domain>,
-    clock: In<'_, ClockDomain>,
+    domain: Option<&IttDomain>,
+    clock: Option<&ClockDomain>,
     at: u64,
-    id: Id,
-    _parent: Id,
-    handle: In<'_, StringHandle>,
+    id: IttId,
+    _parent: IttId,
+    handle: Option<&StringHandle>,
 ) {
     guard(|| {
-        open::begin(
-            key(Space::IttTask, domain, id),
-            Kind::Task,
-            name_of(domain, handle),
-            &[Arg::start(time(clock, at))],
-        );
+        let key = id.key(IdSpace::IttTask, domain);
+        open_ids::begin(key, Kind::Task, event_name(domain, handle), &[Arg::start(time(clock, at))]);
     })
 }
 
 pub extern "C" fn task_end_overlapped_ex(
-    domain: In<'_, Domain>,
-    clock: In<'_, ClockDomain>,
+    domain: Option<&IttDomain>,
+    clock: Option<&ClockDomain>,
     at: u64,
-    id: Id,
+    id: IttId,
 ) {
-    guard(|| {
-        open::end(key(Space::IttTask, domain, id), &[Arg::end(time(clock, at))]);
-    })
+    guard(|| open_ids::end(id.key(IdSpace::IttTask, domain), &[Arg::end(time(clock, at))]));
 }
 
 /// ITT ignores a second begin with the id of an open region.
-pub extern "C" fn region_begin(domain: In<'_, Domain>, id: Id, _parent: Id, handle: In<'_, StringHandle>) {
+pub extern "C" fn region_begin(
+    domain: Option<&IttDomain>,
+    id: IttId,
+    _parent: IttId,
+    handle: Option<&StringHandle>,
+) {
     guard(|| {
-        let key = key(Space::IttRegion, domain, id);
-        if id.is_none() || open::state(key).is_none() {
-            open::begin(key, Kind::Task, name_of(domain, handle), &[]);
+        let key = id.key(IdSpace::IttRegion, domain);
+        if id.is_none() || !open_ids::is_open(key) {
+            open_ids::begin(key, Kind::Task, event_name(domain, handle), &[]);
         }
     })
 }
 
-/// ITT ignores an end with no begin, so that is no misuse. The same holds for frames.
-pub extern "C" fn region_end(domain: In<'_, Domain>, id: Id) {
-    guard(|| {
-        open::end_if_open(key(Space::IttRegion, domain, id), &[]);
-    })
-}
-
-/// A frame has no name but its domain's.
-fn frame_name(domain: In<'_, Domain>) -> EventName<'static> {
-    let domain = domain_name(domain);
-    recorder::name(domain, domain.text()).into()
-}
-
-/// Holds the key of the domain's newest frame.
-fn newest_frame(domain: In<'_, Domain>) -> Option<&'static AtomicU64> {
-    static NEWEST: NameMap<AtomicU64> = NameMap::new();
-    NEWEST.get(domain_name(domain))
-}
-
-/// A second begin with the same id is ignored; with no id, it ends the frame before.
-pub extern "C" fn frame_begin_v3(domain: In<'_, Domain>, id: In<'_, Id>) {
-    guard(|| {
-        let key = key(Space::IttFrame, domain, id.copied().unwrap_or_default());
-        if open::state(key).is_some() {
-            if id.is_some() {
-                return;
-            }
-            open::end_if_open(key, &[]);
-        }
-        if let Some(newest) = newest_frame(domain) {
-            newest.store(key.0.get(), Relaxed);
-        }
-        open::begin(key, Kind::Frame, frame_name(domain), &[]);
-    })
-}
-
-pub extern "C" fn frame_end_v3(domain: In<'_, Domain>, id: In<'_, Id>) {
-    guard(|| {
-        let newest = newest_frame(domain).filter(|_| id.is_none());
-        let newest = newest.and_then(|newest| NonZeroU64::new(newest.load(Relaxed))).map(Key);
-        open::end_if_open(
-            newest.unwrap_or_else(|| key(Space::IttFrame, domain, id.copied().unwrap_or_default())),
-            &[],
-        );
-    })
-}
-
-pub extern "C" fn frame_submit_v3(domain: In<'_, Domain>, _: In<'_, Id>, begin: u64, end: u64) {
-    guard(|| {
-        let times = [Arg::start(time(None, begin)), Arg::end(time(None, end))];
-        if let Some(key) = recorder::open(Kind::Frame, frame_name(domain), None, &times) {
-            recorder::close(key, &[]);
-        }
-    })
+/// ITT ignores an end with no begin, so that is no misuse.
+pub extern "C" fn region_end(domain: Option<&IttDomain>, id: IttId) {
+    guard(|| open_ids::end_if_open(id.key(IdSpace::IttRegion, domain), &[]));
 }

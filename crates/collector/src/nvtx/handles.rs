@@ -1,7 +1,7 @@
 //! What a program creates once and then refers to: domains, categories and registered strings.
 //!
-//! A registered string is kept apart from the names until it
-//! is used, since XLA registers several for each instruction, some of 64 KB, that never name anything.
+//! A registered string stays out of the name table until it is used, since XLA registers several for each
+//! instruction, some of 64 KB, that never name anything.
 
 use std::ptr;
 use std::sync::atomic::AtomicUsize;
@@ -9,47 +9,50 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rangemark_recorder::limits::{NAME_BYTES, TEXT_BYTES, TOO_MANY_NAMES};
 use rangemark_recorder::text::prefix;
-use rangemark_recorder::{self as recorder, Count, EventName, Name, Source, Value, fields};
+use rangemark_recorder::{self as recorder, Count, EventName, Name, Source, Value};
 
-use crate::message::Arguments;
+use crate::atomic_ref::AtomicRef;
+use crate::message::ArgumentList;
 use crate::registry::Registry;
-use crate::session::{MAX_MEMORY, MEMORY, NameCell};
+use crate::session::{MAX_MEMORY, MEMORY};
 
-const DEFAULT_TEXT: &[u8] = b"nvtx";
+const DEFAULT_DOMAIN: &[u8] = b"nvtx";
 /// What is kept of a string once memory runs short: enough for nearly any name.
-const SHORT_STRING: usize = 256;
-/// The share of the name table that strings in payloads may take. Each counts as at least [`SHORT_STRING`].
+const SHORT_STRING_BYTES: usize = 256;
+/// The share of the name table that strings in payloads may take. Each counts as at least [`SHORT_STRING_BYTES`].
 const MAX_LABEL_BYTES: usize = 16 << 20;
 
-/// What a domain's handle points to.
-pub struct DomainHandle {
-    pub name: &'static Name,
-    /// A small number that no other domain has.
+pub struct NvtxDomain {
+    name: &'static Name,
+    /// A small number that no other domain has. The default domain's is 0.
     pub index: usize,
 }
 
-/// A domain's handle. Null is the default domain.
-pub type Domain = Option<&'static DomainHandle>;
+/// `nvtxDomainHandle_t`. Null is the default domain.
+pub type DomainHandle = Option<&'static NvtxDomain>;
 
 #[inline(always)]
-pub fn resolve(domain: Domain) -> &'static Name {
-    static DEFAULT: NameCell = NameCell::new();
+pub fn domain_name(domain: DomainHandle) -> &'static Name {
+    static DEFAULT: AtomicRef<Name> = AtomicRef::new();
     #[cold]
-    fn default() -> &'static Name {
-        DEFAULT.set(recorder::domain(Source::Nvtx, DEFAULT_TEXT))
+    fn look_up_default() -> &'static Name {
+        DEFAULT.set(recorder::domain(Source::Nvtx, DEFAULT_DOMAIN))
     }
-    domain.map(|domain| domain.name).or_else(|| DEFAULT.get()).unwrap_or_else(default)
+    match domain {
+        Some(domain) => domain.name,
+        None => DEFAULT.get().unwrap_or_else(look_up_default),
+    }
 }
 
 /// The default domain stands in for one that there is no memory for.
-pub fn create_domain(text: &[u8]) -> Domain {
-    static ALL: Registry<DomainHandle> = Registry::new();
-    static NEXT: AtomicUsize = AtomicUsize::new(1);
-    let is_default = text.is_empty() || text == DEFAULT_TEXT;
-    let name = recorder::domain(Source::Nvtx, if is_default { DEFAULT_TEXT } else { text });
-    let handle = ALL.get_or_insert(key(name, 0), || {
-        let index = if is_default { 0 } else { NEXT.fetch_add(1, Relaxed) };
-        DomainHandle { name, index }
+pub fn create_domain(text: &[u8]) -> DomainHandle {
+    static ALL: Registry<NvtxDomain> = Registry::new();
+    static NEXT_INDEX: AtomicUsize = AtomicUsize::new(1);
+    let is_default = text.is_empty() || text == DEFAULT_DOMAIN;
+    let name = recorder::domain(Source::Nvtx, if is_default { DEFAULT_DOMAIN } else { text });
+    let handle = ALL.get_or_insert(key_in(name, 0), || {
+        let index = if is_default { 0 } else { NEXT_INDEX.fetch_add(1, Relaxed) };
+        NvtxDomain { name, index }
     });
     if handle.is_none() {
         recorder::count(Count::TooManyNames);
@@ -57,58 +60,63 @@ pub fn create_domain(text: &[u8]) -> Domain {
     handle
 }
 
-/// The key of something that has an id within a domain.
-pub fn key(domain: &Name, id: u64) -> [u64; 2] {
+/// The registry's key for something that has an id within a domain.
+pub fn key_in(domain: &Name, id: u64) -> [u64; 2] {
     [ptr::from_ref(domain) as u64, id]
 }
 
-static CATEGORIES: Registry<NameCell> = Registry::new();
+static CATEGORIES: Registry<AtomicRef<Name>> = Registry::new();
 
 pub fn name_category(domain: &Name, category: u32, text: &[u8]) {
-    let key = key(domain, category.into());
-    if let Some(cell) = CATEGORIES.get_or_insert(key, NameCell::new) {
-        cell.set(recorder::label(text));
+    if let Some(name) = CATEGORIES.get_or_insert(key_in(domain, category.into()), AtomicRef::new) {
+        name.set(recorder::label(text));
     }
 }
 
 /// The name that the program gave to a category, or else its number.
 pub fn category(domain: &Name, category: u32) -> Value<'static> {
-    match CATEGORIES.get(key(domain, category.into())).and_then(NameCell::get) {
+    match CATEGORIES.get(key_in(domain, category.into())).and_then(AtomicRef::get) {
         Some(name) => Value::Name(name),
         None => Value::Uint(category.into()),
     }
 }
 
-/// A registered string. Its address is its handle, which works in any domain.
-pub struct Registered {
+/// What an `nvtxStringHandle_t` points to. It works in any domain.
+pub struct RegisteredString {
     text: &'static [u8],
     is_cut: bool,
     /// Its name in the domain that it was last used with, unless it has fields.
-    name: NameCell,
+    name: AtomicRef<Name>,
     /// Its text as a label, once it has been a value in a payload.
-    label: NameCell,
+    label: AtomicRef<Name>,
 }
 
-impl Registered {
-    const fn of(text: &'static [u8], is_cut: bool) -> Self {
-        Self { text, is_cut, name: NameCell::new(), label: NameCell::new() }
+impl RegisteredString {
+    const fn new(text: &'static [u8], is_cut: bool) -> Self {
+        Self { text, is_cut, name: AtomicRef::new(), label: AtomicRef::new() }
     }
 
     /// The same text gives the same handle, so that registering it for every range takes no memory.
-    pub fn new(whole: &[u8]) -> &'static Self {
-        static ALL: Registry<Registered> = Registry::new();
-        static NO_ROOM: Registered = Registered::of(TOO_MANY_NAMES.as_bytes(), false);
-        let text = prefix(whole, NAME_BYTES);
+    pub fn register(whole: &[u8]) -> &'static Self {
+        static ALL: Registry<RegisteredString> = Registry::new();
+        static NO_MEMORY: RegisteredString = RegisteredString::new(TOO_MANY_NAMES.as_bytes(), false);
+        let mut text = prefix(whole, NAME_BYTES);
         let key = [recorder::hash(text), text.len() as u64];
-        if let Some(known) = ALL.get(key).filter(|known| text.starts_with(known.text)) {
-            return known;
+        if let Some(known) = ALL.get(key) {
+            if text.starts_with(known.text) {
+                return known;
+            }
         }
-        let text = if MEMORY.bytes() > MAX_MEMORY / 2 { prefix(text, SHORT_STRING) } else { text };
-        let kept = MEMORY.keep_all(text.iter().copied());
-        kept.and_then(|kept| ALL.insert(key, Self::of(kept, kept.len() < whole.len()))).unwrap_or_else(|| {
-            recorder::count(Count::TooManyNames);
-            &NO_ROOM
-        })
+        if MEMORY.bytes() > MAX_MEMORY / 2 {
+            text = prefix(text, SHORT_STRING_BYTES);
+        }
+        if let Some(copy) = MEMORY.keep_all(text.iter().copied()) {
+            if let Some(string) = ALL.insert(key, Self::new(copy, copy.len() < whole.len())) {
+                return string;
+            }
+        }
+        recorder::count(Count::TooManyNames);
+        &NO_MEMORY
     }
 
     pub fn text(&self) -> &'static [u8] {
@@ -117,20 +125,23 @@ impl Registered {
 
     /// Its name, if that needs no lookup and brings no arguments.
     #[inline(always)]
-    pub fn known_name(&self, domain: &Name) -> Option<&'static Name> {
-        self.name.get().filter(|name| name.domain().is_some_and(|own| ptr::eq(own, domain)))
+    pub fn cached_name(&self, domain: &Name) -> Option<&'static Name> {
+        self.name.get_in(domain)
     }
 
-    /// Its name. Its fields are added to `arguments`.
-    pub fn name<'a>(&self, domain: &'static Name, arguments: &mut Arguments<'a>) -> EventName<'a> {
-        if let Some(name) = self.known_name(domain) {
+    /// Its name. The fields in its text are added to `arguments`.
+    pub fn name<'a>(&self, domain: &'static Name, arguments: &mut ArgumentList<'a>) -> EventName<'a> {
+        if let Some(name) = self.cached_name(domain) {
             return name.into();
         }
         if self.is_cut {
             recorder::count(Count::CutText);
         }
         let name = arguments.take_fields(domain, self.text);
-        if fields::split(self.text).is_none() { self.name.remember(name) } else { name }
+        if recorder::fields::split(self.text).is_none() {
+            self.name.remember(name);
+        }
+        name
     }
 
     /// As an argument. It goes into the file once, as a label, while there is room; after that, into each record.
@@ -140,7 +151,7 @@ impl Registered {
             return Value::Name(label);
         }
         let text = prefix(self.text, TEXT_BYTES);
-        if LABEL_BYTES.fetch_add(text.len().max(SHORT_STRING), Relaxed) >= MAX_LABEL_BYTES {
+        if LABEL_BYTES.fetch_add(text.len().max(SHORT_STRING_BYTES), Relaxed) >= MAX_LABEL_BYTES {
             return Value::Text(self.text);
         }
         if self.is_cut || text.len() < self.text.len() {

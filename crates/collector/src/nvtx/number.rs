@@ -4,7 +4,7 @@ use rangemark_recorder::Value;
 
 /// How the bytes of a number are read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Number {
+pub enum NumberFormat {
     Signed,
     Unsigned,
     Float,
@@ -12,7 +12,7 @@ pub enum Number {
     BrainFloat,
 }
 
-impl Number {
+impl NumberFormat {
     /// `bytes` is the whole number: one to eight bytes.
     pub fn read(self, bytes: &[u8]) -> Value<'static> {
         let bits = unsigned(bytes);
@@ -35,7 +35,8 @@ pub fn unsigned(bytes: &[u8]) -> u64 {
 
 /// IEEE 754's 16-bit float: a sign, five bits of exponent and ten of fraction.
 fn half(bits: u64) -> f64 {
-    let (exponent, fraction) = (bits >> 10 & 0x1F, bits & 0x3FF);
+    let exponent = bits >> 10 & 0x1F;
+    let fraction = bits & 0x3FF;
     let magnitude = match exponent {
         0 => fraction as f64 / f64::from(1 << 24),
         31 if fraction == 0 => f64::INFINITY,
@@ -48,6 +49,12 @@ fn half(bits: u64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_narrow_integer_keeps_its_sign() {
+        assert!(matches!(NumberFormat::Signed.read(&[0xFE, 0xFF]), Value::Int(-2)));
+        assert!(matches!(NumberFormat::Unsigned.read(&[0xFE, 0xFF]), Value::Uint(65534)));
+    }
 
     #[test]
     fn halves() {

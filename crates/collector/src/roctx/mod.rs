@@ -1,124 +1,142 @@
-//! roctx: the functions of both libraries, which the collector stands in for.
+//! AMD's roctx: the functions of both generations of the library, which the collector stands in for.
+//!
+//! A message or a name must be null or end with a NUL. The signatures are checked against those of `roctx-sys`.
 #![allow(unsafe_code, non_snake_case)]
 
 mod forward;
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use forward::Call;
-use rangemark_recorder::{self as recorder, Count, Kind, Lane, Name, Source, guard};
+use rangemark_recorder::{self as recorder, BlockedSignals, Count, Kind, Lane, Name, Source, guard};
+use roctx_sys::{Roctx, TracerCallback};
 
-use crate::message;
-use crate::open::{self, Space};
-use crate::session::{self, NameCell, name_bytes};
+use crate::atomic_ref::AtomicRef;
+use crate::open_ids::{self, IdSpace};
+use crate::strings::CText;
+use crate::{message, session};
+use forward::RoctxCall;
 
-thread_local!(static LEVEL: Cell<c_int> = const { Cell::new(0) });
+// This is never called, and compiles only if each export has the type that `roctx-sys` declares.
+const _: fn(&mut Roctx) = |roctx| {
+    roctx.mark = roctxMarkA;
+    roctx.range_push = roctxRangePushA;
+    roctx.range_pop = roctxRangePop;
+    roctx.range_start = roctxRangeStartA;
+    roctx.range_stop = roctxRangeStop;
+    roctx.get_thread_id = Some(roctxGetThreadId);
+    roctx.profiler_pause = Some(roctxProfilerPause);
+    roctx.profiler_resume = Some(roctxProfilerResume);
+    roctx.name_os_thread = Some(roctxNameOsThread);
+    roctx.name_hsa_agent = Some(roctxNameHsaAgent);
+    roctx.name_hip_device = Some(roctxNameHipDevice);
+    roctx.name_hip_stream = Some(roctxNameHipStream);
+};
 
-static DOMAIN: NameCell = NameCell::new();
+thread_local! {
+    /// How many nested ranges this thread has open.
+    static DEPTH: Cell<c_int> = const { Cell::new(0) };
+}
 
-/// The one domain. Under `RANGEMARK=off` it exists too, and the recorder drops what it is given.
+/// Starts up if this is the first call, since roctx has no call for that, and gives the one domain.
+///
+/// Under `RANGEMARK=off` the domain exists too, and the recorder drops what it is given.
 #[inline(always)]
-fn domain() -> &'static Name {
+fn start() -> &'static Name {
+    static DOMAIN: AtomicRef<Name> = AtomicRef::new();
     #[cold]
     #[inline(never)]
     fn first_call() -> &'static Name {
         // A handler that annotated meanwhile would come here too, into the loader and `malloc` a second time.
-        let _shield = recorder::BlockedSignals::new();
+        let _signals = BlockedSignals::new();
         session::start();
-        forward::find_profiler();
+        forward::find_library();
         DOMAIN.set(recorder::domain(Source::Roctx, b"roctx"))
     }
     DOMAIN.get().unwrap_or_else(first_call)
 }
 
-/// Records a mark.
-///
-/// # Safety
-/// Here and below, a message must be null or end with a NUL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn roctxMarkA(message: *const c_char) {
+unsafe extern "C" fn roctxMarkA(text: *const c_char) {
     guard(|| {
-        let domain = domain();
-        // SAFETY: the caller's promise.
-        message::with(domain, unsafe { name_bytes(message) }, recorder::mark);
-        forward::send(Call::Mark(message));
+        let domain = start();
+        // SAFETY: roctx's callers pass null or a C string.
+        let text = unsafe { CText::from_ptr(text) };
+        message::with_parsed(domain, text.name(), recorder::mark);
+        forward::send(RoctxCall::Mark(text));
     })
 }
 
 /// Begins a nested range, and returns its level, from 0.
-///
-/// # Safety
-/// As for [`roctxMarkA`].
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn roctxRangePushA(message: *const c_char) -> c_int {
+unsafe extern "C" fn roctxRangePushA(text: *const c_char) -> c_int {
     guard(|| {
-        let domain = domain();
-        forward::send(Call::Push(message));
-        // SAFETY: the caller's promise.
-        message::with(domain, unsafe { name_bytes(message) }, |name, args| message::push(domain, name, args));
-        LEVEL.replace(LEVEL.get().saturating_add(1))
+        let domain = start();
+        // SAFETY: roctx's callers pass null or a C string.
+        let text = unsafe { CText::from_ptr(text) };
+        forward::send(RoctxCall::Push(text));
+        message::with_parsed(domain, text.name(), |name, args| message::push(domain, name, args));
+        DEPTH.replace(DEPTH.get().saturating_add(1))
     })
 }
 
 /// Ends the newest nested range and returns its level, or -1 if there is none.
 #[unsafe(no_mangle)]
-pub extern "C" fn roctxRangePop() -> c_int {
+extern "C" fn roctxRangePop() -> c_int {
     guard(|| {
-        let (lane, level) = (Lane::of(domain()), LEVEL.get() - 1);
+        let lane = Lane::of(start());
+        let level = DEPTH.get() - 1;
         if level < 0 {
             recorder::count(Count::UnmatchedEnd);
         } else {
-            LEVEL.set(level);
+            DEPTH.set(level);
             recorder::pop(lane);
-            forward::send(Call::Pop);
+            forward::send(RoctxCall::Pop);
         }
         level
     })
 }
 
 /// Begins a range that any thread may stop, and returns its id, which is never 0.
-///
-/// # Safety
-/// As for [`roctxMarkA`].
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn roctxRangeStartA(message: *const c_char) -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
+unsafe extern "C" fn roctxRangeStartA(text: *const c_char) -> u64 {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(1);
     guard(|| {
-        let domain = domain();
-        let own = NEXT.fetch_add(1, Relaxed);
+        let domain = start();
+        // SAFETY: roctx's callers pass null or a C string.
+        let text = unsafe { CText::from_ptr(text) };
+        let own_id = NEXT_ID.fetch_add(1, Relaxed);
         // A real library must get its own id back, so the program is given that.
-        let id = forward::send(Call::Start(message, own)).filter(|&id| id != 0).unwrap_or(own);
-        let key = open::key(Space::Roctx, &[id]);
-        // SAFETY: the caller's promise.
-        message::with(domain, unsafe { name_bytes(message) }, |name, args| {
-            open::begin(key, Kind::Task, name, args)
-        });
+        let id = match forward::send(RoctxCall::Start(text, own_id)) {
+            None | Some(0) => own_id,
+            Some(real_id) => real_id,
+        };
+        let key = open_ids::key(IdSpace::Roctx, &[id]);
+        message::with_parsed(domain, text.name(), |name, args| open_ids::begin(key, Kind::Task, name, args));
         id
     })
 }
 
-/// Ends the range with this id.
 #[unsafe(no_mangle)]
-pub extern "C" fn roctxRangeStop(id: u64) {
+extern "C" fn roctxRangeStop(id: u64) {
     guard(|| {
-        domain();
-        if open::end(open::key(Space::Roctx, &[id]), &[]) {
-            forward::send(Call::Stop(id));
+        start();
+        if open_ids::end(open_ids::key(IdSpace::Roctx, &[id]), &[]) {
+            forward::send(RoctxCall::Stop(id));
         }
     })
 }
 
-/// The legacy library's major version.
+/// The legacy library's version is 4.1.
 #[unsafe(no_mangle)]
-pub extern "C" fn roctx_version_major() -> u32 {
+extern "C" fn roctx_version_major() -> u32 {
     4
 }
 
-/// The legacy library's minor version.
 #[unsafe(no_mangle)]
-pub extern "C" fn roctx_version_minor() -> u32 {
+extern "C" fn roctx_version_minor() -> u32 {
     1
 }
 
@@ -127,83 +145,81 @@ pub extern "C" fn roctx_version_minor() -> u32 {
 /// # Safety
 /// `callback` must be null, or stay callable until it is replaced.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn roctxRegisterTracerCallback(callback: Option<forward::Callback>) {
+unsafe extern "C" fn roctxRegisterTracerCallback(callback: Option<TracerCallback>) {
     guard(|| forward::set_callback(callback));
 }
 
 /// Gives the kernel's id of the calling thread.
 #[unsafe(no_mangle)]
-pub extern "C" fn roctxGetThreadId(id: Option<&mut std::mem::MaybeUninit<u64>>) -> c_int {
+unsafe extern "C" fn roctxGetThreadId(id: *mut u64) -> c_int {
     guard(|| {
-        id.map_or(-1, |id| {
-            id.write(recorder::thread_id().into());
-            0
-        })
+        if id.is_null() {
+            return -1;
+        }
+        // SAFETY: a pointer that is not null is the caller's place for the result.
+        unsafe { id.write(recorder::thread_id().into()) };
+        0
     })
 }
 
 /// Pauses the whole process, whichever thread is named, as rocprofv3 does.
 #[unsafe(no_mangle)]
-pub extern "C" fn roctxProfilerPause(thread: u64) -> c_int {
+extern "C" fn roctxProfilerPause(thread: u64) -> c_int {
     guard(|| {
-        domain();
+        start();
         recorder::pause();
-        forward::control(c"roctxProfilerPause", thread as usize, 0)
+        // SAFETY: AMD's function takes any number.
+        forward::call_optional(|real| real.profiler_pause, |pause| unsafe { pause(thread) })
     })
 }
 
-/// Resumes the whole process.
 #[unsafe(no_mangle)]
-pub extern "C" fn roctxProfilerResume(thread: u64) -> c_int {
+extern "C" fn roctxProfilerResume(thread: u64) -> c_int {
     guard(|| {
-        domain();
+        start();
         session::resume();
-        forward::control(c"roctxProfilerResume", thread as usize, 0)
+        // SAFETY: AMD's function takes any number.
+        forward::call_optional(|real| real.profiler_resume, |resume| unsafe { resume(thread) })
     })
 }
 
-/// Names the calling thread.
-///
-/// # Safety
-/// As for [`roctxMarkA`].
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn roctxNameOsThread(name: *const c_char) -> c_int {
+unsafe extern "C" fn roctxNameOsThread(name: *const c_char) -> c_int {
     guard(|| {
-        domain();
-        // SAFETY: the caller's promise.
-        recorder::name_thread(unsafe { name_bytes(name) });
-        pass_name(c"roctxNameOsThread", name, 0)
+        start();
+        // SAFETY: roctx's callers pass null or a C string.
+        recorder::name_thread(unsafe { CText::from_ptr(name) }.name());
+        // SAFETY: `forward_name` calls this only with a name that is not null.
+        forward_name(name, |real| real.name_os_thread, |function| unsafe { function(name) })
     })
 }
 
-fn pass_name(function: &std::ffi::CStr, name: *const c_char, object: usize) -> c_int {
-    domain();
-    if name.is_null() { 0 } else { forward::control(function, name as usize, object) }
+// The trace has no use for the names of AMD's objects, so these three are only passed on.
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn roctxNameHsaAgent(name: *const c_char, agent: *const c_void) -> c_int {
+    // SAFETY: the name is a C string, and the agent is what the program meant for this function.
+    guard(|| forward_name(name, |real| real.name_hsa_agent, |function| unsafe { function(name, agent) }))
 }
 
-/// Only passed on to a profiler.
-///
-/// # Safety
-/// The arguments must suit AMD's function.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn roctxNameHsaAgent(name: *const c_char, agent: *const c_void) -> c_int {
-    guard(|| pass_name(c"roctxNameHsaAgent", name, agent as usize))
+unsafe extern "C" fn roctxNameHipDevice(name: *const c_char, device: c_int) -> c_int {
+    // SAFETY: the name is a C string, and the device is only a number.
+    guard(|| forward_name(name, |real| real.name_hip_device, |function| unsafe { function(name, device) }))
 }
 
-/// Only passed on to a profiler.
-///
-/// # Safety
-/// The arguments must suit AMD's function.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn roctxNameHipDevice(name: *const c_char, device: c_int) -> c_int {
-    guard(|| pass_name(c"roctxNameHipDevice", name, device as usize))
+unsafe extern "C" fn roctxNameHipStream(name: *const c_char, stream: *const c_void) -> c_int {
+    // SAFETY: the name is a C string, and the stream is what the program meant for this function.
+    guard(|| forward_name(name, |real| real.name_hip_stream, |function| unsafe { function(name, stream) }))
 }
 
-/// Only passed on to a profiler.
-///
-/// # Safety
-/// The arguments must suit AMD's function.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn roctxNameHipStream(name: *const c_char, stream: *const c_void) -> c_int {
-    guard(|| pass_name(c"roctxNameHipStream", name, stream as usize))
+/// A null name is not passed on, since a profiler may crash on it.
+fn forward_name<F>(
+    name: *const c_char,
+    choose: fn(&Roctx) -> Option<F>,
+    call: impl FnOnce(F) -> c_int,
+) -> c_int {
+    start();
+    if name.is_null() { 0 } else { forward::call_optional(choose, call) }
 }

@@ -16,32 +16,24 @@
 //! // SAFETY: these are the names of AMD's library.
 //! let roctx = SDK_LIBRARIES.iter().find_map(|name| unsafe { Roctx::open(name) });
 //! if let Some(roctx) = roctx {
-//!     // SAFETY: the message is a C string, and the pop matches the push.
-//!     unsafe {
-//!         (roctx.range_push)(c"step".as_ptr());
-//!         (roctx.range_pop)();
-//!     }
+//!     // SAFETY: the message is a C string.
+//!     unsafe { (roctx.range_push)(c"step".as_ptr()) };
+//!     // SAFETY: this thread has a range open.
+//!     unsafe { (roctx.range_pop)() };
 //! }
 //! ```
 
 #![no_std]
 #![allow(unsafe_code)]
+#![deny(clippy::multiple_unsafe_ops_per_block)]
 
 use core::ffi::{CStr, c_char, c_int, c_void};
 
 /// The file names of rocprofiler-sdk's library, newest first.
-///
-/// ```
-/// assert_eq!(roctx_sys::SDK_LIBRARIES[0], c"librocprofiler-sdk-roctx.so.1");
-/// ```
 pub const SDK_LIBRARIES: &[&CStr] =
     &[c"librocprofiler-sdk-roctx.so.1", c"librocprofiler-sdk-roctx.so.0", c"librocprofiler-sdk-roctx.so"];
 
 /// The file names of roctracer's library.
-///
-/// ```
-/// assert_eq!(roctx_sys::LEGACY_LIBRARIES[0], c"libroctx64.so.4");
-/// ```
 pub const LEGACY_LIBRARIES: &[&CStr] = &[c"libroctx64.so.4", c"libroctx64.so"];
 
 /// The functions of one roctx library. The optional ones are absent from the legacy generation.
@@ -92,24 +84,19 @@ impl Roctx {
     /// # Safety
     ///
     /// Loading runs the library's initialisers, and its `roctx*` symbols must be what AMD's headers declare.
-    ///
-    /// # Examples
-    ///
-    /// ```
-    /// // SAFETY: there is no such library.
-    /// assert!(unsafe { roctx_sys::Roctx::open(c"/no/such/libroctx64.so") }.is_none());
-    /// ```
     #[must_use]
     pub unsafe fn open(library: &CStr) -> Option<Self> {
         #[cfg(target_os = "linux")]
         {
-            // SAFETY: the name is a C string, and the caller vouches for the library.
+            // SAFETY: the name is a C string, and the caller accepts that the library's initialisers run.
             let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) };
             if handle.is_null() {
                 return None;
             }
-            // SAFETY: the handle is never closed, and the caller vouches for the symbols.
-            unsafe { Self::from_symbols(|name| libc::dlsym(handle, name.as_ptr())) }
+            // SAFETY: the handle is open, and the name is a C string.
+            let lookup = |name: &CStr| unsafe { libc::dlsym(handle, name.as_ptr()) };
+            // SAFETY: the library is never closed, and this function requires that its symbols are AMD's.
+            unsafe { Self::from_symbols(lookup) }
         }
         #[cfg(not(target_os = "linux"))]
         {
@@ -126,19 +113,12 @@ impl Roctx {
     /// # Safety
     ///
     /// Each address must be the function that AMD's headers declare under that name, and stay loaded.
-    ///
-    /// # Examples
-    ///
-    /// ```
-    /// // SAFETY: no address is returned.
-    /// assert!(unsafe { roctx_sys::Roctx::from_symbols(|_| std::ptr::null_mut()) }.is_none());
-    /// ```
     #[must_use]
     pub unsafe fn from_symbols(mut lookup: impl FnMut(&CStr) -> *mut c_void) -> Option<Self> {
         macro_rules! function {
             ($name:literal) => {{
                 let address = lookup($name);
-                // SAFETY: the caller vouches for the signature, and null is `None`.
+                // SAFETY: the address is that of a function with the field's signature, or null, which is `None`.
                 unsafe { core::ptr::from_ref(&address).cast::<Option<_>>().read() }
             }};
         }
@@ -156,5 +136,54 @@ impl Roctx {
             name_hip_device: function!(c"roctxNameHipDevice"),
             name_hip_stream: function!(c"roctxNameHipStream"),
         })
+    }
+}
+
+/// What a legacy profiler gives to `roctxRegisterTracerCallback`, to hear of each call.
+///
+/// `domain` is [`TRACER_DOMAIN`], and `operation` is one of [`tracer_operation`].
+pub type TracerCallback = unsafe extern "C" fn(domain: u32, operation: u32, data: *mut TracerData) -> c_int;
+
+/// roctracer's `ACTIVITY_DOMAIN_ROCTX`.
+pub const TRACER_DOMAIN: u32 = 6;
+
+/// The arguments of the call that a [`TracerCallback`] hears of.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct TracerData {
+    /// The message of a mark, a push or a start.
+    pub message: *const c_char,
+    /// The range's id, for a start or a stop.
+    pub id: u64,
+}
+
+/// Which call a [`TracerCallback`] hears of.
+pub mod tracer_operation {
+    /// `roctxMarkA`.
+    pub const MARK: u32 = 0;
+    /// `roctxRangePushA`.
+    pub const RANGE_PUSH: u32 = 1;
+    /// `roctxRangePop`.
+    pub const RANGE_POP: u32 = 2;
+    /// `roctxRangeStartA`.
+    pub const RANGE_START: u32 = 3;
+    /// `roctxRangeStop`.
+    pub const RANGE_STOP: u32 = 4;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_library_that_will_not_load_gives_none() {
+        // SAFETY: there is no such library, so nothing runs.
+        assert!(unsafe { Roctx::open(c"/no/such/libroctx64.so") }.is_none());
+    }
+
+    #[test]
+    fn a_library_without_the_basic_calls_gives_none() {
+        // SAFETY: no address is returned.
+        assert!(unsafe { Roctx::from_symbols(|_| core::ptr::null_mut()) }.is_none());
     }
 }
