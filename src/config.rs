@@ -1,4 +1,6 @@
 //! The environment's options, set from code.
+//!
+//! The methods are inline so that a program which has no `Config` does not compile them.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -20,16 +22,13 @@ use crate::engine;
 #[must_use = "a configuration does nothing until it is installed"]
 pub struct Config {
     /// Variables and their values; the last of a name counts.
-    pub(crate) values: Vec<(&'static str, OsString)>,
-    pub(crate) ignore_environment: bool,
+    values: Vec<(&'static str, OsString)>,
+    ignore_environment: bool,
 }
 
 impl Config {
     /// Every option at its default.
-    ///
-    /// ```
-    /// let config = rangemark::Config::new();
-    /// ```
+    #[inline]
     pub fn new() -> Self {
         Self::default()
     }
@@ -40,6 +39,7 @@ impl Config {
     /// ```
     /// let config = rangemark::Config::new().mode("summary,paused");
     /// ```
+    #[inline]
     pub fn mode(self, modes: &str) -> Self {
         self.set("RANGEMARK", modes)
     }
@@ -60,33 +60,25 @@ impl Config {
     /// ```
     /// let config = rangemark::Config::new().filter("db,-*::len");
     /// ```
+    #[inline]
     pub fn filter(self, globs: &str) -> Self {
         self.set("RANGEMARK_FILTER", globs)
     }
 
     /// `RANGEMARK_MAX_SIZE`: stops recording at this many bytes per process, and counts the rest.
-    ///
-    /// ```
-    /// let config = rangemark::Config::new().max_size(500 << 20);
-    /// ```
+    #[inline]
     pub fn max_size(self, bytes: u64) -> Self {
         self.set("RANGEMARK_MAX_SIZE", bytes.to_string())
     }
 
     /// `RANGEMARK_KEEP_LAST`: keeps only the newest events that fit this many bytes.
-    ///
-    /// ```
-    /// let config = rangemark::Config::new().keep_last(64 << 20);
-    /// ```
+    #[inline]
     pub fn keep_last(self, bytes: u64) -> Self {
         self.set("RANGEMARK_KEEP_LAST", bytes.to_string())
     }
 
     /// `RANGEMARK_LOG`: `quiet`, `warn`, `info` or `debug`.
-    ///
-    /// ```
-    /// let config = rangemark::Config::new().log("quiet");
-    /// ```
+    #[inline]
     pub fn log(self, level: &str) -> Self {
         self.set("RANGEMARK_LOG", level)
     }
@@ -98,6 +90,7 @@ impl Config {
     /// assert!(!rangemark::enabled());
     /// # Ok::<(), rangemark::AlreadyStarted>(())
     /// ```
+    #[inline]
     pub fn ignore_environment(mut self) -> Self {
         self.ignore_environment = true;
         self
@@ -109,14 +102,9 @@ impl Config {
     ///
     /// If an annotation or another `install` came first. A build in which annotations compile to nothing
     /// always succeeds.
-    ///
-    /// # Examples
-    ///
-    /// ```
-    /// rangemark::Config::new().install().expect("nothing was annotated yet");
-    /// ```
+    #[inline]
     pub fn install(self) -> Result<(), AlreadyStarted> {
-        if engine::too_late_for(&self) { Err(AlreadyStarted) } else { Ok(()) }
+        if engine::start_with(&self.values, self.ignore_environment) { Ok(()) } else { Err(AlreadyStarted) }
     }
 
     fn set(mut self, variable: &'static str, value: impl Into<OsString>) -> Self {

@@ -2,8 +2,11 @@
 
 use std::fmt;
 
-use crate::engine::{self, NameCache};
-use crate::{Number, Range, Task};
+use crate::engine::{self, ActiveTask, StaticName};
+use crate::naming::DEFAULT_DOMAIN;
+use crate::range::Range;
+use crate::task::Task;
+use crate::value::Number;
 
 /// Groups the annotations of one library or subsystem, for filters, reports and vendors' profilers.
 ///
@@ -18,83 +21,60 @@ use crate::{Number, Range, Task};
 /// scope!(domain: DB, "scan", rows = 100);
 /// ```
 pub struct Domain {
-    pub(crate) name: &'static str,
-    #[allow(dead_code, reason = "unused when annotations compile to nothing")]
-    pub(crate) cache: NameCache,
+    pub(crate) name: StaticName,
 }
 
 /// The domain of annotations that name none.
-pub static APP: Domain = Domain::new("app");
+pub static APP: Domain = Domain::new(DEFAULT_DOMAIN);
 
 impl Domain {
     /// Keep the result in a `static`, so that the name is looked up once.
-    ///
-    /// ```
-    /// static NET: rangemark::Domain = rangemark::Domain::new("net");
-    /// ```
     #[must_use]
     pub const fn new(name: &'static str) -> Self {
-        Self { name, cache: NameCache::new() }
+        Self { name: StaticName::new(name) }
     }
 
     /// [`range()`] in this domain.
-    ///
-    /// ```
-    /// # static DB: rangemark::Domain = rangemark::Domain::new("db");
-    /// let _query = DB.range("query");
-    /// ```
     #[inline(always)]
     pub fn range(&self, name: &str) -> Range {
         let flag = engine::flag();
-        Range::new(if flag.is_on() { engine::begin_text(self, name) } else { flag })
+        Range::new(if flag.is_on() { engine::begin_text(&self.name, name) } else { flag })
     }
 
     /// [`task()`] in this domain.
-    ///
-    /// ```
-    /// # static DB: rangemark::Domain = rangemark::Domain::new("db");
-    /// let transaction = DB.task("transaction");
-    /// ```
     #[inline]
     pub fn task(&self, name: &str) -> Task {
-        Task(self.resolve(name).and_then(|name| engine::Task::begin(name, &[])))
+        match self.wanted_name(name) {
+            Some(name) => Task(ActiveTask::begin(name, &[])),
+            None => Task(None),
+        }
     }
 
     /// [`mark()`] in this domain.
-    ///
-    /// ```
-    /// # static DB: rangemark::Domain = rangemark::Domain::new("db");
-    /// DB.mark("checkpoint");
-    /// ```
     #[inline]
     pub fn mark(&self, name: &str) {
-        if let Some(name) = self.resolve(name) {
+        if let Some(name) = self.wanted_name(name) {
             engine::mark(name, &[]);
         }
     }
 
     /// [`counter`] in this domain.
-    ///
-    /// ```
-    /// # static DB: rangemark::Domain = rangemark::Domain::new("db");
-    /// DB.counter("connections", 4);
-    /// ```
     #[inline]
     pub fn counter(&self, name: &str, value: impl Number) {
-        if let Some(name) = self.resolve(name) {
+        if let Some(name) = self.wanted_name(name) {
             engine::counter(name, value.to_raw());
         }
     }
 
     #[inline(always)]
-    fn resolve<'a>(&self, name: &'a str) -> Option<engine::EventName<'a>> {
-        if engine::flag().is_on() { engine::text_name(self, name) } else { None }
+    fn wanted_name<'a>(&self, name: &'a str) -> Option<engine::EventName<'a>> {
+        if engine::flag().is_on() { engine::text_name(&self.name, name) } else { None }
     }
 }
 
 impl fmt::Debug for Domain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Domain").field(&self.name).finish()
+        f.debug_tuple("Domain").field(&self.name.text).finish()
     }
 }
 

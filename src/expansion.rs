@@ -9,7 +9,9 @@ use std::sync::OnceLock;
 use std::task::{Context, Poll};
 
 use crate::engine::Flag;
-use crate::{Range, Task, Traced};
+use crate::future::Traced;
+use crate::range::Range;
+use crate::task::Task;
 
 #[inline]
 pub fn in_task<F: Future>(task: Task, future: F) -> Traced<F> {
@@ -25,9 +27,9 @@ pub fn call_in_task<F: Future>(body: impl FnOnce(&mut Task) -> F) -> Traced<F> {
 }
 
 /// Carries a function's return type into an `async` block, for type inference. It holds nothing.
-pub struct Output<T>(PhantomData<fn(T) -> T>);
+pub struct ReturnTypeHint<T>(PhantomData<fn(T) -> T>);
 
-impl<T> Output<T> {
+impl<T> ReturnTypeHint<T> {
     #[inline(always)]
     #[allow(clippy::new_without_default)]
     pub fn new() -> Self {
@@ -41,20 +43,21 @@ impl<T> Output<T> {
 }
 
 /// The operand of a `*` that may be no pointer. Its own `follow` is chosen before that of [`NoPointer`].
-pub struct Star<'a, T: ?Sized>(pub &'a T);
+pub struct MaybePointer<'a, T: ?Sized>(pub &'a T);
 
-impl<'a, T: Deref + ?Sized> Star<'a, T> {
+impl<'a, T: Deref + ?Sized> MaybePointer<'a, T> {
     #[inline(always)]
     pub fn follow(self) -> &'a T::Target {
         self.0
     }
 }
 
+/// The `follow` that does nothing, for an operand that is not `Deref`.
 pub trait NoPointer<'a, T: ?Sized> {
     fn follow(self) -> &'a T;
 }
 
-impl<'a, T: ?Sized> NoPointer<'a, T> for Star<'a, T> {
+impl<'a, T: ?Sized> NoPointer<'a, T> for MaybePointer<'a, T> {
     #[inline(always)]
     fn follow(self) -> &'a T {
         self.0
@@ -63,8 +66,16 @@ impl<'a, T: ?Sized> NoPointer<'a, T> for Star<'a, T> {
 
 /// Where a future puts the task that it begins during its first poll. The task ends with the slot.
 ///
-/// The flag is the open range of that first poll. A [`Range`] here would make the future not `Send`.
-pub struct TaskSlot(OnceLock<(Task, Flag)>);
+/// A task's arguments can be evaluated only inside the future, and its polls can be seen only from outside. So the
+/// future begins the task and opens the range of the first poll, and its wrapper, [`InSlot`], ends that range and
+/// does the later polls.
+pub struct TaskSlot(OnceLock<BegunTask>);
+
+struct BegunTask {
+    task: Task,
+    /// The open range of the first poll. A [`Range`] here would make the future not `Send`.
+    first_poll: Flag,
+}
 
 impl TaskSlot {
     #[inline]
@@ -76,9 +87,9 @@ impl TaskSlot {
     /// Called once, by the future that was given to [`wrap`](Self::wrap).
     #[inline]
     pub fn begin(&self, task: Task) {
-        if let Some(collected) = &task.0 {
-            let first_poll = collected.enter();
-            self.0.get_or_init(|| (task, first_poll));
+        if let Some(active) = &task.0 {
+            let first_poll = active.enter();
+            self.0.get_or_init(|| BegunTask { task, first_poll });
         }
     }
 
@@ -104,24 +115,26 @@ impl<F: Future> Future for InSlot<'_, F> {
         // SAFETY: `future` is never moved: it is private, and this type has neither `Drop` nor an
         // `Unpin` of its own.
         let future = unsafe { self.map_unchecked_mut(|this| &mut this.future) };
-        if let Some((task, _)) = slot.0.get() {
-            let _polling = task.enter();
+        if let Some(begun) = slot.0.get() {
+            let _polling = begun.task.enter();
             future.poll(context)
         } else {
-            let _polling = EndFirstPoll(slot);
+            let _polling = EndFirstPoll { slot };
             future.poll(context)
         }
     }
 }
 
 /// Ends the range that [`TaskSlot::begin`] opened, also during a panic.
-struct EndFirstPoll<'a>(&'a TaskSlot);
+struct EndFirstPoll<'a> {
+    slot: &'a TaskSlot,
+}
 
 impl Drop for EndFirstPoll<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some((_, first_poll)) = self.0.0.get() {
-            drop(Range::new(*first_poll));
+        if let Some(begun) = self.slot.0.get() {
+            drop(Range::new(begun.first_poll));
         }
     }
 }

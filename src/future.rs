@@ -3,15 +3,10 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::Task;
+use crate::domain;
+use crate::task::Task;
 
 /// Adds [`traced`](Self::traced) to every future.
-///
-/// ```
-/// use rangemark::TraceFuture;
-///
-/// let future = async { 7 }.traced("answer");
-/// ```
 pub trait TraceFuture: Future + Sized {
     /// Begins a [`Task`] that lasts until the future completes or is dropped, with a range for each poll.
     ///
@@ -24,19 +19,13 @@ pub trait TraceFuture: Future + Sized {
     /// ```
     #[inline]
     fn traced(self, name: &str) -> Traced<Self> {
-        crate::task(name).wrap(self)
+        domain::task(name).wrap(self)
     }
 }
 
 impl<F: Future> TraceFuture for F {}
 
 /// A future with its [`Task`], from [`TraceFuture::traced`] or [`Task::wrap`].
-///
-/// ```
-/// use rangemark::{TraceFuture, Traced};
-///
-/// let future: Traced<std::future::Ready<u8>> = std::future::ready(7).traced("answer");
-/// ```
 #[derive(Debug)]
 #[must_use = "futures do nothing unless they are awaited or polled"]
 pub struct Traced<F> {
@@ -45,10 +34,22 @@ pub struct Traced<F> {
     task: Task,
 }
 
-impl<F> Traced<F> {
+impl Task {
+    /// Makes the task last until `future` completes or is dropped, and enters it for each poll.
+    ///
+    /// This is [`traced`](crate::TraceFuture::traced) for a task with a domain or arguments.
+    ///
+    /// ```
+    /// # async fn fetch() {}
+    /// # async fn example() {
+    /// rangemark::task!("fetch", attempt = 2).wrap(fetch()).await;
+    /// # }
+    /// # let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+    /// # assert!(std::future::Future::poll(std::pin::pin!(example()), &mut context).is_ready());
+    /// ```
     #[inline]
-    pub(crate) fn new(future: F, task: Task) -> Self {
-        Self { future, task }
+    pub fn wrap<F: Future>(self, future: F) -> Traced<F> {
+        Traced { future, task: self }
     }
 }
 

@@ -3,23 +3,23 @@
 
 #![allow(missing_docs, clippy::must_use_candidate)]
 
+use std::ffi::OsString;
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicBool;
 
-use crate::__private::Finding;
-use crate::site::{Key, Site};
+use crate::finding::BackendFinding;
+use crate::naming::CallsiteName;
 use crate::value::Raw;
-use crate::{Config, Domain};
 
 #[derive(Clone, Copy)]
-pub enum Name {}
+pub enum InternedName {}
 
-pub type EventName<'a> = Name;
-pub type OwnedName = Name;
+pub type EventName<'a> = InternedName;
+pub type OwnedName = InternedName;
 
 pub trait AnyName {}
 
-impl AnyName for Name {}
+impl AnyName for InternedName {}
 
 #[derive(Clone, Copy, Default)]
 pub struct Flag;
@@ -33,16 +33,27 @@ impl Flag {
     }
 }
 
-pub enum Task {}
+pub enum ActiveTask {}
 
 pub struct Argument<'a>(PhantomData<Raw<'a>>);
 
-/// Mutable like the live one, so that what compiles in this build compiles in that one.
-pub struct NameCache(#[allow(dead_code)] AtomicBool);
+pub struct StaticName {
+    pub(crate) text: &'static str,
+    /// It makes the type mutable like the live one, so that what compiles in this build compiles in that one.
+    _cache: AtomicBool,
+}
 
-impl NameCache {
-    pub(crate) const fn new() -> Self {
-        Self(AtomicBool::new(false))
+impl StaticName {
+    pub(crate) const fn new(text: &'static str) -> Self {
+        Self { text, _cache: AtomicBool::new(false) }
+    }
+}
+
+pub struct CallsiteCache;
+
+impl CallsiteCache {
+    pub(crate) const fn new(_: &StaticName, _: CallsiteName, _module: &str, _file: &str, _line: u32) -> Self {
+        Self
     }
 
     #[inline(always)]
@@ -51,7 +62,7 @@ impl NameCache {
     }
 }
 
-impl Task {
+impl ActiveTask {
     pub fn begin(_: impl AnyName, _: &[Argument<'_>]) -> Option<Self> {
         None
     }
@@ -64,8 +75,8 @@ impl Task {
 }
 
 #[cfg(feature = "tracing")]
-impl Task {
-    pub fn begin_tentatively(name: Name, _: &[Argument<'_>]) -> Self {
+impl ActiveTask {
+    pub fn begin_tentatively(name: InternedName, _: &[Argument<'_>]) -> Self {
         match name {}
     }
 
@@ -78,6 +89,7 @@ impl Task {
     pub fn withdraw(self) {}
 }
 
+/// Defines functions that return their type's default.
 macro_rules! inert {
     ($($function:ident($($parameter:ty),*) -> $output:ty;)+) => {$(
         #[inline(always)]
@@ -91,24 +103,23 @@ inert! {
     flag() -> Flag;
     enabled() -> bool;
     set_paused(bool) -> ();
-    is_heard(&Site) -> bool;
-    site_name(&Site) -> Option<Name>;
-    computed_name(&Site, &str) -> Option<Name>;
-    owned_name(&Site, &str) -> Option<Name>;
-    text_name(&Domain, &str) -> Option<Name>;
-    begin_site(&Site) -> Flag;
-    begin_text(&Domain, &str) -> Flag;
+    has_listener(&CallsiteCache) -> bool;
+    callsite_name(&CallsiteCache) -> Option<InternedName>;
+    computed_name(&CallsiteCache, &str) -> Option<InternedName>;
+    owned_name(&CallsiteCache, &str) -> Option<InternedName>;
+    text_name(&StaticName, &str) -> Option<InternedName>;
+    begin_at(&CallsiteCache) -> Flag;
+    begin_text(&StaticName, &str) -> Flag;
     begin(impl AnyName, &[Argument<'_>]) -> Flag;
     end(Flag) -> ();
     mark(impl AnyName, &[Argument<'_>]) -> ();
-    counter(Name, Raw<'_>) -> ();
-    too_late_for(&Config) -> bool;
-    find_profilers(&mut dyn FnMut(Finding<'_>)) -> ();
+    counter(InternedName, Raw<'_>) -> ();
+    find_profilers(&mut dyn FnMut(BackendFinding<'_>)) -> ();
 }
 
 #[cfg(feature = "tracing")]
 inert! {
-    foreign_name(&str, &str, &str, &str, u32) -> Option<Name>;
+    foreign_name(&str, &str, &str, &str, u32) -> Option<InternedName>;
     annotate(Flag, &[Argument<'_>]) -> ();
 }
 
@@ -117,6 +128,11 @@ pub fn foreign_argument<'a>(_: &str, _: Raw<'a>) -> Argument<'a> {
     Argument(PhantomData)
 }
 
-pub fn argument<'a>(_: &Key, _: Raw<'a>) -> Argument<'a> {
+/// It is never too late for a configuration that has no effect.
+pub fn start_with(_: &[(&str, OsString)], _ignore_environment: bool) -> bool {
+    true
+}
+
+pub fn argument<'a>(_: &StaticName, _: Raw<'a>) -> Argument<'a> {
     Argument(PhantomData)
 }

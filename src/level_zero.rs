@@ -13,7 +13,8 @@
 
 use std::ffi::c_void;
 
-use crate::Range;
+use crate::domain;
+use crate::range::Range;
 
 /// Times what is appended to a Level Zero command list while the guard lives.
 ///
@@ -38,24 +39,17 @@ use crate::Range;
 #[inline]
 pub unsafe fn list_range(list: *mut c_void, name: &str) -> ListRange {
     // The host range comes first, since the tracer attaches at an annotation.
-    let host = crate::range(name);
-    // SAFETY: passed on from the caller.
-    ListRange { _device: unsafe { device::begin(list, name) }, _host: host }
+    let host = domain::range(name);
+    // SAFETY: the list is null or open, and only this thread uses it, now and when the guard is dropped.
+    let device = unsafe { device::begin(list, name) };
+    ListRange { _device: device, _host: host }
 }
 
 /// An open range on a command list. Dropping it ends the range. Like a [`Range`], it is not `Send`.
-///
-/// ```
-/// use rangemark::level_zero::{ListRange, list_range};
-///
-/// // SAFETY: a null list is allowed.
-/// let guard: ListRange = unsafe { list_range(std::ptr::null_mut(), "host only") };
-/// drop(guard);
-/// ```
 #[must_use = "the range ends when this guard is dropped; bind it with `let _guard = …`"]
 #[derive(Debug)]
 pub struct ListRange {
-    _device: Option<device::Open>,
+    _device: Option<device::DeviceRangeGuard>,
     _host: Range,
 }
 
@@ -70,26 +64,30 @@ mod device {
     use rangemark_level_zero::ranges;
 
     #[derive(Debug)]
-    pub struct Open {
+    pub struct DeviceRangeGuard {
         list: *mut c_void,
         id: u64,
     }
 
+    /// # Safety
+    ///
+    /// The list must be as [`list_range`](super::list_range) requires.
     #[inline]
-    pub unsafe fn begin(list: *mut c_void, name: &str) -> Option<Open> {
+    pub unsafe fn begin(list: *mut c_void, name: &str) -> Option<DeviceRangeGuard> {
         if !crate::engine::flag().is_on() {
             return None;
         }
-        // SAFETY: the caller vouches for the list.
-        let id = unsafe { (ranges()?.begin)(list, name.as_ptr(), name.len()) };
-        (id != 0).then(|| Open { list, id })
+        let tracer = ranges()?;
+        // SAFETY: the list is null or open for this thread alone, and the name has the length given.
+        let id = unsafe { (tracer.begin)(list, name.as_ptr(), name.len()) };
+        if id == 0 { None } else { Some(DeviceRangeGuard { list, id }) }
     }
 
-    impl Drop for Open {
+    impl Drop for DeviceRangeGuard {
         fn drop(&mut self) {
-            if let Some(ranges) = ranges() {
-                // SAFETY: the caller of `begin` vouched for this moment too.
-                unsafe { (ranges.end)(self.list, self.id) };
+            if let Some(tracer) = ranges() {
+                // SAFETY: `list_range` requires that no other thread uses the list while its guard is dropped.
+                unsafe { (tracer.end)(self.list, self.id) };
             }
         }
     }
@@ -102,10 +100,10 @@ mod device {
 )))]
 mod device {
     #[derive(Debug)]
-    pub enum Open {}
+    pub enum DeviceRangeGuard {}
 
     #[inline(always)]
-    pub unsafe fn begin(_: *mut std::ffi::c_void, _: &str) -> Option<Open> {
+    pub unsafe fn begin(_: *mut std::ffi::c_void, _: &str) -> Option<DeviceRangeGuard> {
         None
     }
 }

@@ -24,7 +24,7 @@
 //! | --- | --- |
 //! | a function, an `async fn` or a whole `impl` block | [`#[traced]`](traced) |
 //! | the rest of a block | [`scope!`] |
-//! | a stretch of one thread | [`range()`], [`range!`] |
+//! | a span of time on one thread | [`range()`], [`range!`] |
 //! | work that overlaps other work or changes thread | [`task()`], [`task!`], [`TraceFuture::traced`] |
 //! | commands on an Intel GPU | [`level_zero::list_range`] |
 //! | an instant | [`mark()`], [`mark!`] |
@@ -45,17 +45,24 @@
 //! | `level-zero` | yes | Intel GPU work in the trace |
 //! | `tracing` | no | `TracingLayer`, which turns the spans of `tracing` into ranges |
 //! | `disabled` | no | the same API, with every annotation compiled to nothing |
+//!
+//! <!-- Each module uses only those before it: `value`, `naming`, `finding`, `vendor`, `engine`, `inert`, `config`,
+//! `range`, `task`, `domain`, `future`, `callsite`, `expansion`, `level_zero`, `layer`, `macros`. -->
 
+#![deny(clippy::multiple_unsafe_ops_per_block)]
+
+mod callsite;
 mod config;
 mod domain;
 mod expansion;
+mod finding;
 mod future;
 #[cfg(feature = "tracing")]
 mod layer;
 pub mod level_zero;
 mod macros;
+mod naming;
 mod range;
-mod site;
 mod task;
 mod value;
 
@@ -156,11 +163,6 @@ pub fn pause() {
 }
 
 /// Collects again after [`pause`], after `RANGEMARK=paused`, or in a profiler that was started paused.
-///
-/// ```
-/// rangemark::resume();
-/// rangemark::mark("steady state");
-/// ```
 #[inline]
 pub fn resume() {
     engine::set_paused(false);
@@ -169,20 +171,12 @@ pub fn resume() {
 /// What the macros expand to, and what the `rangemark` command calls. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::callsite::{ArgumentKey, Callsite, CallsiteVisit, WantedName};
     pub use crate::domain::APP;
     pub use crate::engine::{Argument, find_profilers};
-    pub use crate::expansion::{NoPointer, Output, Star, TaskSlot, call_in_task, in_task};
-    pub use crate::site::{Key, Label, Site, Target, Visit};
+    pub use crate::expansion::{MaybePointer, NoPointer, ReturnTypeHint, TaskSlot, call_in_task, in_task};
+    pub use crate::finding::BackendFinding;
+    pub use crate::naming::CallsiteName;
     #[cfg(feature = "macros")]
     pub use rangemark_macros::traced_last;
-
-    /// One line about one backend, for the log or for `rangemark doctor`.
-    pub struct Finding<'a> {
-        /// `itt`, `nvtx` or `roctx`.
-        pub backend: &'static str,
-        /// Whether the user probably wants something else than what will happen.
-        pub is_problem: bool,
-        /// What was found.
-        pub text: std::fmt::Arguments<'a>,
-    }
 }

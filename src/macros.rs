@@ -56,6 +56,7 @@ macro_rules! mark {
     ($($annotation:tt)+) => { $crate::__parse!(mark, $($annotation)+) };
 }
 
+// Fills in the domain, and tells a literal name from a computed one.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __parse {
@@ -71,46 +72,48 @@ macro_rules! __parse {
     ($kind:ident, $($rest:tt)+) => { $crate::__parse!($kind, domain: $crate::__private::APP, $($rest)+) };
 }
 
-// When off, each of these is a load and a branch: no call, and no thread-local.
+// `__annotate!(KIND, DOMAIN, FORM NAME, key = &value, …)`, where `KIND` is `range`, `task` or `mark`, and `FORM` is
+// `literal`, `computed` or `function`. `#[traced]` calls it too. The rules that begin with `@` are its parts, and the
+// last three choose the shortest code for the case. When off, each is a load and a branch: no call, and no thread-local.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __annotate {
-    (@label literal $name:expr) => { $crate::__private::Label::Literal($name) };
-    (@label computed $name:expr) => { $crate::__private::Label::Computed };
-    (@label function $name:expr) => {{
+    (@name literal $name:expr) => { $crate::__private::CallsiteName::Literal($name) };
+    (@name computed $name:expr) => { $crate::__private::CallsiteName::Computed };
+    (@name function $name:expr) => {{
         fn __rangemark() -> &'static str {
             ::core::any::type_name_of_val(&__rangemark)
         }
-        $crate::__private::Label::Function($name, __rangemark)
+        $crate::__private::CallsiteName::Function($name, __rangemark)
     }};
 
     (@site $domain:expr, $form:ident $name:expr) => {{
-        static __RANGEMARK_SITE: $crate::__private::Site = $crate::__private::Site::new(
+        static __RANGEMARK_SITE: $crate::__private::Callsite = $crate::__private::Callsite::new(
             &$domain,
-            $crate::__annotate!(@label $form $name),
+            $crate::__annotate!(@name $form $name),
             ::core::module_path!(),
             ::core::file!(),
             ::core::line!(),
         );
-        $crate::__private::Site::visit(&__RANGEMARK_SITE)
+        $crate::__private::Callsite::visit(&__RANGEMARK_SITE)
     }};
 
-    (@target $visit:ident, computed $name:expr) => {
-        if $visit.is_heard() { $visit.target_copied(&$name) } else { ::core::option::Option::None }
+    (@wanted $visit:ident, computed $name:expr) => {
+        if $visit.has_listener() { $visit.wanted_as_copy(&$name) } else { ::core::option::Option::None }
     };
-    (@target $visit:ident, $form:ident $name:expr) => { $visit.target() };
+    (@wanted $visit:ident, $form:ident $name:expr) => { $visit.wanted() };
 
     (@key $key:ident) => {{
-        static __RANGEMARK_KEY: $crate::__private::Key = $crate::__private::Key::new(::core::stringify!($key));
+        static __RANGEMARK_KEY: $crate::__private::ArgumentKey = $crate::__private::ArgumentKey::new(::core::stringify!($key));
         &__RANGEMARK_KEY
     }};
 
     (@general $kind:ident, $domain:expr, $form:ident $name:expr, $($key:ident = $value:expr,)*) => {{
         let __rangemark_visit = $crate::__annotate!(@site $domain, $form $name);
         if __rangemark_visit.is_on() {
-            match $crate::__annotate!(@target __rangemark_visit, $form $name) {
-                ::core::option::Option::Some(__rangemark_target) => {
-                    __rangemark_target.$kind(&[$($crate::__annotate!(@key $key).with($value)),*])
+            match $crate::__annotate!(@wanted __rangemark_visit, $form $name) {
+                ::core::option::Option::Some(__rangemark_wanted) => {
+                    __rangemark_wanted.$kind(&[$($crate::__annotate!(@key $key).with($value)),*])
                 }
                 ::core::option::Option::None => __rangemark_visit.$kind(),
             }
@@ -121,9 +124,9 @@ macro_rules! __annotate {
 
     ($kind:ident, $domain:expr, computed $name:expr,) => {{
         let __rangemark_visit = $crate::__annotate!(@site $domain, computed $name);
-        if __rangemark_visit.is_on() && __rangemark_visit.is_heard() {
-            match __rangemark_visit.target_named(&$name) {
-                ::core::option::Option::Some(__rangemark_target) => __rangemark_target.$kind(&[]),
+        if __rangemark_visit.is_on() && __rangemark_visit.has_listener() {
+            match __rangemark_visit.wanted_as(&$name) {
+                ::core::option::Option::Some(__rangemark_wanted) => __rangemark_wanted.$kind(&[]),
                 ::core::option::Option::None => __rangemark_visit.$kind(),
             }
         } else {

@@ -24,6 +24,7 @@ use crate::engine;
 /// ```
 #[must_use = "the range ends when this guard is dropped; bind it with `let _guard = …`, or use `scope!`"]
 pub struct Range {
+    /// Off, or what the engine needs to end it.
     pub(crate) open: engine::Flag,
     thread_bound: PhantomData<*const ()>,
 }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::{Range, Traced, engine};
+use crate::engine::ActiveTask;
+use crate::range::Range;
 
 /// A piece of work that may overlap others and move between threads. Dropping it ends it.
 ///
@@ -17,7 +18,7 @@ use crate::{Range, Traced, engine};
 /// .unwrap();
 /// ```
 #[must_use = "the task ends when it is dropped"]
-pub struct Task(pub(crate) Option<engine::Task>);
+pub struct Task(pub(crate) Option<ActiveTask>);
 
 impl Task {
     /// Begins a range on this thread that has the task's name and belongs to it.
@@ -32,24 +33,10 @@ impl Task {
     /// ```
     #[inline]
     pub fn enter(&self) -> Range {
-        self.0.as_ref().map_or_else(Range::none, |task| Range::new(task.enter()))
-    }
-
-    /// Makes the task last until `future` completes or is dropped, and enters it for each poll.
-    ///
-    /// This is [`traced`](crate::TraceFuture::traced) for a task with a domain or arguments.
-    ///
-    /// ```
-    /// # async fn fetch() {}
-    /// # async fn example() {
-    /// rangemark::task!("fetch", attempt = 2).wrap(fetch()).await;
-    /// # }
-    /// # let mut context = std::task::Context::from_waker(std::task::Waker::noop());
-    /// # assert!(std::future::Future::poll(std::pin::pin!(example()), &mut context).is_ready());
-    /// ```
-    #[inline]
-    pub fn wrap<F: Future>(self, future: F) -> Traced<F> {
-        Traced::new(future, self)
+        match &self.0 {
+            Some(task) => Range::new(task.enter()),
+            None => Range::none(),
+        }
     }
 }
 

@@ -87,14 +87,14 @@ macro_rules! pointers {
 numbers!(u8, u16, u32, u64, usize => |n| Raw::Unsigned(*n as u64));
 numbers!(i8, i16, i32, i64, isize => |n| Raw::Signed(*n as i64));
 numbers!(f32, f64 => |n| Raw::Float(*n as f64));
-numbers!(u128 => |n| wide(*n));
+numbers!(u128 => |n| narrowed(*n));
 numbers!(i128 => |n| match (i64::try_from(*n), u128::try_from(*n)) {
     (Ok(narrow), _) => Raw::Signed(narrow),
-    (_, Ok(positive)) => wide(positive),
+    (_, Ok(positive)) => narrowed(positive),
     _ => Raw::Float(*n as f64),
 });
 values!(bool => |flag| Raw::Bool(*flag));
-values!(Duration => |duration| wide(duration.as_nanos()));
+values!(Duration => |duration| narrowed(duration.as_nanos()));
 values!(str, String => |text| Raw::Text(text.as_bytes()));
 values!(CStr, CString => |text| Raw::Text(text.to_bytes()));
 values!(OsStr, OsString => |text| Raw::Text(text.as_encoded_bytes()));
@@ -102,8 +102,11 @@ values!(Path, PathBuf => |path| Raw::Text(path.as_os_str().as_encoded_bytes()));
 pointers!(&T, &mut T, Box<T>, Rc<T>, Arc<T>, Cow<'_, T> where T: ToOwned);
 
 #[inline]
-fn wide(number: u128) -> Raw<'static> {
-    u64::try_from(number).map_or(Raw::Float(number as f64), Raw::Unsigned)
+fn narrowed(number: u128) -> Raw<'static> {
+    match u64::try_from(number) {
+        Ok(narrow) => Raw::Unsigned(narrow),
+        Err(_) => Raw::Float(number as f64),
+    }
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! Traces an `async fn`.
 //!
 //! Polls can only be seen from outside a future, so the body moves into an inner `async` block, which the
-//! function awaits through a wrapper. The block is built as the compiler builds the function itself:
+//! function awaits through a wrapper. That must not change type inference, the order of drops or the warnings,
+//! so the block is built as the compiler builds the function itself:
 //!
 //! ```text
 //! async fn f(arg0: Pair) -> T {                   // was `(a, _): Pair`
-//!     let output = Output::new();
+//!     let output = ReturnTypeHint::new();
 //!     if let Some(value) = output.none() { return value; }                  // 1
 //!     return in_task(task, async move {
 //!         if let Some(value) = output.none() { return value; }              // 1
@@ -26,60 +27,73 @@
 //! 4. These braces are of the user's edition, which decides whether the last expression's temporaries are
 //!    dropped before or after the body's variables.
 //!
+//! With `args(…)`, the task begins inside the block instead, between 3 and 4, so that the arguments see the variables
+//! that the body sees, with the same types. It goes into a `TaskSlot` outside the block, where the wrapper finds it.
+//!
 //! A future that is dropped before its first poll runs none of this, and drops its parameters as before.
 
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{ReturnType, Signature};
 
-use crate::body::Body;
+use crate::begin::BeginCall;
+use crate::body::FunctionBody;
 use crate::parameters;
-use crate::site::Site;
 use crate::tokens::{ends_statement, has_macro_call, has_word, is_punct, is_word, list};
 
-pub fn expand(site: &Site, signature: &mut Signature, body: &Body) -> TokenStream {
-    let krate = &site.krate;
-    let begin = if site.arguments.is_empty() { TokenStream::new() } else { begin_in_slot(site) };
+pub fn expand(call: &BeginCall, signature: &mut Signature, body: &FunctionBody) -> TokenStream {
+    let krate = &call.krate;
+    let begin = if call.arguments.is_empty() { TokenStream::new() } else { begin_in_slot(call) };
     let user_block = body.nested_block(body.code.clone());
     let rebound = parameters::rebind(signature, hygienic!(#begin #user_block));
     if never_returns(signature) {
         // Each `return` would be reported as unreachable.
-        let (set_up, awaited) = await_block(site, body.block(rebound));
-        return hygienic!(#set_up #awaited);
+        let AwaitedBlock { set_up, expression } = AwaitedBlock::new(call, body.block(rebound));
+        return hygienic!(#set_up #expression);
     }
 
     let if_never = hygienic! {
         if let ::core::option::Option::Some(__rangemark_value) =
-            #krate::__private::Output::none(&__rangemark_output)
+            #krate::__private::ReturnTypeHint::none(&__rangemark_output)
     };
     let tie_output = hygienic!(#if_never { return __rangemark_value; });
     let result = hygienic!(return #if_never { __rangemark_value } else { #rebound };);
-    let (set_up, awaited) = await_block(site, body.block(hygienic!(#tie_output #result)));
+    let AwaitedBlock { set_up, expression } =
+        AwaitedBlock::new(call, body.block(hygienic!(#tie_output #result)));
     hygienic! {
-        let __rangemark_output = #krate::__private::Output::new();
+        let __rangemark_output = #krate::__private::ReturnTypeHint::new();
         #tie_output
         #set_up
-        return #awaited;
+        return #expression;
     }
 }
 
-/// The statements that come first, and the expression that awaits `async move BLOCK` as a task.
-///
-/// With `args(…)`, the block begins the task itself, by [`begin_in_slot`]. That is how the arguments see
-/// the variables that the body sees, with the same types.
-pub fn await_block(site: &Site, block: Group) -> (TokenStream, TokenStream) {
-    let (krate, task) = (&site.krate, site.task());
-    if site.arguments.is_empty() {
-        return (TokenStream::new(), hygienic!(#krate::__private::in_task(#task, async move #block).await));
-    }
-    (
-        hygienic!(let __rangemark_slot = &#krate::__private::TaskSlot::new();),
-        hygienic!(__rangemark_slot.wrap(async move #block).await),
-    )
+/// The code that awaits `async move BLOCK` as a task.
+pub struct AwaitedBlock {
+    /// Statements that must come before the expression.
+    pub set_up: TokenStream,
+    pub expression: TokenStream,
 }
 
-pub fn begin_in_slot(site: &Site) -> TokenStream {
-    let task = site.task();
+impl AwaitedBlock {
+    /// With `args(…)`, the block must begin the task itself, by [`begin_in_slot`].
+    pub fn new(call: &BeginCall, block: Group) -> Self {
+        let krate = &call.krate;
+        if call.arguments.is_empty() {
+            let task = call.task();
+            let expression = hygienic!(#krate::__private::in_task(#task, async move #block).await);
+            return Self { set_up: TokenStream::new(), expression };
+        }
+        Self {
+            set_up: hygienic!(let __rangemark_slot = &#krate::__private::TaskSlot::new();),
+            expression: hygienic!(__rangemark_slot.wrap(async move #block).await),
+        }
+    }
+}
+
+/// The statement that begins the task inside an [`AwaitedBlock`].
+pub fn begin_in_slot(call: &BeginCall) -> TokenStream {
+    let task = call.task();
     hygienic!(__rangemark_slot.begin(#task);)
 }
 
@@ -98,9 +112,15 @@ pub fn may_return_closure(signature: &Signature, code: &TokenStream) -> bool {
     if has_word(output, &["Fn", "FnMut", "FnOnce", "AsyncFn", "AsyncFnMut", "AsyncFnOnce"]) {
         return true;
     }
-    // The bound may also hide in a macro or a supertrait. Then look for a closure at the end.
+    // The bound may also hide in a macro or a supertrait. Then look for a closure where a statement can begin.
     let tokens = list(code.clone());
-    (0..tokens.len()).any(|index| ends_statement(&tokens[..index]) && starts_closure(&tokens[index..]))
+    for index in 0..tokens.len() {
+        let (before, rest) = tokens.split_at(index);
+        if ends_statement(before) && starts_closure(rest) {
+            return true;
+        }
+    }
+    false
 }
 
 fn starts_closure(tokens: &[TokenTree]) -> bool {

@@ -17,34 +17,35 @@
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 
-use crate::options::Argument;
-use crate::returned::AsyncBlock;
-use crate::site::Site;
+use crate::async_block::AsyncBlock;
+use crate::begin::BeginCall;
+use crate::options::RecordedArgument;
 use crate::tokens::{anywhere, braces, is_punct, is_word, list, rebuild, regroup};
 
 /// The braces of the async block, with one more statement; `None` if no argument needs a pattern that is bound in it.
 pub fn insert_after_patterns(
-    site: &Site,
+    call: &BeginCall,
     block: &AsyncBlock,
-    statement: impl Fn(&Site) -> TokenStream,
+    statement: impl Fn(&BeginCall) -> TokenStream,
 ) -> Option<Group> {
     let tokens = list(block.braces.stream());
     let last_let = tokens.iter().rposition(|token| is_word(token, "let"))?;
     let (bindings, rest) = tokens.split_at(last_let);
-    if !bindings.split(|token| is_punct(token, ';')).any(|binding| is_needed(binding, &site.arguments)) {
+    if !bindings.split(|token| is_punct(token, ';')).any(|binding| is_needed(binding, &call.arguments)) {
         return None;
     }
 
-    let inserted = statement(&site.map_arguments(rename_self));
+    let inserted = statement(&call.map_arguments(rename_self));
     let code = [rebuild(bindings.to_vec()), inserted, rebuild(rest.to_vec())];
     Some(regroup(&block.braces, TokenStream::from_iter(code)))
 }
 
 /// Whether this is `let PATTERN = { … __arg1 }`, with a word of the pattern in one of the arguments.
-fn is_needed(binding: &[TokenTree], arguments: &[Argument]) -> bool {
+fn is_needed(binding: &[TokenTree], arguments: &[RecordedArgument]) -> bool {
     let [pattern @ .., _equals, value] = binding else { return false };
     let Some(value) = braces(value) else { return false };
-    if !list(value.stream()).last().is_some_and(|last| last.to_string().starts_with("__arg")) {
+    let Some(last) = value.stream().into_iter().last() else { return false };
+    if !last.to_string().starts_with("__arg") {
         return false;
     }
     anywhere(pattern.iter().cloned().collect(), &|tokens| {
@@ -54,6 +55,7 @@ fn is_needed(binding: &[TokenTree], arguments: &[Argument]) -> bool {
     })
 }
 
+/// `#[async_trait]` has moved `self` into a variable of another name.
 fn rename_self(expression: TokenStream) -> TokenStream {
     let mut tokens = list(expression);
     for index in 0..tokens.len() {

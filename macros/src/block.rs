@@ -10,44 +10,45 @@ use syn::parse::discouraged::Speculative;
 use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, Error, Meta, Result, Token, Visibility, braced};
 
-use crate::function::Function;
-use crate::options::Options;
-use crate::tokens::{rebuild, regroup};
+use crate::function::FunctionItem;
+use crate::options::TracedOptions;
+use crate::tokens::{braces, rebuild, regroup};
 use crate::{lints, valid};
 
-pub struct Block {
+pub struct ImplOrTrait {
     attributes: Vec<Attribute>,
     /// From the visibility to the `where` clause.
     header: TokenStream,
     braces: Group,
-    members: Vec<Member>,
+    members: Vec<BlockMember>,
 }
 
-enum Member {
-    Method(Box<Function>),
+enum BlockMember {
+    Method(Box<FunctionItem>),
     /// One token of anything else.
     Other(TokenTree),
 }
 
-impl Block {
-    pub fn expand(mut self, options: &Options) -> TokenStream {
+impl ImplOrTrait {
+    pub fn expand(mut self, options: &TracedOptions) -> TokenStream {
         let mut members = TokenStream::new();
         for member in self.members {
             match member {
-                Member::Method(mut method) => {
+                BlockMember::Method(mut method) => {
                     annotate(&mut method, options);
                     method.to_tokens(&mut members);
                 }
-                Member::Other(token) => members.extend(rebuild([token])),
+                BlockMember::Other(token) => members.extend(rebuild([token])),
             }
         }
         lints::relax_clippy(&mut self.attributes);
-        let (attributes, header, members) = (self.attributes, self.header, regroup(&self.braces, members));
+        let members = regroup(&self.braces, members);
+        let Self { attributes, header, .. } = self;
         quote!(#(#attributes)* #header #members)
     }
 }
 
-fn annotate(method: &mut Function, options: &Options) {
+fn annotate(method: &mut FunctionItem, options: &TracedOptions) {
     // Inside a traced block, a plain `#[traced(…)]` needs no import.
     for attribute in &mut method.attributes {
         let (Meta::Path(path) | Meta::List(syn::MetaList { path, .. })) = &mut attribute.meta else {
@@ -63,7 +64,7 @@ fn annotate(method: &mut Function, options: &Options) {
     }
 }
 
-impl Parse for Block {
+impl Parse for ImplOrTrait {
     fn parse(input: ParseStream) -> Result<Self> {
         let attributes = input.call(Attribute::parse_outer)?;
         let visibility: Visibility = input.parse()?;
@@ -76,6 +77,7 @@ impl Parse for Block {
             ));
         }
         let mut header = quote!(#visibility #defaultness #unsafety);
+        // Every token but the last, which is the braces, belongs to the header.
         loop {
             let ahead = input.fork();
             let token: TokenTree = ahead.parse()?;
@@ -84,7 +86,7 @@ impl Parse for Block {
                 input.advance_to(&ahead);
                 continue;
             }
-            let Some(braces) = crate::tokens::braces(&token) else { return Err(input.error("expected `{`")) };
+            let Some(braces) = braces(&token) else { return Err(input.error("expected `{`")) };
             let content;
             braced!(content in input);
             return Ok(Self { attributes, header, braces, members: members(&content)? });
@@ -92,15 +94,15 @@ impl Parse for Block {
     }
 }
 
-fn members(input: ParseStream) -> Result<Vec<Member>> {
+fn members(input: ParseStream) -> Result<Vec<BlockMember>> {
     let mut members = Vec::new();
     while !input.is_empty() {
         let ahead = input.fork();
         if let Ok(method) = ahead.parse() {
-            members.push(Member::Method(method));
+            members.push(BlockMember::Method(method));
             input.advance_to(&ahead);
         } else {
-            members.push(Member::Other(input.parse()?));
+            members.push(BlockMember::Other(input.parse()?));
         }
     }
     Ok(members)

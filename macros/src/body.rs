@@ -7,7 +7,7 @@ use syn::parse::{ParseStream, Parser};
 
 use crate::tokens::{has_word, is_punct, list, rebuild, regroup};
 
-pub struct Body {
+pub struct FunctionBody {
     /// With the user's span, which gives a block its edition and its place in coverage.
     braces: Group,
     /// The leading `#![…]`. They apply to the whole function, and must stay first in it.
@@ -16,10 +16,11 @@ pub struct Body {
     pub code: TokenStream,
 }
 
-impl Body {
+impl FunctionBody {
     pub fn new(braces: Group) -> Self {
         let tokens = list(braces.stream());
         let is_attribute = |three: &&[TokenTree]| is_punct(&three[0], '#') && is_punct(&three[1], '!');
+        // An inner attribute is three tokens: `#`, `!` and the brackets.
         let length = tokens.chunks_exact(3).take_while(is_attribute).count() * 3;
         let (attributes, code) = split(braces.stream(), length);
         Self { braces, attributes, code }
@@ -45,6 +46,7 @@ impl Body {
     }
 }
 
+/// The first `length` tokens, and the rest.
 fn split(stream: TokenStream, length: usize) -> (TokenStream, TokenStream) {
     if length == 0 {
         return (TokenStream::new(), stream);

@@ -16,26 +16,30 @@
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 
-use crate::body::Body;
-use crate::function::{Ending, Function};
-use crate::options::Options;
-use crate::returned::{self, Returned};
-use crate::site::Site;
+use crate::async_block::AsyncBlock;
+use crate::begin::BeginCall;
+use crate::body::FunctionBody;
+use crate::function::{FunctionEnd, FunctionItem};
+use crate::options::TracedOptions;
+use crate::returned::{self, ReturnedFuture};
 use crate::{async_fn, async_trait, lints, parameters, stars};
 
-enum Kind {
+enum FunctionKind {
     Plain,
     AsyncFn,
     /// An `async fn` whose body cannot move into an `async` block.
     AsyncFnInPlace,
     /// A plain function that returns a future.
-    Returns(Returned),
+    Returns(ReturnedFuture),
 }
 
-impl Kind {
-    fn of(function: &Function, body: &Body) -> Self {
+impl FunctionKind {
+    fn of(function: &FunctionItem, body: &FunctionBody) -> Self {
         if function.signature.asyncness.is_none() {
-            return Returned::find(function, &body.code).map_or(Self::Plain, Self::Returns);
+            return match ReturnedFuture::find(function, &body.code) {
+                Some(future) => Self::Returns(future),
+                None => Self::Plain,
+            };
         }
         if async_fn::may_return_closure(&function.signature, &body.code) {
             return Self::AsyncFnInPlace;
@@ -45,56 +49,59 @@ impl Kind {
 }
 
 /// Whether [`function`] would change the signature.
-pub fn renames_parameters(function: &Function) -> bool {
-    let Ending::Body(braces) = &function.ending else { return false };
-    let kind = Kind::of(function, &Body::new(braces.clone()));
-    matches!(kind, Kind::AsyncFn | Kind::Returns(Returned::AnyExit))
+pub fn renames_parameters(function: &FunctionItem) -> bool {
+    let FunctionEnd::Body(braces) = &function.ending else { return false };
+    let kind = FunctionKind::of(function, &FunctionBody::new(braces.clone()));
+    matches!(kind, FunctionKind::AsyncFn | FunctionKind::Returns(ReturnedFuture::AnyExit))
         && parameters::any_is_rebound(&function.signature)
 }
 
-pub fn function(options: &Options, mut function: Function) -> TokenStream {
-    let Ending::Body(braces) = &function.ending else { return function.into_token_stream() };
-    let body = Body::new(braces.clone());
-    let site = Site::new(options, &function.signature.ident);
-    let site = stars::excuse(&site, &function.signature);
+/// The function, traced.
+pub fn function(options: &TracedOptions, mut function: FunctionItem) -> TokenStream {
+    let FunctionEnd::Body(braces) = &function.ending else { return function.into_token_stream() };
+    let body = FunctionBody::new(braces.clone());
+    let call = BeginCall::new(options, &function.signature.ident);
+    let call = stars::make_optional(&call, &function.signature);
 
     let code = if cfg!(feature = "disabled") {
         if options.arguments().is_empty() && options.domain.is_none() {
             return function.into_token_stream();
         }
-        check_only(&site, &body)
+        check_only(&call, &body)
     } else {
-        let kind = Kind::of(&function, &body);
+        let kind = FunctionKind::of(&function, &body);
         let signature = &mut function.signature;
         match kind {
-            Kind::Plain => guard(site.range(), &body),
-            Kind::AsyncFn => async_fn::expand(&site, signature, &body),
-            Kind::AsyncFnInPlace => guard(site.task(), &body),
-            Kind::Returns(found) => returned::expand(found, &site, signature, &body),
+            FunctionKind::Plain => with_guard(call.range(), &body),
+            FunctionKind::AsyncFn => async_fn::expand(&call, signature, &body),
+            FunctionKind::AsyncFnInPlace => with_guard(call.task(), &body),
+            FunctionKind::Returns(found) => returned::expand(found, &call, signature, &body),
         }
     };
 
     lints::relax_clippy(&mut function.attributes);
     let mut braces = body.block(TokenStream::from_iter([body.attributes.clone(), code]));
-    if lints::is_prescribed(&function.signature.ident, &body.code) {
+    if lints::is_prescribed_by_clippy(&function.signature.ident, &body.code) {
         braces.set_span(Span::mixed_site());
     }
-    function.ending = Ending::Body(braces);
+    function.ending = FunctionEnd::Body(braces);
     function.into_token_stream()
 }
 
-fn guard(begin: TokenStream, body: &Body) -> TokenStream {
-    let block = body.nested_block(Body::prepend(hygienic!(__rangemark_guard = #begin;), body.code.clone()));
+/// The body, with the value of `begin` kept alive to its end.
+fn with_guard(begin: TokenStream, body: &FunctionBody) -> TokenStream {
+    let block =
+        body.nested_block(FunctionBody::prepend(hygienic!(__rangemark_guard = #begin;), body.code.clone()));
     hygienic!({ let __rangemark_guard; #block })
 }
 
-/// What the options name stays used and type-checked, though it is never evaluated.
-fn check_only(site: &Site, body: &Body) -> TokenStream {
+/// For the `disabled` feature. What the options name stays used and type-checked, though it is never evaluated.
+fn check_only(call: &BeginCall, body: &FunctionBody) -> TokenStream {
     let check = |range: TokenStream| hygienic!(if false { let __rangemark_guard = #range; });
-    if let Some(block) = returned::AsyncBlock::find(&body.code) {
-        if let Some(checked) = async_trait::insert_after_patterns(site, &block, |site| check(site.range())) {
+    if let Some(block) = AsyncBlock::find(&body.code) {
+        if let Some(checked) = async_trait::insert_after_patterns(call, &block, |call| check(call.range())) {
             return block.replace(hygienic!(async move #checked));
         }
     }
-    Body::prepend(check(site.range()), body.code.clone())
+    FunctionBody::prepend(check(call.range()), body.code.clone())
 }

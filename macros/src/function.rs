@@ -5,25 +5,25 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Attribute, Result, Signature, Token, Visibility};
 
-use crate::options::Options;
+use crate::options::TracedOptions;
 use crate::tokens::{braces, reprint};
 
-pub struct Function {
+pub struct FunctionItem {
     pub attributes: Vec<Attribute>,
     visibility: Visibility,
     defaultness: Option<Token![default]>,
     pub signature: Signature,
-    pub ending: Ending,
+    pub ending: FunctionEnd,
 }
 
-pub enum Ending {
+pub enum FunctionEnd {
     Body(Group),
     Semicolon(Token![;]),
 }
 
-impl Function {
+impl FunctionItem {
     /// Appends the attribute that traces this function after its other macros have run.
-    pub fn push_traced_last(&mut self, options: &Options) {
+    pub fn push_traced_last(&mut self, options: &TracedOptions) {
         let krate = options.crate_path();
         let inside = hygienic!(#krate::__private::traced_last(#options));
         // The attribute's place is what `line!()` reports, so each method gets its own line.
@@ -32,7 +32,7 @@ impl Function {
     }
 
     /// Removes the attribute that a traced block has appended, and returns the block's options.
-    pub fn take_traced_last(&mut self) -> Result<Option<Options>> {
+    pub fn take_traced_last(&mut self) -> Result<Option<TracedOptions>> {
         let is_ours = |attribute: &Attribute| {
             attribute.path().segments.last().is_some_and(|last| last.ident == "traced_last")
         };
@@ -41,16 +41,16 @@ impl Function {
     }
 }
 
-impl Parse for Function {
+impl Parse for FunctionItem {
     fn parse(input: ParseStream) -> Result<Self> {
         let attributes = input.call(Attribute::parse_outer)?;
         let visibility = input.parse()?;
         let defaultness = input.parse()?;
         let signature = input.parse()?;
         let ending = if input.peek(Token![;]) {
-            Ending::Semicolon(input.parse()?)
+            FunctionEnd::Semicolon(input.parse()?)
         } else if let Some(body) = braces(&input.parse()?) {
-            Ending::Body(body)
+            FunctionEnd::Body(body)
         } else {
             return Err(input.error("expected a body"));
         };
@@ -58,14 +58,14 @@ impl Parse for Function {
     }
 }
 
-impl ToTokens for Function {
+impl ToTokens for FunctionItem {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let Self { attributes, visibility, defaultness, signature, ending } = self;
         let signature = reprint(signature);
         tokens.extend(quote!(#(#attributes)* #visibility #defaultness #signature));
         match ending {
-            Ending::Body(body) => body.to_tokens(tokens),
-            Ending::Semicolon(semicolon) => semicolon.to_tokens(tokens),
+            FunctionEnd::Body(body) => body.to_tokens(tokens),
+            FunctionEnd::Semicolon(semicolon) => semicolon.to_tokens(tokens),
         }
     }
 }

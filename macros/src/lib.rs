@@ -10,6 +10,9 @@
 //! it was written, `#[traced]` only appends `#[traced_last]` to the function's attributes, and that one
 //! does the work after them. This happens to each method of a traced block, and to a function whose
 //! parameters are about to be renamed.
+//!
+//! Each module uses only those before it: `tokens`, `options`, `function`, `valid`, `lints`, `block`, `body`, `begin`,
+//! `parameters`, `stars`, `async_block`, `async_trait`, `async_fn`, `returned`, `expand`.
 
 /// `quote!` with hygiene: the user's code cannot see the variables, and lints know that a macro wrote it.
 ///
@@ -19,8 +22,10 @@ macro_rules! hygienic {
     ($($tokens:tt)*) => { quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*) };
 }
 
+mod async_block;
 mod async_fn;
 mod async_trait;
+mod begin;
 mod block;
 mod body;
 mod expand;
@@ -29,7 +34,6 @@ mod lints;
 mod options;
 mod parameters;
 mod returned;
-mod site;
 mod stars;
 mod tokens;
 mod valid;
@@ -37,9 +41,9 @@ mod valid;
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 
-use block::Block;
-use function::Function;
-use options::Options;
+use block::ImplOrTrait;
+use function::FunctionItem;
+use options::TracedOptions;
 
 // The documentation is on the re-export, where its examples can run.
 #[allow(missing_docs)]
@@ -62,7 +66,7 @@ pub fn traced_last(
     options: proc_macro::TokenStream,
     item: proc_macro::TokenStream,
 ) -> proc_macro::TokenStream {
-    match (syn::parse::<Options>(options), syn::parse::<Function>(item.clone())) {
+    match (syn::parse::<TracedOptions>(options), syn::parse::<FunctionItem>(item.clone())) {
         (Ok(options), Ok(function)) if valid::function(&function).is_ok() => {
             expand::function(&options, function).into()
         }
@@ -71,19 +75,19 @@ pub fn traced_last(
 }
 
 fn annotate(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
-    let options: Options = syn::parse2(options)?;
-    if let Ok(function) = syn::parse2::<Function>(item.clone()) {
+    let options: TracedOptions = syn::parse2(options)?;
+    if let Ok(function) = syn::parse2::<FunctionItem>(item.clone()) {
         return annotate_function(options, function);
     }
     if options.skip.is_some() {
         return Ok(item);
     }
-    let block: Block = syn::parse2(item)?;
+    let block: ImplOrTrait = syn::parse2(item)?;
     valid::block_options(&options)?;
     Ok(block.expand(&options))
 }
 
-fn annotate_function(mut options: Options, mut function: Function) -> syn::Result<TokenStream> {
+fn annotate_function(mut options: TracedOptions, mut function: FunctionItem) -> syn::Result<TokenStream> {
     if let Some(block_options) = function.take_traced_last()? {
         options.inherit(block_options);
     }

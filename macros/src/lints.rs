@@ -12,13 +12,13 @@ use syn::{Attribute, Signature};
 use crate::tokens::{anywhere, has_word, is_punct, is_word, list, regroup};
 
 /// Lints about a parameter's variables, as opposed to its type.
-const ON_BINDING: &[&str] = &["unused", "unused_assignments", "unused_mut", "unused_variables"];
+const BINDING_LINTS: &[&str] = &["unused", "unused_assignments", "unused_mut", "unused_variables"];
 
 /// For the attributes of a function or block. Many of Clippy's lints judge the shape of a whole body, or
 /// skip what a macro has handled: `unused_async` and `missing_const_for_fn`, for example.
 pub fn relax_clippy(attributes: &mut [Attribute]) {
     for attribute in attributes {
-        if is_level(attribute) && has_word(attribute.to_token_stream(), &["clippy"]) {
+        if sets_lint_level(attribute) && has_word(attribute.to_token_stream(), &["clippy"]) {
             relax(attribute);
         }
     }
@@ -30,10 +30,10 @@ pub fn share_with_binding(attributes: &mut [Attribute]) -> TokenStream {
     for attribute in attributes {
         if attribute.path().is_ident("cfg") {
             attribute.to_tokens(&mut shared);
-        } else if is_level(attribute) {
+        } else if sets_lint_level(attribute) {
             let written = attribute.to_token_stream();
             relax(attribute);
-            let fires_on_binding = has_word(written.clone(), ON_BINDING);
+            let fires_on_binding = has_word(written.clone(), BINDING_LINTS);
             shared.extend(if fires_on_binding { written } else { attribute.to_token_stream() });
         }
     }
@@ -42,10 +42,10 @@ pub fn share_with_binding(attributes: &mut [Attribute]) -> TokenStream {
 
 /// An `#[allow]` if the code assigns to `mut self` or to a field of it. Once a block has captured `self`,
 /// the compiler overlooks that its destructor may read the value.
-pub fn excuse_assignments_to_self(signature: &Signature, code: &TokenStream) -> TokenStream {
+pub fn allow_assignments_to_self(signature: &Signature, code: &TokenStream) -> TokenStream {
     let assigns = |tokens: &[TokenTree]| is_word(&tokens[0], "self") && is_assigned(&tokens[1..]);
-    let is_mutable = signature.receiver().is_some_and(|receiver| receiver.mutability.is_some());
-    if is_mutable && anywhere(code.clone(), &assigns) {
+    let Some(receiver) = signature.receiver() else { return TokenStream::new() };
+    if receiver.mutability.is_some() && anywhere(code.clone(), &assigns) {
         return hygienic!(#[allow(unused_assignments)]);
     }
     TokenStream::new()
@@ -58,7 +58,7 @@ fn is_assigned(after: &[TokenTree]) -> bool {
         match token {
             TokenTree::Punct(punct) if punct.as_char() != '.' => {
                 operator.push(punct.as_char());
-                if punct.spacing() == Spacing::Alone || punct.as_char() == '=' && operator.len() > 1 {
+                if punct.spacing() == Spacing::Alone || (punct.as_char() == '=' && operator.len() > 1) {
                     break;
                 }
             }
@@ -70,7 +70,7 @@ fn is_assigned(after: &[TokenTree]) -> bool {
 }
 
 /// Whether this is one of the bodies that Clippy prescribes word for word, unless a macro wrote it.
-pub fn is_prescribed(name: &Ident, code: &TokenStream) -> bool {
+pub fn is_prescribed_by_clippy(name: &Ident, code: &TokenStream) -> bool {
     match &list(code.clone())[..] {
         [star, _] if name == "clone" => is_punct(star, '*'),
         [some, _] if name == "partial_cmp" => is_word(some, "Some"),
@@ -79,12 +79,13 @@ pub fn is_prescribed(name: &Ident, code: &TokenStream) -> bool {
 }
 
 /// Whether the attribute sets the level of a lint, or may do so.
-fn is_level(attribute: &Attribute) -> bool {
+fn sets_lint_level(attribute: &Attribute) -> bool {
     ["allow", "expect", "warn", "deny", "forbid", "cfg_attr"]
         .iter()
         .any(|word| attribute.path().is_ident(word))
 }
 
+/// Turns each `expect` in the attribute into `allow`.
 fn relax(attribute: &mut Attribute) {
     if !has_word(attribute.to_token_stream(), &["expect"]) {
         return;

@@ -9,33 +9,33 @@ use syn::{Error, Expr, Ident, LitStr, Path, Result, Token, parenthesized, token}
 use crate::tokens::reprint;
 
 /// An option's value, and the keyword that introduced it.
-pub struct Given<T> {
+pub struct OptionValue<T> {
     pub keyword: Span,
     pub value: T,
 }
 
 #[derive(Default)]
-pub struct Options {
-    pub name: Option<Given<LitStr>>,
-    pub domain: Option<Given<Domain>>,
-    pub args: Option<Given<Vec<Argument>>>,
-    pub krate: Option<Given<Path>>,
-    pub skip: Option<Given<()>>,
+pub struct TracedOptions {
+    pub name: Option<OptionValue<LitStr>>,
+    pub domain: Option<OptionValue<DomainOption>>,
+    pub args: Option<OptionValue<Vec<RecordedArgument>>>,
+    pub krate: Option<OptionValue<Path>>,
+    pub skip: Option<OptionValue<()>>,
 }
 
-pub enum Domain {
+pub enum DomainOption {
     Name(LitStr),
     Static(Path),
 }
 
 /// `key = value`. The short form `key` has itself as the value.
 #[derive(Clone)]
-pub struct Argument {
+pub struct RecordedArgument {
     pub key: Ident,
     pub value: TokenStream,
 }
 
-impl Options {
+impl TracedOptions {
     /// Completes a method's options with those of its block.
     pub fn inherit(&mut self, block: Self) {
         if self.domain.is_none() {
@@ -46,7 +46,7 @@ impl Options {
         }
     }
 
-    pub fn arguments(&self) -> &[Argument] {
+    pub fn arguments(&self) -> &[RecordedArgument] {
         match &self.args {
             Some(given) => &given.value,
             None => &[],
@@ -62,7 +62,7 @@ impl Options {
     }
 }
 
-impl Parse for Options {
+impl Parse for TracedOptions {
     fn parse(input: ParseStream) -> Result<Self> {
         const EXPECTED: &str = "expected `name = \"…\"`, `domain = …`, `args(…)`, `crate = …` or `skip`";
         let mut options = Self::default();
@@ -85,20 +85,24 @@ impl Parse for Options {
 }
 
 /// Writes the options as `#[traced_last(…)]` reads them.
-impl ToTokens for Options {
+impl ToTokens for TracedOptions {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        if let Some(Given { value, .. }) = &self.name {
+        if let Some(OptionValue { value, .. }) = &self.name {
             tokens.extend(quote!(name = #value,));
         }
         match &self.domain {
-            Some(Given { value: Domain::Name(name), .. }) => tokens.extend(quote!(domain = #name,)),
-            Some(Given { value: Domain::Static(path), .. }) => tokens.extend(quote!(domain = #path,)),
+            Some(OptionValue { value: DomainOption::Name(name), .. }) => {
+                tokens.extend(quote!(domain = #name,))
+            }
+            Some(OptionValue { value: DomainOption::Static(path), .. }) => {
+                tokens.extend(quote!(domain = #path,))
+            }
             None => {}
         }
-        if let Some(Given { value, .. }) = &self.krate {
+        if let Some(OptionValue { value, .. }) = &self.krate {
             tokens.extend(quote!(crate = #value,));
         }
-        let pairs = self.arguments().iter().map(|Argument { key, value }| quote!(#key = #value));
+        let pairs = self.arguments().iter().map(|RecordedArgument { key, value }| quote!(#key = #value));
         tokens.extend(quote!(args(#(#pairs),*)));
     }
 }
@@ -113,11 +117,11 @@ fn at_end_of_entry(input: ParseStream) -> bool {
     input.is_empty() || input.peek(Token![,])
 }
 
-fn set<T>(option: &mut Option<Given<T>>, keyword: &Ident, value: T) -> Result<()> {
+fn set<T>(option: &mut Option<OptionValue<T>>, keyword: &Ident, value: T) -> Result<()> {
     if option.is_some() {
         return Err(given_twice(keyword));
     }
-    *option = Some(Given { keyword: keyword.span(), value });
+    *option = Some(OptionValue { keyword: keyword.span(), value });
     Ok(())
 }
 
@@ -146,12 +150,12 @@ fn name(keyword: &Ident, input: ParseStream) -> Result<LitStr> {
     assigned(keyword, input, "a string literal", |input| input.parse())
 }
 
-fn domain(keyword: &Ident, input: ParseStream) -> Result<Domain> {
+fn domain(keyword: &Ident, input: ParseStream) -> Result<DomainOption> {
     assigned(keyword, input, "a string literal or the path of a `static Domain`", |input| {
         if input.peek(LitStr) {
-            Ok(Domain::Name(input.parse()?))
+            Ok(DomainOption::Name(input.parse()?))
         } else {
-            Ok(Domain::Static(input.call(Path::parse_mod_style)?))
+            Ok(DomainOption::Static(input.call(Path::parse_mod_style)?))
         }
     })
 }
@@ -171,13 +175,13 @@ fn skip(input: ParseStream) -> Result<()> {
     ))
 }
 
-fn arguments(keyword: &Ident, input: ParseStream) -> Result<Vec<Argument>> {
+fn arguments(keyword: &Ident, input: ParseStream) -> Result<Vec<RecordedArgument>> {
     if !input.peek(token::Paren) {
         return Err(Error::new(keyword.span(), "expected `args(a, b = expression)`"));
     }
     let list;
     parenthesized!(list in input);
-    let mut arguments: Vec<Argument> = Vec::new();
+    let mut arguments: Vec<RecordedArgument> = Vec::new();
     while skip_commas(&list) {
         let argument = argument(&list)?;
         if arguments.iter().any(|earlier| earlier.key == argument.key) {
@@ -188,11 +192,11 @@ fn arguments(keyword: &Ident, input: ParseStream) -> Result<Vec<Argument>> {
     Ok(arguments)
 }
 
-fn argument(input: ParseStream) -> Result<Argument> {
+fn argument(input: ParseStream) -> Result<RecordedArgument> {
     let malformed = Error::new(input.span(), "expected a parameter, or `key = expression`");
     let Ok(key) = input.call(Ident::parse_any) else { return Err(malformed) };
     if at_end_of_entry(input) && key != "self" {
-        return Ok(Argument { value: key.to_token_stream(), key });
+        return Ok(RecordedArgument { value: key.to_token_stream(), key });
     }
     if input.parse::<Token![=]>().is_err() || at_end_of_entry(input) {
         return Err(malformed);
@@ -201,5 +205,5 @@ fn argument(input: ParseStream) -> Result<Argument> {
     if !at_end_of_entry(input) {
         return Err(input.error("expected `,`"));
     }
-    Ok(Argument { key, value: reprint(&value) })
+    Ok(RecordedArgument { key, value: reprint(&value) })
 }

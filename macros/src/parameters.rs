@@ -33,8 +33,8 @@ pub fn rebind(signature: &mut Signature, rest: TokenStream) -> TokenStream {
             FnArg::Typed(_) => {}
         }
     }
-    let excuse = lints::excuse_assignments_to_self(signature, &rest);
-    hygienic!({ #statements #excuse { #rest } })
+    let allow = lints::allow_assignments_to_self(signature, &rest);
+    hygienic!({ #statements #allow { #rest } })
 }
 
 fn is_rebound(parameter: &PatType) -> bool {
@@ -49,19 +49,23 @@ fn is_reference(written: &Type) -> bool {
     }
 }
 
+/// A statement that makes the block capture all of `self`, and not only the fields that it mentions.
 fn capture_whole(receiver: &Receiver) -> TokenStream {
     if matches!(receiver.kind, ReceiverKind::Reference(..)) {
         return TokenStream::new();
     }
-    let (conditions, receiver) = (conditions(&receiver.attrs), &receiver.self_token);
+    let conditions = cfg_attributes(&receiver.attrs);
+    let receiver = &receiver.self_token;
     hygienic!(#conditions let _ = &#receiver;)
 }
 
+/// Renames the parameter, and returns the statements that bind its pattern.
 fn bind(index: usize, parameter: &mut PatType) -> TokenStream {
     let attributes = lints::share_with_binding(&mut parameter.attrs);
     let Some(name) = plain_name(&parameter.pat) else {
         let holder = Ident::new(&format!("__rangemark_arg{index}"), Span::mixed_site());
-        let (conditions, pattern) = (conditions(&parameter.attrs), replace_pattern(parameter, &holder));
+        let conditions = cfg_attributes(&parameter.attrs);
+        let pattern = replace_pattern(parameter, &holder);
         // The first statement moves the whole value into the block. It is `mut` for `ref mut` in the pattern.
         return hygienic!(#conditions let mut #holder = #holder; #attributes let #pattern = #holder;);
     };
@@ -79,8 +83,8 @@ fn replace_pattern(parameter: &mut PatType, holder: &Ident) -> Pat {
     std::mem::replace(&mut parameter.pat, Pat::Verbatim(holder.to_token_stream()))
 }
 
-/// The `#[cfg]` attributes, which every statement about the parameter needs too.
-fn conditions(attributes: &[Attribute]) -> TokenStream {
+/// Every statement about a parameter needs these too.
+fn cfg_attributes(attributes: &[Attribute]) -> TokenStream {
     let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
     quote!(#(#conditions)*)
 }

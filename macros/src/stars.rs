@@ -8,20 +8,19 @@ use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{FnArg, Pat, Signature};
 
-use crate::site::Site;
+use crate::begin::BeginCall;
 use crate::tokens::{anywhere, has_word, is_punct, is_word, list, rebuild, regroup};
 
-pub fn excuse(site: &Site, signature: &Signature) -> Site {
+/// Rewrites each `*` in the arguments that stands before a variable of one of the signature's patterns.
+pub fn make_optional(call: &BeginCall, signature: &Signature) -> BeginCall {
     let mut patterns = TokenStream::new();
     for input in &signature.inputs {
-        match input {
-            FnArg::Typed(parameter) if signature.asyncness.is_some() && !is_name(&parameter.pat) => {
-                parameter.pat.to_tokens(&mut patterns);
-            }
-            _ => {}
+        let FnArg::Typed(parameter) = input else { continue };
+        if signature.asyncness.is_some() && !is_name(&parameter.pat) {
+            parameter.pat.to_tokens(&mut patterns);
         }
     }
-    site.map_arguments(|value| rewrite(value, &patterns, &site.krate))
+    call.map_arguments(|value| rewrite(value, &patterns, &call.krate))
 }
 
 fn is_name(pattern: &Pat) -> bool {
@@ -46,7 +45,7 @@ fn rewrite(expression: TokenStream, patterns: &TokenStream, krate: &TokenStream)
                     place = hygienic!(*{
                         #[allow(unused_imports)]
                         use #krate::__private::NoPointer as _;
-                        #krate::__private::Star(&#place).follow()
+                        #krate::__private::MaybePointer(&#place).follow()
                     });
                 }
                 output.extend(place);

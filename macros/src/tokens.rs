@@ -20,11 +20,17 @@ pub fn list(stream: TokenStream) -> Vec<TokenTree> {
 }
 
 /// Whether `test` holds for the tokens from some position to the end of their group, at any depth.
-pub fn anywhere(stream: TokenStream, test: &impl Fn(&[TokenTree]) -> bool) -> bool {
+pub fn anywhere(stream: TokenStream, test: &dyn Fn(&[TokenTree]) -> bool) -> bool {
     let tokens = list(stream);
-    tokens.iter().enumerate().any(|(index, token)| {
-        test(&tokens[index..]) || matches!(token, TokenTree::Group(group) if anywhere(group.stream(), test))
-    })
+    for index in 0..tokens.len() {
+        if test(&tokens[index..]) {
+            return true;
+        }
+        if matches!(&tokens[index], TokenTree::Group(group) if anywhere(group.stream(), test)) {
+            return true;
+        }
+    }
+    false
 }
 
 pub fn has_word(stream: TokenStream, words: &[&str]) -> bool {
@@ -92,6 +98,7 @@ pub fn reprint(parsed: &impl ToTokens) -> TokenStream {
     rebuild(parsed.to_token_stream().into_iter().map(descend))
 }
 
+/// Whether an operator beside the fragment could take a part of it away.
 fn binds_loosely(fragment: &Group) -> bool {
     // The `+` of a type, as in `&$object`.
     if let [first, rest @ ..] = &list(fragment.stream())[..] {

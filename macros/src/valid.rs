@@ -1,16 +1,16 @@
-//! Refuses what cannot be traced, and blames the guilty token.
+//! Refuses what cannot be traced, and points the error at the token that is at fault.
 
 use syn::{Attribute, Error, Ident, Result};
 
-use crate::function::{Ending, Function};
-use crate::options::Options;
+use crate::function::{FunctionEnd, FunctionItem};
+use crate::options::TracedOptions;
 
-pub fn function(function: &Function) -> Result<()> {
+pub fn function(function: &FunctionItem) -> Result<()> {
     if let Some(keyword) = &function.signature.constness {
         let message = "a `const fn` cannot be traced, since it may run at compile time";
         return Err(Error::new(keyword.span, message));
     }
-    if let Ending::Semicolon(_) = function.ending {
+    if let FunctionEnd::Semicolon(_) = function.ending {
         let message = "this function has no body to trace: put `#[traced]` on its implementations";
         return Err(Error::new(function.signature.ident.span(), message));
     }
@@ -25,7 +25,7 @@ fn is_naked(attribute: &Attribute) -> bool {
     attribute.path().is_ident("unsafe") && attribute.parse_args::<Ident>().is_ok_and(|word| word == "naked")
 }
 
-pub fn block_options(options: &Options) -> Result<()> {
+pub fn block_options(options: &TracedOptions) -> Result<()> {
     let keyword = match (&options.name, &options.args) {
         (Some(name), _) => name.keyword,
         (_, Some(args)) => args.keyword,

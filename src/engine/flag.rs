@@ -18,8 +18,8 @@ impl Flag {
     /// When off, a range must be a load, then a test and a branch at each end; and around a short body,
     /// one test for both ends.
     ///
-    /// The arm that cannot happen gets us there, by making this a `switch` to LLVM. It then copies twice as
-    /// long a body to save the second test, and reuses the loaded register instead of making a fresh zero.
+    /// The word is never 1. The arm for that is there to make this a `switch` to LLVM, which then duplicates
+    /// a body of twice the length to save the second test, and keeps the loaded zero as the guard.
     #[inline(always)]
     pub fn is_on(self) -> bool {
         /// Moves the caller's other path out of line. On the callees, `#[cold]` would optimise for size.
@@ -45,6 +45,7 @@ impl Flag {
 pub(super) struct AtomicFlag(AtomicI64);
 
 impl AtomicFlag {
+    #[inline]
     pub const fn new(flag: Flag) -> Self {
         Self(AtomicI64::new(flag.0))
     }
@@ -58,11 +59,14 @@ impl AtomicFlag {
         self.0.store(flag.0, order);
     }
 
-    /// Sets or clears some bits, unless it is off.
-    pub fn change(&self, bits: u64, set: bool) {
-        let changed = |flag: Flag| Flag::on(if set { flag.bits() | bits } else { flag.bits() & !bits }).0;
+    /// Sets or clears some bits, unless the flag is off.
+    pub fn set_bits(&self, bits: u64, value: bool) {
         let _ = self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, |word| {
-            (word < 0).then(|| changed(Flag(word)))
+            let old = Flag(word);
+            if !old.is_on() {
+                return None;
+            }
+            Some(Flag::on(if value { old.bits() | bits } else { old.bits() & !bits }).0)
         });
     }
 }

@@ -1,54 +1,92 @@
 //! `Type::method`, from the compiler's name for a function nested in the method.
 //!
-//! The format of type names is not promised. Anything unexpected gives the function's own name.
+//! That name is a path such as `<app::Store as app::Source>::load::{{closure}}::__RANGEMARK_SITE::__rangemark`. The
+//! format of type names is not promised, so anything unexpected gives the function's own name.
+//!
+//! The searches are plain loops, because `str`'s own take long to compile.
 
 /// The short name of the type or trait whose method is `function`; `None` for a free function.
 pub fn owner<'a>(nested: &'a str, function: &str) -> Option<&'a str> {
-    let (mut path, _) = nested.rsplit_once("::__RANGEMARK_SITE::")?;
+    let mut path = nested;
+    while !path.ends_with("::__RANGEMARK_SITE") {
+        path = split_last(path, "::")?.0;
+    }
+    path = split_last(path, "::")?.0;
     while let Some(outer) = path.strip_suffix("::{{closure}}") {
         path = outer;
     }
-    let owner = last_segment(path.strip_suffix(function)?.trim_end_matches("r#").strip_suffix("::")?);
-    let Some(qualified) = owner.strip_prefix('<').and_then(|inside| inside.strip_suffix('>')) else {
+    let (parent, last) = split_last(path, "::")?;
+    if without_prefix(last, "r#") != function {
+        return None;
+    }
+    let owner = last_segment(parent);
+    let Some(qualified) = owner.strip_prefix("<") else {
         // A lower-case owner is a module or an enclosing function.
-        return Some(short(owner)).filter(|name| name.starts_with(char::is_uppercase));
+        let name = short_name(owner);
+        return if first_char(name).is_uppercase() { Some(name) } else { None };
     };
+    let qualified = qualified.strip_suffix(">")?;
     let (type_name, trait_name) = match qualified.strip_prefix("impl ") {
-        Some(header) => split_outside_brackets(header, " for ").map_or((header, ""), |(of, on)| (on, of)),
-        None => split_outside_brackets(qualified, " as ").unwrap_or((qualified, "")),
+        Some(header) => match split_last(header, " for ") {
+            Some((trait_name, type_name)) => (type_name, trait_name),
+            None => (header, ""),
+        },
+        None => split_last(qualified, " as ").unwrap_or((qualified, "")),
     };
     // A blanket `impl`, a slice or a tuple goes by its trait.
-    [type_name, trait_name].into_iter().map(short).find(|name| name.starts_with(char::is_alphabetic))
+    let mut name = short_name(type_name);
+    if !first_char(name).is_alphabetic() {
+        name = short_name(trait_name);
+    }
+    if first_char(name).is_alphabetic() { Some(name) } else { None }
 }
 
 /// `Vec` for `&mut alloc::vec::Vec<u8>`.
-fn short(type_name: &str) -> &str {
-    let referent = type_name.trim_start_matches('&').trim_start_matches("mut ").trim_start_matches("dyn ");
-    let path = referent.split(['<', '(', '[', ' ']).next().unwrap_or_default();
-    path.rsplit("::").next().unwrap_or_default()
-}
-
-fn last_segment(mut path: &str) -> &str {
-    while let Some((_, rest)) = split_outside_brackets(path, "::") {
-        path = rest;
+fn short_name(mut type_name: &str) -> &str {
+    while let Some(referent) = type_name.strip_prefix("&") {
+        type_name = referent;
     }
-    path
+    let name = without_prefix(without_prefix(type_name, "mut "), "dyn ");
+    let mut end = 0;
+    while end < name.len() && !matches!(name.as_bytes()[end], b'<' | b'(' | b'[' | b' ') {
+        end += 1;
+    }
+    last_segment(name.split_at(end).0)
 }
 
-fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
-    let mut depth = 0_i32;
-    for (index, character) in text.char_indices() {
-        let (before, rest) = text.split_at(index);
-        match character {
-            '<' => depth += 1,
-            '>' if !before.ends_with('-') => depth -= 1,
-            _ if depth == 0 && rest.starts_with(separator) => {
-                return Some((before, &rest[separator.len()..]));
+fn last_segment(path: &str) -> &str {
+    match split_last(path, "::") {
+        Some((_, last)) => last,
+        None => path,
+    }
+}
+
+/// What is before and after the last `separator` that is outside angle brackets.
+fn split_last<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
+    let bytes = text.as_bytes();
+    let mut depth = 0;
+    let mut index = bytes.len();
+    while index > 0 {
+        index -= 1;
+        match bytes[index] {
+            b'>' if !bytes[..index].ends_with(b"-") => depth += 1,
+            b'<' => depth -= 1,
+            _ if depth == 0 && bytes[index..].starts_with(separator.as_bytes()) => {
+                let (before, rest) = text.split_at(index);
+                return Some((before, without_prefix(rest, separator)));
             }
             _ => {}
         }
     }
     None
+}
+
+fn without_prefix<'a>(text: &'a str, prefix: &str) -> &'a str {
+    text.strip_prefix(prefix).unwrap_or(text)
+}
+
+fn first_char(text: &str) -> char {
+    text.chars().next().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -73,6 +111,11 @@ mod tests {
             ("<dyn app::Source>::load", Some("Source")),
             ("<app::Store as app::Source>::load::Inner::load", Some("Inner")),
             ("app::Store::other", None),
+            ("app::Store::unload", None),
+            ("app::Store::r#load", Some("Store")),
+            ("app::Übung::load", Some("Übung")),
+            ("<app::Store<<u8 as app::Key>::Id> as app::Source>::load", Some("Store")),
+            ("<(app::Row, app::Key) as app::Source>::load", Some("Source")),
         ];
         for (path, expected) in cases {
             assert_eq!(owner(&format!("{path}::__RANGEMARK_SITE::__rangemark"), "load"), expected, "{path}");

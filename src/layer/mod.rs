@@ -1,6 +1,6 @@
 //! The bridge from `tracing`.
 //!
-//! A span may be a stretch of one thread or the life of a future, and only its close tells which. So each
+//! A span may be a piece of work on one thread or the life of a future, and only its close tells which. So each
 //! begins a task, of which its entries are the polls. If the one entry turns out to have said everything,
 //! the task is withdrawn and leaves a plain range. Until then a kill leaves both, so a request that hangs
 //! after its first poll is seen.
@@ -15,8 +15,9 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::{Range, engine};
-use fields::Fields;
+use crate::engine::{self, ActiveTask, InternedName};
+use crate::range::Range;
+use fields::SpanFields;
 
 /// A `tracing-subscriber` layer that puts the spans of your dependencies on the same timeline.
 ///
@@ -36,10 +37,6 @@ pub struct TracingLayer;
 
 impl TracingLayer {
     /// The layer has no options of its own: `RANGEMARK` and `RANGEMARK_FILTER` apply to it.
-    ///
-    /// ```
-    /// let layer = rangemark::TracingLayer::new();
-    /// ```
     #[must_use]
     pub fn new() -> Self {
         Self
@@ -48,26 +45,32 @@ impl TracingLayer {
 
 thread_local! {
     /// Spans may be left in any order, and entered again while open.
-    static ENTERED: RefCell<Vec<(Id, Range)>> = const { RefCell::new(Vec::new()) };
+    static ENTERED: RefCell<Vec<EnteredSpan>> = const { RefCell::new(Vec::new()) };
+}
+
+struct EnteredSpan {
+    id: Id,
+    range: Range,
 }
 
 /// What the layer keeps with each span.
-struct Span {
-    task: engine::Task,
-    fields: Fields,
+struct SpanState {
+    task: ActiveTask,
+    fields: SpanFields,
     entries: u64,
     /// A field was recorded that no entry has carried.
-    has_news: bool,
+    has_unsent_fields: bool,
 }
 
-fn name(metadata: &Metadata<'_>) -> Option<engine::Name> {
+fn name(metadata: &Metadata<'_>) -> Option<InternedName> {
     let module = metadata.module_path().unwrap_or_default();
-    let (file, line) = (metadata.file().unwrap_or_default(), metadata.line().unwrap_or_default());
+    let file = metadata.file().unwrap_or_default();
+    let line = metadata.line().unwrap_or_default();
     engine::foreign_name(metadata.target(), metadata.name(), module, file, line)
 }
 
 /// `tracing-log` sends all records of the `log` crate from one call site, and their own in fields.
-fn name_of_log_record(metadata: &Metadata<'_>, fields: &mut Fields) -> Option<engine::Name> {
+fn name_of_log_record(metadata: &Metadata<'_>, fields: &mut SpanFields) -> Option<InternedName> {
     let Some(target) = fields.take_text("log.target") else { return name(metadata) };
     let module = fields.take_text("log.module_path").unwrap_or_default();
     let file = fields.take_text("log.file").unwrap_or_default();
@@ -81,36 +84,38 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let Some(name) = name(attributes.metadata()) else { return };
         let Some(span) = context.span(id) else { return };
-        let mut fields = Fields::default();
+        let mut fields = SpanFields::default();
         attributes.record(&mut fields);
         let mut extensions = span.extensions_mut();
         // A second layer of this type shares the first one's task.
-        if extensions.get_mut::<Span>().is_none() {
-            let task = engine::Task::begin_tentatively(name, &fields.arguments());
-            extensions.insert(Span { task, fields, entries: 0, has_news: false });
+        if extensions.get_mut::<SpanState>().is_none() {
+            let task = ActiveTask::begin_tentatively(name, &fields.arguments());
+            extensions.insert(SpanState { task, fields, entries: 0, has_unsent_fields: false });
         }
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
         let Some(span) = context.span(id) else { return };
-        if span.extensions().get::<Span>().is_none() {
+        if span.extensions().get::<SpanState>().is_none() {
             return;
         }
         // Outside the lock: a value's `Debug` may use `tracing` too.
-        let mut newer = Fields::default();
+        let mut newer = SpanFields::default();
         values.record(&mut newer);
         let mut extensions = span.extensions_mut();
-        let Some(span) = extensions.get_mut::<Span>() else { return };
+        let Some(span) = extensions.get_mut::<SpanState>() else { return };
         let arguments = newer.arguments();
         span.task.annotate(&arguments);
         let mut is_carried = false;
         let _ = ENTERED.try_with(|entered| {
-            for (_, range) in entered.borrow().iter().filter(|(open, _)| open == id) {
-                engine::annotate(range.open, &arguments);
-                is_carried = true;
+            for entry in entered.borrow().iter() {
+                if entry.id == *id {
+                    engine::annotate(entry.range.open, &arguments);
+                    is_carried = true;
+                }
             }
         });
-        span.has_news |= !is_carried;
+        span.has_unsent_fields |= !is_carried;
         span.fields.update(newer);
     }
 
@@ -119,18 +124,21 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
             return;
         }
         let Some(span) = context.span(id) else { return };
-        if let Some(span) = span.extensions_mut().get_mut::<Span>() {
+        if let Some(span) = span.extensions_mut().get_mut::<SpanState>() {
             span.entries += 1;
-            span.has_news = false;
+            span.has_unsent_fields = false;
             let range = Range::new(span.task.enter_with(&span.fields.arguments()));
-            let _ = ENTERED.try_with(|entered| entered.borrow_mut().push((id.clone(), range)));
+            let _ =
+                ENTERED.try_with(|entered| entered.borrow_mut().push(EnteredSpan { id: id.clone(), range }));
         }
     }
 
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        let _range = ENTERED.try_with(|entered| {
+        // The range ends when it is dropped, which is after the list is no longer borrowed.
+        let _entry = ENTERED.try_with(|entered| {
             let mut entered = entered.borrow_mut();
-            entered.iter().rposition(|(open, _)| open == id).map(|index| entered.remove(index))
+            let index = entered.iter().rposition(|entry| entry.id == *id)?;
+            Some(entered.remove(index))
         });
     }
 
@@ -138,10 +146,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         if !engine::flag().is_on() {
             return;
         }
-        let Some(span) = context.span(&id).and_then(|span| span.extensions_mut().remove::<Span>()) else {
-            return;
-        };
-        if span.entries == 1 && !span.has_news {
+        let Some(span) = context.span(&id) else { return };
+        let Some(span) = span.extensions_mut().remove::<SpanState>() else { return };
+        if span.entries == 1 && !span.has_unsent_fields {
             span.task.withdraw();
         } else {
             span.task.end();
@@ -152,15 +159,16 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         if !engine::flag().is_on() {
             return;
         }
-        let (metadata, mut fields) = (event.metadata(), Fields::default());
-        let name = if metadata.target() == "log" {
+        let metadata = event.metadata();
+        let mut fields = SpanFields::default();
+        if metadata.target() == "log" {
             event.record(&mut fields);
-            name_of_log_record(metadata, &mut fields)
+            let Some(name) = name_of_log_record(metadata, &mut fields) else { return };
+            engine::mark(name, &fields.arguments());
         } else {
             // Fields are formatted only for what the filter lets through.
-            name(metadata).inspect(|_| event.record(&mut fields))
-        };
-        if let Some(name) = name {
+            let Some(name) = name(metadata) else { return };
+            event.record(&mut fields);
             engine::mark(name, &fields.arguments());
         }
     }

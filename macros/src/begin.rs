@@ -6,58 +6,60 @@ use syn::Ident;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
-use crate::options::{Argument, Domain, Given, Options};
+use crate::options::{DomainOption, OptionValue, RecordedArgument, TracedOptions};
 
+/// The parts of a call of `__annotate!`.
 #[derive(Clone)]
-pub struct Site {
+pub struct BeginCall {
+    /// The path of the `rangemark` crate.
     pub krate: TokenStream,
-    pub arguments: Vec<Argument>,
+    pub arguments: Vec<RecordedArgument>,
     domain: TokenStream,
     name: TokenStream,
 }
 
-impl Site {
-    pub fn new(options: &Options, function: &Ident) -> Self {
+impl BeginCall {
+    pub fn new(options: &TracedOptions, function: &Ident) -> Self {
         let krate = options.crate_path();
         let domain = match &options.domain {
             None => hygienic!(#krate::__private::APP),
-            Some(Given { value: Domain::Static(path), .. }) => hygienic!(#path),
-            Some(Given { value: Domain::Name(name), .. }) => hygienic!(*{
+            Some(OptionValue { value: DomainOption::Static(path), .. }) => hygienic!(#path),
+            Some(OptionValue { value: DomainOption::Name(name), .. }) => hygienic!(*{
                 static __RANGEMARK_DOMAIN: #krate::Domain = #krate::Domain::new(#name);
                 &__RANGEMARK_DOMAIN
             }),
         };
         let function = function.unraw().to_string();
         let name = match &options.name {
-            Some(Given { value, .. }) => hygienic!(literal #value),
+            Some(OptionValue { value, .. }) => hygienic!(literal #value),
             None => hygienic!(function #function),
         };
         Self { krate, arguments: options.arguments().to_vec(), domain, name }
     }
 
-    /// The same site, with each argument's expression rewritten.
+    /// The same call, with each argument's expression rewritten.
     pub fn map_arguments(&self, rewrite: impl Fn(TokenStream) -> TokenStream) -> Self {
-        let mut site = self.clone();
-        for argument in &mut site.arguments {
+        let mut call = self.clone();
+        for argument in &mut call.arguments {
             argument.value = rewrite(argument.value.clone());
         }
-        site
+        call
     }
 
     /// An expression of type `Range`.
     pub fn range(&self) -> TokenStream {
-        self.begin(hygienic!(range))
+        self.expression(hygienic!(range))
     }
 
     /// An expression of type `Task`.
     pub fn task(&self) -> TokenStream {
-        self.begin(hygienic!(task))
+        self.expression(hygienic!(task))
     }
 
-    fn begin(&self, kind: TokenStream) -> TokenStream {
+    fn expression(&self, kind: TokenStream) -> TokenStream {
         let Self { krate, domain, name, .. } = self;
         let mut pairs = TokenStream::new();
-        for Argument { key, value } in &self.arguments {
+        for RecordedArgument { key, value } in &self.arguments {
             // A value of the wrong type is blamed on the value.
             let span = Span::mixed_site().located_at(value.span());
             pairs.extend(quote_spanned!(span=> #key = &(#value),));
