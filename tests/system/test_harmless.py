@@ -172,7 +172,7 @@ def test_each_c_function_of_the_collector_keeps_its_panics_in():
     }
     called_only_under_a_guard = {"visit"}
     guarded = []
-    for file in [*ROOT.glob("crates/collector/src/**/*.rs"), ROOT / "crates/recorder/src/live/hooks.rs"]:
+    for file in [*ROOT.glob("crates/collector/src/**/*.rs"), *ROOT.glob("crates/recorder/src/**/*.rs")]:
         for indent, name, body in re.findall(
             r'^( *)[\w ]*extern "C" fn ([$\w]+)(?=(.*?)^\1\})', file.read_text(), re.MULTILINE | re.DOTALL
         ):

@@ -2,55 +2,90 @@
 
 use std::ffi::CStr;
 
-use crate::text::{Text, number};
+use rangemark_format::text::{Text, number};
 
-/// Rank variables that outrank Slurm's, which under `sbatch` and `mpirun` describes the node's daemon.
-const RANKS: [&CStr; 6] = [
-    c"OMPI_COMM_WORLD_RANK",
-    c"MV2_COMM_WORLD_RANK",
-    c"PMI_RANK",
-    c"PALS_RANKID",
-    c"PMIX_RANK",
-    c"FLUX_TASK_RANK",
+/// A variable that gives a rank.
+struct RankVariable {
+    name: &'static CStr,
+    /// Another that must hold a number too, for this one to be believed.
+    only_with: Option<&'static CStr>,
+}
+
+/// The first that is set counts. MPI's come before Slurm's, which under `sbatch` and `mpirun` describes the node's
+/// daemon.
+const RANKS: &[RankVariable] = &[
+    RankVariable { name: c"RANGEMARK_RANK", only_with: None },
+    // A bare RANK could be anybody's; torchrun's comes with WORLD_SIZE.
+    RankVariable { name: c"RANK", only_with: Some(c"WORLD_SIZE") },
+    RankVariable { name: c"OMPI_COMM_WORLD_RANK", only_with: None },
+    RankVariable { name: c"MV2_COMM_WORLD_RANK", only_with: None },
+    RankVariable { name: c"PMI_RANK", only_with: None },
+    RankVariable { name: c"PALS_RANKID", only_with: None },
+    RankVariable { name: c"PMIX_RANK", only_with: None },
+    RankVariable { name: c"FLUX_TASK_RANK", only_with: None },
+    // A batch script has a SLURM_PROCID of 0 but is no step of the job.
+    RankVariable { name: c"SLURM_PROCID", only_with: Some(c"SLURM_STEP_ID") },
+    RankVariable { name: c"MPI_RANK", only_with: None },
 ];
 
-/// Variables that name a run, and the word that goes before each.
-const JOBS: [(&CStr, &str); 8] = [
-    (c"NEXTEST_RUN_ID", "nextest"),
-    (c"SLURM_JOB_ID", "slurm"),
-    (c"FLUX_JOB_ID", "flux"),
-    (c"PALS_APID", "pals"),
-    (c"PBS_JOBID", "pbs"),
-    (c"LSB_JOBID", "lsf"),
-    (c"TORCHELASTIC_RUN_ID", "torchrun"),
-    (c"PMIX_NAMESPACE", "pmix"),
+/// A variable that names a run, and the word that goes before its value.
+struct JobVariable {
+    name: &'static CStr,
+    launcher: &'static str,
+}
+
+const JOBS: &[JobVariable] = &[
+    JobVariable { name: c"NEXTEST_RUN_ID", launcher: "nextest" },
+    JobVariable { name: c"SLURM_JOB_ID", launcher: "slurm" },
+    JobVariable { name: c"FLUX_JOB_ID", launcher: "flux" },
+    JobVariable { name: c"PALS_APID", launcher: "pals" },
+    JobVariable { name: c"PBS_JOBID", launcher: "pbs" },
+    JobVariable { name: c"LSB_JOBID", launcher: "lsf" },
+    JobVariable { name: c"TORCHELASTIC_RUN_ID", launcher: "torchrun" },
+    JobVariable { name: c"PMIX_NAMESPACE", launcher: "pmix" },
 ];
 
 /// The process's rank, given a way to read its environment.
 pub fn rank<V: AsRef<[u8]>>(env: impl Fn(&CStr) -> Option<V>) -> Option<u32> {
-    let read = |name| u32::try_from(number(env(name)?.as_ref())?).ok().filter(|&rank| rank != u32::MAX);
-    // A bare RANK could be anybody's; torchrun's comes with WORLD_SIZE.
-    let torchrun = || read(c"WORLD_SIZE").and(read(c"RANK"));
-    // A batch script has a SLURM_PROCID of 0 but is no step of the job.
-    let slurm = || read(c"SLURM_STEP_ID").and(read(c"SLURM_PROCID"));
-    let launched = || RANKS.into_iter().find_map(read);
-    read(c"RANGEMARK_RANK").or_else(torchrun).or_else(launched).or_else(slurm).or_else(|| read(c"MPI_RANK"))
+    let read = |name| parse_rank(env(name)?.as_ref());
+    for variable in RANKS {
+        let Some(rank) = read(variable.name) else { continue };
+        match variable.only_with {
+            Some(companion) if read(companion).is_none() => {}
+            _ => return Some(rank),
+        }
+    }
+    None
+}
+
+/// A file's header has `u32::MAX` for no rank.
+fn parse_rank(text: &[u8]) -> Option<u32> {
+    let rank = number(text)?;
+    if rank < u32::MAX.into() { Some(rank as u32) } else { None }
 }
 
 /// A file name for the job or test run that the process belongs to, such as `slurm-4711.0`.
 pub fn job<V: AsRef<[u8]>>(env: impl Fn(&CStr) -> Option<V>) -> Option<Text<160>> {
-    let read = |name| env(name).filter(|id| !matches!(id.as_ref(), b"" | b"none"));
-    let (word, id) = JOBS.into_iter().find_map(|(name, word)| Some((word, read(name)?)))?;
-    let mut job = Text::new();
-    job.print(format_args!("{word}-"));
-    job.push_file_name(id.as_ref());
-    // Open MPI's mpirun starts a step on the other nodes only, and its ranks must agree.
-    let in_one_step = word == "slurm" && read(c"OMPI_COMM_WORLD_RANK").is_none();
-    if let Some(step) = read(c"SLURM_STEP_ID").filter(|_| in_one_step) {
-        job.push(b".");
-        job.push_file_name(step.as_ref());
+    let read = |name| {
+        let value = env(name)?;
+        if matches!(value.as_ref(), b"" | b"none") { None } else { Some(value) }
+    };
+    for variable in JOBS {
+        let Some(id) = read(variable.name) else { continue };
+        let mut job = Text::new();
+        job.push(variable.launcher.as_bytes());
+        job.push(b"-");
+        job.push_file_name(id.as_ref());
+        // Open MPI's mpirun starts a step on the other nodes only, and its ranks must agree.
+        if variable.launcher == "slurm" && read(c"OMPI_COMM_WORLD_RANK").is_none() {
+            if let Some(step) = read(c"SLURM_STEP_ID") {
+                job.push(b".");
+                job.push_file_name(step.as_ref());
+            }
+        }
+        return Some(job);
     }
-    Some(job)
+    None
 }
 
 #[cfg(test)]

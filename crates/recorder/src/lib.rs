@@ -1,23 +1,75 @@
-//! Internal to `rangemark`: settings, clock, file format and writing. It knows no vendor.
+//! Internal to `rangemark`: the settings, the clock, and writing the trace. It knows no vendor.
 //!
-//! [`format`](mod@format), [`settings`](mod@settings), [`fields`], [`filter`], [`launcher`] and [`limits`] are
-//! plain code for every target. The rest exists on 64-bit little-endian Linux and runs inside the traced program, so it
-//! never uses the heap, takes no lock, keeps `errno`, calls no cancellation point, and may be
-//! entered from a signal handler, an allocator or a forked child.
+//! A user of this crate calls [`configure`] once and [`enable`] if it is to record, looks names up with [`domain`] and
+//! [`name`], and records with [`begin`], [`end`] and their relatives. The first of those calls creates the files. GPU
+//! tracers record their work through [`device`].
 //!
-//! A user of this crate calls `configure` once, `enable` if it is to record, looks names up with
-//! `domain` and `name`, and records with `begin`, `end` and their relatives. The first of those
-//! calls creates the files.
+//! All of it runs inside the traced program, and may be entered from a signal handler, an allocator or a forked child.
+//! So it never uses the heap, holds no lock that such a caller could find taken, keeps `errno`, and calls no
+//! cancellation point. When a call returns, its record is in a mapping of the file, or is counted as lost.
+//!
+//! | to learn | read |
+//! | --- | --- |
+//! | what an annotation costs, and why | `events/reservation.rs` |
+//! | why a kill loses nothing | `file/buffer.rs` |
+//! | how text becomes an id | `name_table/mod.rs` |
+//! | what happens at the first annotation, and after a fork | `start.rs` |
+//! | what a new operating system needs | `sys/mod.rs` |
+//!
+//! Each module uses only those before it: `bytes`, `launcher`, `settings`, `sys`, `sync`, `arena`, `config`, `log`,
+//! `clock`, `identity`, `disk`, `folder`, `file`, `name_table`, `process`, `thread`, `start`, `recording`, `guard`,
+//! `attach`, `names`, `events`, `device`, `setup`.
 
+// The crate is empty where `sys` has no backend, and where the format's numbers are not the CPU's own.
+#![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+#![deny(clippy::multiple_unsafe_ops_per_block)]
+
+mod arena;
+mod attach;
+mod bytes;
+mod clock;
+mod config;
+pub mod device;
+mod disk;
+mod events;
+mod file;
+pub mod folder;
+mod guard;
+mod identity;
 pub mod launcher;
+pub mod log;
+mod name_table;
+mod names;
+mod process;
+mod recording;
 pub mod settings;
+mod setup;
+mod start;
+mod sync;
+mod sys;
+mod thread;
 
+pub use rangemark_format::argument::Time;
 pub use rangemark_format::{self as format, Count, Kind, Source, fields, filter, limits, text};
-pub use settings::{Level, Modes, Settings};
 
-cfg_if::cfg_if! {
-    if #[cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))] {
-        mod live;
-        pub use live::*;
-    }
-}
+pub use arena::Arena;
+pub use attach::name_thread;
+pub use config::{Role, configure, disable, is_enabled, settings};
+pub use disk::has_room_in;
+pub use events::*;
+pub use file::Claim;
+pub use guard::guard;
+pub use name_table::{NAME_OF_TASK, Name, NameMap, Site, hash};
+pub use names::{EventName, domain, event_name, formatted_label, label, name, site, site_scope};
+pub use recording::{
+    claim, count, is_forked, is_recording, name_other_thread, note, pause, resume, trace_file,
+};
+pub use settings::{Level, Modes, Settings};
+pub use setup::{enable, settings_from, settings_from_env};
+pub use start::{GUEST_FILE_VARIABLE, is_paused, offer_to_read_at_exit};
+pub use sync::{AtomicRef, OnceFlag};
+pub use sys::{BlockedSignals, KeepErrno, boot_ns, env, raw_ns, thread_id, thread_name};
+
+// TRANSITION: goes once the engine has the new name.
+#[doc(hidden)]
+pub use sync::OnceFlag as Gate;

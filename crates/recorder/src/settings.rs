@@ -3,8 +3,10 @@
 use std::ffi::CStr;
 use std::fmt;
 
-use crate::limits;
-use crate::text::{Lossy, items};
+use rangemark_format::limits;
+use rangemark_format::text::{Lossy, number, prefix};
+
+use crate::bytes::{is_word, split_once};
 
 /// The words of `RANGEMARK`. All false is `auto`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,25 +51,45 @@ impl Modes {
 
     /// Reads a comma list. The known words count; the first unknown one is returned too.
     pub fn parse(list: &[u8]) -> (Self, Option<&[u8]>) {
-        let (mut modes, mut unknown) = (Self::AUTO, None);
-        for item in items(list) {
-            let is = |words: &[&str]| words.iter().any(|word| item.eq_ignore_ascii_case(word.as_bytes()));
-            let wanted = Some(!item.starts_with(b"-"));
-            match () {
-                () if is(&["auto"]) => {}
-                () if is(&["record", "1", "on", "true"]) => modes.record = true,
-                () if is(&["off", "0", "false"]) => modes.off = true,
-                () if is(&["summary"]) => modes.summary = true,
-                () if is(&["perfetto"]) => modes.perfetto = true,
-                () if is(&["l0"]) => modes.level_zero = true,
-                () if is(&["paused"]) => modes.paused = true,
-                () if is(&["itt", "-itt"]) => modes.itt = wanted,
-                () if is(&["roctx", "-roctx"]) => modes.roctx = wanted,
-                () if is(&["nvtx", "-nvtx"]) => modes.nvtx = wanted,
-                () => unknown = unknown.or(Some(item)),
+        let mut modes = Self::AUTO;
+        let mut unknown = None;
+        let mut rest = list;
+        while !rest.is_empty() {
+            let (item, after) = split_once(rest, b',').unwrap_or((rest, b""));
+            let word = item.trim_ascii();
+            if !modes.add(word) && unknown.is_none() {
+                unknown = Some(word);
             }
+            rest = after;
         }
         (modes.completed(), unknown)
+    }
+
+    /// False if the word is not known.
+    fn add(&mut self, word: &[u8]) -> bool {
+        let is = |known| is_word(word, known);
+        if is("record") || is("1") || is("on") || is("true") {
+            self.record = true;
+        } else if is("off") || is("0") || is("false") {
+            self.off = true;
+        } else if is("summary") {
+            self.summary = true;
+        } else if is("perfetto") {
+            self.perfetto = true;
+        } else if is("l0") {
+            self.level_zero = true;
+        } else if is("paused") {
+            self.paused = true;
+        } else if is("itt") || is("-itt") {
+            self.itt = Some(is("itt"));
+        } else if is("roctx") || is("-roctx") {
+            self.roctx = Some(is("roctx"));
+        } else if is("nvtx") || is("-nvtx") {
+            self.nvtx = Some(is("nvtx"));
+        } else {
+            return word.is_empty() || is("auto");
+        }
+        true
     }
 
     /// With the implications between the words applied.
@@ -113,17 +135,18 @@ pub struct Settings<'a> {
 
 /// A variable's value that could not be used.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Wrong<'a> {
-    /// The variable's name.
+pub struct InvalidSetting<'a> {
+    /// Such as `RANGEMARK_LOG`.
     pub variable: &'static CStr,
     value: &'a [u8],
     choices: &'static str,
 }
 
-impl fmt::Display for Wrong<'_> {
+impl fmt::Display for InvalidSetting<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (variable, value) = (self.variable.to_bytes(), crate::text::prefix(self.value, 80));
-        write!(out, "{}: ignoring \"{}\"; it takes {}", Lossy(variable), Lossy(value), self.choices)
+        let variable = Lossy(self.variable.to_bytes());
+        let value = Lossy(prefix(self.value, 80));
+        write!(out, "{variable}: ignoring \"{value}\"; it takes {}", self.choices)
     }
 }
 
@@ -139,76 +162,150 @@ impl<'a> Settings<'a> {
         os_clock: false,
     };
 
-    /// These settings with each variable that is set, and not blank, laid over them.
+    /// These settings with each variable that is set, and not blank, laid over them. A value that cannot be used goes
+    /// to `on_invalid`.
     pub fn overlaid(
-        mut self,
+        self,
         env: impl Fn(&CStr) -> Option<&'a [u8]>,
-        mut wrong: impl FnMut(Wrong<'a>),
+        mut on_invalid: impl FnMut(InvalidSetting<'a>),
     ) -> Self {
-        let mut read = |variable, choices, take: &mut dyn FnMut(&'a [u8]) -> Result<(), &'a [u8]>| {
-            let value = env(variable).filter(|value| !value.trim_ascii().is_empty());
-            if let Some(Err(value)) = value.map(take) {
-                wrong(Wrong { variable, value, choices });
+        self.overlay(&env, &mut on_invalid)
+    }
+
+    fn overlay(
+        mut self,
+        env: &dyn Fn(&CStr) -> Option<&'a [u8]>,
+        on_invalid: &mut dyn FnMut(InvalidSetting<'a>),
+    ) -> Self {
+        for variable in VARIABLES {
+            let Some(value) = env(variable.name) else { continue };
+            if value.trim_ascii().is_empty() {
+                continue;
             }
-        };
-        let short = |text: &'a [u8]| if text.len() < limits::PATH_BYTES { Ok(text) } else { Err(text) };
-        read(c"RANGEMARK", Modes::CHOICES, &mut |list| {
-            let unknown;
-            (self.modes, unknown) = Modes::parse(list);
-            unknown.map_or(Ok(()), Err)
-        });
-        read(c"RANGEMARK_OUTPUT", "a path of under 4096 bytes", &mut |path| {
-            short(path).map(|path| self.output = path)
-        });
-        read(c"RANGEMARK_FILTER", "a list of under 4096 bytes", &mut |list| {
-            short(list).map(|list| self.filter = list)
-        });
-        read(c"RANGEMARK_MAX_SIZE", "a size such as 500M or 2G", &mut |text| {
-            size(text).map(|size| self.max_size = size).ok_or(text)
-        });
-        read(c"RANGEMARK_KEEP_LAST", "a size such as 500M or 2G", &mut |text| {
-            size(text).map(|size| self.keep_last = Some(size)).ok_or(text)
-        });
-        read(c"RANGEMARK_LOG", "quiet, warn, info or debug", &mut |text| {
-            let levels = [
-                ("quiet", Level::Quiet),
-                ("warn", Level::Warn),
-                ("info", Level::Info),
-                ("debug", Level::Debug),
-            ];
-            choose(text, levels).map(|level| self.log = level)
-        });
-        read(c"RANGEMARK_CLOCK", "auto or os", &mut |text| {
-            choose(text, [("auto", false), ("os", true)]).map(|os| self.os_clock = os)
-        });
+            if let Err(value) = (variable.apply)(&mut self, value) {
+                on_invalid(InvalidSetting { variable: variable.name, value, choices: variable.choices });
+            }
+        }
         self
     }
 }
 
-fn choose<'a, T, const N: usize>(text: &'a [u8], choices: [(&str, T); N]) -> Result<T, &'a [u8]> {
-    let found =
-        choices.into_iter().find(|choice| text.trim_ascii().eq_ignore_ascii_case(choice.0.as_bytes()));
-    found.map(|choice| choice.1).ok_or(text)
+struct SettingVariable {
+    name: &'static CStr,
+    /// What it takes, for messages.
+    choices: &'static str,
+    /// The error is the part of the value that cannot be used.
+    apply: for<'a> fn(&mut Settings<'a>, &'a [u8]) -> Result<(), &'a [u8]>,
+}
+
+const VARIABLES: &[SettingVariable] = &[
+    SettingVariable {
+        name: c"RANGEMARK",
+        choices: Modes::CHOICES,
+        apply: |settings, list| {
+            let (modes, unknown) = Modes::parse(list);
+            settings.modes = modes;
+            match unknown {
+                Some(word) => Err(word),
+                None => Ok(()),
+            }
+        },
+    },
+    SettingVariable {
+        name: c"RANGEMARK_OUTPUT",
+        choices: "a path of under 4096 bytes",
+        apply: |settings, path| {
+            settings.output = within_path_limit(path)?;
+            Ok(())
+        },
+    },
+    SettingVariable {
+        name: c"RANGEMARK_FILTER",
+        choices: "a list of under 4096 bytes",
+        apply: |settings, list| {
+            settings.filter = within_path_limit(list)?;
+            Ok(())
+        },
+    },
+    SettingVariable {
+        name: c"RANGEMARK_MAX_SIZE",
+        choices: "a size such as 500M or 2G",
+        apply: |settings, text| {
+            settings.max_size = size(text).ok_or(text)?;
+            Ok(())
+        },
+    },
+    SettingVariable {
+        name: c"RANGEMARK_KEEP_LAST",
+        choices: "a size such as 500M or 2G",
+        apply: |settings, text| {
+            settings.keep_last = Some(size(text).ok_or(text)?);
+            Ok(())
+        },
+    },
+    SettingVariable {
+        name: c"RANGEMARK_LOG",
+        choices: "quiet, warn, info or debug",
+        apply: |settings, text| {
+            settings.log = match text.trim_ascii() {
+                word if is_word(word, "quiet") => Level::Quiet,
+                word if is_word(word, "warn") => Level::Warn,
+                word if is_word(word, "info") => Level::Info,
+                word if is_word(word, "debug") => Level::Debug,
+                _ => return Err(text),
+            };
+            Ok(())
+        },
+    },
+    SettingVariable {
+        name: c"RANGEMARK_CLOCK",
+        choices: "auto or os",
+        apply: |settings, text| {
+            settings.os_clock = match text.trim_ascii() {
+                word if is_word(word, "auto") => false,
+                word if is_word(word, "os") => true,
+                _ => return Err(text),
+            };
+            Ok(())
+        },
+    },
+];
+
+fn within_path_limit(text: &[u8]) -> Result<&[u8], &[u8]> {
+    if text.len() < limits::PATH_BYTES { Ok(text) } else { Err(text) }
 }
 
 /// Reads a positive size such as `4096`, `500M`, `1.5 GiB` or `2gb`. The units are powers of 1024.
 pub fn size(text: &[u8]) -> Option<u64> {
     let text = text.trim_ascii();
-    let (digits, unit) =
-        text.split_at(text.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.')).count());
-    let power = match unit.trim_ascii() {
-        [] | [b'b' | b'B'] => 0,
-        [letter, rest @ ..] => {
-            choose(rest, [("", ()), ("b", ()), ("ib", ())]).ok()?;
-            1 + b"kmgt".iter().position(|unit| unit.eq_ignore_ascii_case(letter))?
-        }
-    };
-    let mut parts = digits.splitn(2, |&byte| byte == b'.');
-    let (whole, fraction) = (parts.next()?, parts.next().unwrap_or(b"0"));
-    let scale = 10u128.checked_pow(u32::try_from(fraction.len()).ok()?)?;
-    let whole = u128::from(crate::text::number(whole)?) << (10 * power);
-    let fraction = (u128::from(crate::text::number(fraction)?) << (10 * power)) / scale;
-    u64::try_from(whole + fraction).ok().filter(|size| (1..1 << 60).contains(size))
+    let mut unit = text;
+    while let [b'0'..=b'9' | b'.', rest @ ..] = unit {
+        unit = rest;
+    }
+    let digits = &text[..text.len() - unit.len()];
+    let unit = unit_bytes(unit.trim_ascii())?;
+    let (whole, fraction) = split_once(digits, b'.').unwrap_or((digits, b"0"));
+    let mut of_fraction = u128::from(number(fraction)?) * unit;
+    for _ in fraction {
+        of_fraction /= 10;
+    }
+    let size = u128::from(number(whole)?) * unit + of_fraction;
+    if size > 0 && size < 1 << 60 { Some(size as u64) } else { None }
+}
+
+fn unit_bytes(unit: &[u8]) -> Option<u128> {
+    let [letter, suffix @ ..] = unit else { return Some(1) };
+    if !(suffix.is_empty() || is_word(suffix, "b") || is_word(suffix, "ib")) {
+        return None;
+    }
+    match letter.to_ascii_lowercase() {
+        b'b' if suffix.is_empty() => Some(1),
+        b'k' => Some(1 << 10),
+        b'm' => Some(1 << 20),
+        b'g' => Some(1 << 30),
+        b't' => Some(1 << 40),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -1,22 +1,40 @@
-//! Start-up and the handover of a thread's seat, checked under every interleaving.
+//! Start-up and the handover of a thread's slot, checked under every interleaving.
 #![allow(unsafe_code)]
 
 use loom::cell::UnsafeCell;
-use loom::sync::{Arc, atomic};
+use loom::sync::{Arc, atomic as atomics};
 use loom::thread;
 
-#[path = "../src/live/gate.rs"]
-mod gate;
-#[path = "../src/live/seats.rs"]
-mod seats;
+#[path = "../src/sync/once_state.rs"]
+mod once_state;
+#[path = "../src/sync/slots.rs"]
+mod slots;
 
-use gate::Gate;
-use seats::Seats;
+use once_state::{OnceState, OnceTurn};
+use slots::SlotOwners;
+
+/// Runs `init` as a `OnceFlag` does, and says whether it has succeeded by now.
+fn run_once(once: &OnceState, pid: u32, tid: u32, wait: fn(), init: impl FnOnce() -> bool) -> bool {
+    let mut for_ever = || {
+        wait();
+        true
+    };
+    match once.acquire(pid, tid, &mut for_ever) {
+        OnceTurn::Acquired => {
+            let succeeded = init();
+            once.release(succeeded);
+            succeeded
+        }
+        OnceTurn::Done => true,
+        OnceTurn::Reentered | OnceTurn::TimedOut => false,
+    }
+}
 
 /// Loom fails the test if two threads can be in here at once, or if one may miss the other's write.
 fn bump(cell: &UnsafeCell<u32>) -> u32 {
-    // SAFETY: loom checks that the access is exclusive.
-    cell.with_mut(|count| unsafe {
+    cell.with_mut(|count| {
+        // SAFETY: loom checks that the access is exclusive.
+        let count = unsafe { &mut *count };
         *count += 1;
         *count
     })
@@ -40,11 +58,11 @@ fn on_two_threads<S: 'static, T: 'static>(
 fn start_up_succeeds_once_and_is_seen_by_all_even_after_a_failure() {
     for failures in [0, 1] {
         loom::model(move || {
-            let shared = Arc::new((Gate(atomic::AtomicU64::new(0)), UnsafeCell::new(0)));
-            let mut seen = on_two_threads(&shared, move |(gate, tries), tid| {
-                let passed =
-                    gate.is_open() || gate.pass_as(1, tid, thread::yield_now, || bump(tries) > failures);
-                passed.then(|| read(tries))
+            let shared = Arc::new((OnceState(atomics::AtomicU64::new(0)), UnsafeCell::new(0)));
+            let mut seen = on_two_threads(&shared, move |(once, tries), tid| {
+                let is_done =
+                    once.is_done() || run_once(once, 1, tid, thread::yield_now, || bump(tries) > failures);
+                if is_done { Some(read(tries)) } else { None }
             });
             seen.sort();
             assert_eq!(seen, if failures == 1 { [None, Some(2)] } else { [Some(1), Some(1)] });
@@ -55,33 +73,37 @@ fn start_up_succeeds_once_and_is_seen_by_all_even_after_a_failure() {
 #[test]
 fn re_entry_into_start_up_returns_and_a_forked_child_takes_over() {
     loom::model(|| {
-        let (gate, never) = (Gate(atomic::AtomicU64::new(0)), || panic!("waited"));
-        assert!(!gate.pass_as(1, 1, never, || gate.pass_as(1, 1, never, || true)));
-        assert!(gate.pass_as(1, 1, never, || gate.pass_as(2, 2, never, || true)));
+        let once = OnceState(atomics::AtomicU64::new(0));
+        let never = || panic!("waited");
+        assert!(!run_once(&once, 1, 1, never, || run_once(&once, 1, 1, never, || true)));
+        assert!(run_once(&once, 1, 1, never, || run_once(&once, 2, 2, never, || true)));
     });
 }
 
+fn free_slots<const N: usize>() -> SlotOwners<N> {
+    SlotOwners { used: atomics::AtomicU32::new(0), owners: [0; N].map(atomics::AtomicU32::new) }
+}
+
 #[test]
-fn a_seat_has_one_owner_and_is_handed_over_with_its_contents() {
+fn a_slot_has_one_owner_and_is_handed_over_with_its_contents() {
     loom::model(|| {
-        let seats = Seats { used: atomic::AtomicUsize::new(0), owners: [0; 2].map(atomic::AtomicU32::new) };
-        let shared = Arc::new((seats, [0; 2].map(UnsafeCell::new)));
-        on_two_threads(&shared, |(seats, contents), tid| {
-            let seat = seats.take(tid, false, |_| false).expect("two seats for two threads");
-            bump(&contents[seat]);
-            seats.leave(seat);
+        let shared = Arc::new((free_slots::<2>(), [0; 2].map(UnsafeCell::new)));
+        on_two_threads(&shared, |(slots, contents), tid| {
+            let slot = slots.acquire(tid, false, |_| false).expect("two slots for two threads");
+            bump(&contents[slot]);
+            slots.release(slot);
         });
         assert_eq!(shared.1.iter().map(read).sum::<u32>(), 2);
     });
 }
 
 #[test]
-fn the_seat_of_a_thread_that_never_left_is_taken_back_only_once_it_is_gone() {
+fn a_slot_that_was_never_released_is_taken_back_only_once_its_thread_is_gone() {
     loom::model(|| {
-        let seats = Seats { used: atomic::AtomicUsize::new(0), owners: [0; 1].map(atomic::AtomicU32::new) };
-        assert_eq!(seats.take(1, true, |_| false), Some(0));
-        assert_eq!(seats.take(2, false, |_| false), None);
-        assert_eq!(seats.take(2, false, |tid| tid == 1), Some(0));
-        assert_eq!(seats.take(3, false, |_| true), None);
+        let slots = free_slots::<1>();
+        assert_eq!(slots.acquire(1, true, |_| false), Some(0));
+        assert_eq!(slots.acquire(2, false, |_| false), None);
+        assert_eq!(slots.acquire(2, false, |tid| tid == 1), Some(0));
+        assert_eq!(slots.acquire(3, false, |_| true), None);
     });
 }

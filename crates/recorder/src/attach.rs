@@ -1,0 +1,201 @@
+//! Ties the calling thread to its [`ThreadState`], from its first annotation to its exit.
+//!
+//! A thread-local points to the state, and a [`ThreadGuard`] marks it as in use for the length of one annotation. The
+//! only code that can find it in use is a signal handler on the same thread, or an allocator that the C library has
+//! called from inside the recorder. Such an annotation touches nothing, and is counted as lost.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ops::Deref;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::compiler_fence;
+
+use rangemark_format::limits::THREAD_NAME_BYTES;
+use rangemark_format::text::{Text, prefix};
+use rangemark_format::{Count, block};
+
+use crate::guard::guard;
+use crate::process::ProcessState;
+use crate::start;
+use crate::sync::OnceValue;
+use crate::sys::{BlockedSignals, KeepErrno, ThreadExitKey};
+use crate::thread::ThreadState;
+
+/// How often a thread with open ranges puts off its exit. The C library runs destructors in up to four rounds.
+const MAX_EXIT_ROUNDS: u8 = 2;
+
+thread_local! {
+    // Constant and without a destructor: no hidden allocation, and usable to the thread's last instruction.
+    static CURRENT: Cell<Option<&'static ThreadState>> = const { Cell::new(None) };
+    static IS_EXITING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The calling thread's state, marked as in use until this is dropped.
+pub(crate) struct ThreadGuard(&'static ThreadState);
+
+impl ThreadGuard {
+    /// `None` if the thread has no state, or is inside another annotation.
+    #[inline(always)]
+    pub fn enter() -> Option<Self> {
+        let thread = CURRENT.get()?;
+        if thread.is_in_use.load(Relaxed) {
+            return None;
+        }
+        // A handler that runs between the load and the store finishes before this goes on. And only a handler on
+        // this thread can look, so it is enough that the compiler moves nothing above the store.
+        thread.is_in_use.store(true, Relaxed);
+        compiler_fence(SeqCst);
+        Some(Self(thread))
+    }
+}
+
+impl Deref for ThreadGuard {
+    type Target = ThreadState;
+
+    #[inline(always)]
+    fn deref(&self) -> &ThreadState {
+        self.0
+    }
+}
+
+impl Drop for ThreadGuard {
+    #[inline(always)]
+    fn drop(&mut self) {
+        compiler_fence(SeqCst);
+        self.0.is_in_use.store(false, Relaxed);
+    }
+}
+
+/// A thread that records in this process, with its state in use.
+pub(crate) struct AttachedThread {
+    pub thread: ThreadGuard,
+    pub process: &'static ProcessState,
+}
+
+/// Why a thread cannot record.
+enum AttachError {
+    NoProcess,
+    /// The counter for its event.
+    Lost(&'static ProcessState, Count),
+}
+
+impl AttachedThread {
+    /// The calling thread, if it has recorded in this process and is not inside another annotation.
+    pub fn current() -> Option<Self> {
+        let thread = ThreadGuard::enter()?;
+        let process = thread.process.get()?;
+        Some(Self { thread, process })
+    }
+
+    /// The same, but it starts the process and attaches the thread if need be.
+    pub fn attach() -> Option<Self> {
+        match Self::current() {
+            Some(attached) => Some(attached),
+            None => Self::attach_anew().ok(),
+        }
+    }
+
+    /// Like [`attach`](Self::attach), for an event that is counted as lost if this fails.
+    pub fn attach_or_count_loss() -> Option<Self> {
+        if let Some(attached) = Self::current() {
+            return Some(attached);
+        }
+        match Self::attach_anew() {
+            Ok(attached) => return Some(attached),
+            Err(AttachError::NoProcess) => start::count_event_without_process(),
+            Err(AttachError::Lost(process, counter)) => process.file.count(counter),
+        }
+        None
+    }
+
+    #[cold]
+    fn attach_anew() -> Result<Self, AttachError> {
+        let Some(process) = start::start_process() else { return Err(AttachError::NoProcess) };
+        let Some(pool) = start::thread_pool() else { return Err(AttachError::NoProcess) };
+        let _signals = BlockedSignals::new();
+        if CURRENT.get().is_some() {
+            let Some(thread) = ThreadGuard::enter() else {
+                return Err(AttachError::Lost(process, Count::LostReentrant));
+            };
+            // A handler may have attached the thread just now. If not, the state is from before a fork.
+            if thread.process.get().is_some() {
+                return Ok(Self { thread, process });
+            }
+        }
+        let thread = match pool.acquire(process, IS_EXITING.get()) {
+            Ok(thread) => thread,
+            Err(counter) => return Err(AttachError::Lost(process, counter)),
+        };
+        thread.is_in_use.store(true, Relaxed);
+        CURRENT.set(Some(thread));
+        detach_at_thread_exit();
+        Ok(Self { thread: ThreadGuard(thread), process })
+    }
+}
+
+/// The key is made at the first call, so make that early.
+pub(crate) fn thread_exit_key() -> Option<ThreadExitKey> {
+    static KEY: OnceValue<Option<ThreadExitKey>> = OnceValue::new(None);
+    extern "C" fn at_thread_exit(_: *mut c_void) {
+        guard(detach as fn());
+    }
+    *KEY.get_or_fill(|key| *key = ThreadExitKey::create(at_thread_exit))?
+}
+
+/// A key's destructor runs after those of thread-locals, which may still annotate. That of a thread-local of our own
+/// would not.
+fn detach_at_thread_exit() {
+    if let Some(key) = thread_exit_key() {
+        key.arm();
+    }
+}
+
+/// Writes the calling thread's last block and gives its state back, as the thread exits.
+fn detach() {
+    IS_EXITING.set(true);
+    let Some(AttachedThread { thread, process }) = AttachedThread::current() else { return };
+    // Other keys' destructors may yet end these ranges.
+    if thread.ranges.len() > 0 && thread.exit_rounds.get() < MAX_EXIT_ROUNDS {
+        thread.exit_rounds.set(thread.exit_rounds.get() + 1);
+        detach_at_thread_exit();
+        return;
+    }
+    let _signals = BlockedSignals::new();
+    thread.last_tick.set(process.clock.now().max(thread.last_tick.get()));
+    let _ = thread.drain(process, block::FLAG_LAST);
+    CURRENT.set(None);
+    // The guard writes to the state as it is dropped, which must be before another thread can have that.
+    let state = thread.0;
+    drop(thread);
+    if let Some(pool) = start::thread_pool() {
+        pool.release(state);
+    }
+}
+
+/// In a forked child, lets go of the parent's state.
+pub(crate) fn forget_thread() {
+    CURRENT.set(None);
+}
+
+/// Moves the calling thread's records out of its buffer, which gives them a checksum. The flight recorder leaves them
+/// there, where they cannot be overwritten.
+pub(crate) fn flush_thread() {
+    let Some(AttachedThread { thread, process }) = AttachedThread::current() else { return };
+    if !thread.is_flight_recorder.get() {
+        let _ = thread.drain(process, 0);
+    }
+}
+
+/// Names the calling thread in the trace, paused or not. The last name given counts; it beats the kernel's.
+pub fn name_thread(name: &[u8]) {
+    let Some(AttachedThread { thread, process }) = AttachedThread::attach() else { return };
+    let mut chosen = Text::new();
+    chosen.push(prefix(name, THREAD_NAME_BYTES));
+    if thread.name.get().as_bytes() == chosen.as_bytes() {
+        return;
+    }
+    thread.name.set(chosen);
+    // The name is at the start of a block, where readers find it without decoding the rest.
+    let _errno = KeepErrno::new();
+    let _ = thread.next_block(process, 0, 0);
+}

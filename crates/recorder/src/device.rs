@@ -1,0 +1,126 @@
+//! Work on a GPU, in the [typed model](rangemark_format::device) that is the same for every vendor.
+//!
+//! A tracer calls [`submit`] on the thread that launches the work, which writes it at once. Later, and from any thread,
+//! it calls [`complete`] with the times on the device, or [`lose`] if they will never come.
+
+use rangemark_format::argument::{Time, key};
+pub use rangemark_format::device::{DeviceCopy, DeviceEntry, Dim3, Launch, QueueEntry};
+use rangemark_format::{Count, Kind, block};
+pub use rangemark_format::{Memory, Vendor};
+
+use crate::events::{self, Arg, Key, Token, Value};
+use crate::name_table::{Name, NameSpec};
+use crate::names::intern;
+use crate::recording::count;
+
+/// A device that records can refer to. It is an entry of the name table, so it lives for good, and is written to the file
+/// before its first use, also in a forked child.
+#[derive(Clone, Copy, Debug)]
+pub struct DeviceHandle(&'static Name);
+
+/// The same for a queue.
+#[derive(Clone, Copy, Debug)]
+pub struct QueueHandle(&'static Name);
+
+/// What is submitted to a device.
+#[derive(Clone, Copy, Debug)]
+#[allow(clippy::large_enum_variant, reason = "it is passed by reference, and there is no heap")]
+pub enum DeviceWork {
+    /// One launch of a kernel.
+    Kernel(Launch),
+    /// A copy or a fill.
+    Copy(DeviceCopy),
+    /// A range that the program marked on the device's timeline.
+    Range,
+}
+
+/// Where work runs. Each part may be given to [`submit`] or to [`complete`], whichever knows it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Placement {
+    /// From [`device`].
+    pub device: Option<DeviceHandle>,
+    /// From [`queue`].
+    pub queue: Option<QueueHandle>,
+    /// The runtime's id of the stream to which the program submitted the work.
+    pub stream: Option<u64>,
+}
+
+/// The handle of a device. Equal entries give the same handle, at the cost of one lookup in the name table.
+pub fn device(entry: &DeviceEntry<'_>) -> DeviceHandle {
+    DeviceHandle(intern(&NameSpec::definition(block::DEVICE), entry.encode().as_bytes()))
+}
+
+/// The handle of a queue. Equal entries give the same handle, at the cost of one lookup in the name table.
+pub fn queue(entry: &QueueEntry<'_>) -> QueueHandle {
+    QueueHandle(intern(&NameSpec::definition(block::QUEUE), entry.encode().as_bytes()))
+}
+
+/// Records that work was submitted, inside the innermost range open on this thread. `None` if it is filtered, paused
+/// or lost, and then there is nothing to complete.
+pub fn submit(name: &'static Name, work: &DeviceWork, placement: Placement) -> Option<Key> {
+    match work {
+        DeviceWork::Kernel(launch) => {
+            open(Kind::Kernel, name, &[Arg::layout(key::LAUNCH, launch.encode().as_bytes())], placement)
+        }
+        DeviceWork::Copy(copy) => {
+            open(Kind::Copy, name, &[Arg::layout(key::COPY, copy.encode().as_bytes())], placement)
+        }
+        DeviceWork::Range => open(Kind::DeviceRange, name, &[], placement),
+    }
+}
+
+fn open(kind: Kind, name: &'static Name, layout: &[Arg<'_>], placement: Placement) -> Option<Key> {
+    events::open(kind, name, None, WorkFields::new(layout, placement).as_slice())
+}
+
+/// Records when submitted work ran on its device.
+pub fn complete(key: Key, start: Time, end: Time, placement: Placement) {
+    events::close(key, WorkFields::new(&[Arg::start(start), Arg::end(end)], placement).as_slice());
+}
+
+/// Withdraws submitted work whose times will never come, and counts it as lost.
+pub fn lose(key: Key) {
+    events::cancel(key);
+    count(Count::LostDeviceTime);
+}
+
+/// Ends the range of a call to a GPU runtime that failed. `result` is what it returned, as a number or a
+/// [label](crate::label).
+pub fn end_failed(call: Token, result: Value<'_>) {
+    events::end_with(call, &[Arg::field(key::RESULT, result)]);
+}
+
+/// The fields of one record: up to two of its own, then those of a [`Placement`].
+struct WorkFields<'a> {
+    fields: [Arg<'a>; 5],
+    count: usize,
+}
+
+impl<'a> WorkFields<'a> {
+    fn new(own: &[Arg<'a>], placement: Placement) -> Self {
+        let unused = Arg::field(key::STREAM, Value::Uint(0));
+        let mut list = Self { fields: [unused; 5], count: 0 };
+        for field in own {
+            list.push(*field);
+        }
+        if let Some(DeviceHandle(device)) = placement.device {
+            list.push(Arg::field(key::DEVICE, Value::Name(device)));
+        }
+        if let Some(QueueHandle(queue)) = placement.queue {
+            list.push(Arg::field(key::QUEUE, Value::Name(queue)));
+        }
+        if let Some(stream) = placement.stream {
+            list.push(Arg::field(key::STREAM, Value::Uint(stream)));
+        }
+        list
+    }
+
+    fn push(&mut self, field: Arg<'a>) {
+        self.fields[self.count] = field;
+        self.count += 1;
+    }
+
+    fn as_slice(&self) -> &[Arg<'a>] {
+        &self.fields[..self.count]
+    }
+}

@@ -1,0 +1,46 @@
+//! Keeping panics out of C code, where they would abort the program.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::{log, recording, sys};
+
+/// Runs the body of an `extern "C"` function. After a panic it gives the default, and says so once.
+#[inline(always)]
+pub fn guard<T: Default>(body: impl FnOnce() -> T) -> T {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(value) => value,
+        Err(_) => {
+            report_panic();
+            T::default()
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn report_panic() {
+    static IS_REPORTED: AtomicBool = AtomicBool::new(false);
+    const TEXT: &str =
+        "a call into rangemark failed with an internal error, and may be missing from the trace";
+    if !IS_REPORTED.swap(true, Relaxed) {
+        let _errno = sys::KeepErrno::new();
+        let _ = catch_unwind(|| {
+            log::warn(format_args!("{TEXT}"));
+            recording::note(format_args!("{TEXT}"));
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::guard;
+
+    #[test]
+    fn a_c_function_that_panics_returns() {
+        extern "C" fn element(index: usize) -> u8 {
+            guard(|| [7, 8][index])
+        }
+        assert_eq!([1, 2, 0].map(|index| element(index)), [8, 0, 7]);
+    }
+}

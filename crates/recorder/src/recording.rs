@@ -1,0 +1,71 @@
+//! Calls about the recording as a whole. Those that write to the trace start it, if recording is enabled.
+
+use std::fmt;
+
+use rangemark_format::Count;
+
+use crate::file::Claim;
+use crate::start::{current_process, is_paused, start_process};
+use crate::{identity, sys};
+
+/// Adds one to a counter in the trace.
+pub fn count(what: Count) {
+    if let Some(process) = start_process() {
+        process.file.count(what);
+    }
+}
+
+/// Puts a sentence for the user into the trace; every reader shows it.
+pub fn note(text: fmt::Arguments<'_>) {
+    if let Some(process) = start_process() {
+        process.add_note(text);
+    }
+}
+
+/// Names a thread other than the caller's.
+pub fn name_other_thread(tid: u32, name: &[u8]) {
+    if let Some(process) = start_process() {
+        process.add_thread_name(tid, name);
+    }
+}
+
+/// True for the first recorder in the process that asks.
+pub fn claim(claim: Claim) -> bool {
+    let Some(process) = start_process() else { return false };
+    process.file.control.claim(claim)
+}
+
+/// Stops every recorder in the process from recording anything new. Ends are still recorded.
+pub fn pause() {
+    if let Some(process) = start_process() {
+        process.file.control.set_paused(true);
+    }
+}
+
+/// Undoes [`pause`], however often that was called.
+pub fn resume() {
+    if let Some(process) = start_process() {
+        process.file.control.set_paused(false);
+    }
+}
+
+/// The opposite of [`is_paused`], for a caller that annotates only while this is true. It starts the trace:
+/// until then no resume, from outside or by another recorder, could reach this one.
+pub fn is_recording() -> bool {
+    start_process();
+    !is_paused()
+}
+
+/// Whether this process is a fork of the one that enabled recording.
+pub fn is_forked() -> bool {
+    if matches!(current_process(), Some(process) if process.is_forked) {
+        return true;
+    }
+    matches!(identity::original_process(), Some(original) if original.pid != sys::process_id())
+}
+
+/// The absolute path of this recorder's file, once there is one. A guest in another's file has none.
+pub fn trace_file() -> Option<&'static [u8]> {
+    let file = &current_process()?.file;
+    if file.is_guest() { None } else { Some(file.descriptor.path.as_bytes()) }
+}

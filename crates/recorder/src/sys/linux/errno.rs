@@ -1,0 +1,73 @@
+//! Making a system call, and `errno`.
+
+use std::ffi::{c_int, c_long};
+
+use crate::sys::types::{OsError, OsErrorKind, OsResult};
+
+/// Makes a system call. Each argument is widened to a full register. It gives -1 and sets `errno` on failure.
+macro_rules! syscall {
+    ($number:ident $(, $argument:expr)*) => {
+        libc::syscall(libc::$number $(, $argument as std::ffi::c_long)*)
+    };
+}
+pub(super) use syscall;
+
+fn location() -> *mut c_int {
+    // SAFETY: the function has no preconditions.
+    unsafe { libc::__errno_location() }
+}
+
+pub(super) fn errno() -> c_int {
+    let location = location();
+    // SAFETY: a thread's own `errno` is readable for as long as the thread runs.
+    unsafe { *location }
+}
+
+/// Turns what a system call returned into a result. `call` is its name in messages.
+pub(super) fn check(call: &'static str, returned: c_long) -> OsResult<usize> {
+    if returned < 0 { Err(last_error(call)) } else { Ok(returned as usize) }
+}
+
+/// The failure that `errno` describes.
+#[cold]
+pub(super) fn last_error(call: &'static str) -> OsError {
+    let kind = match errno() {
+        libc::EACCES | libc::EPERM => OsErrorKind::PermissionDenied,
+        libc::ENOENT => OsErrorKind::NotFound,
+        libc::ENOTDIR => OsErrorKind::NotAFolder,
+        libc::EEXIST => OsErrorKind::AlreadyExists,
+        libc::ENOSPC => OsErrorKind::NoSpace,
+        libc::EDQUOT => OsErrorKind::QuotaExceeded,
+        libc::EFBIG => OsErrorKind::FileTooLarge,
+        libc::EROFS => OsErrorKind::ReadOnly,
+        libc::EMFILE | libc::ENFILE => OsErrorKind::TooManyOpenFiles,
+        libc::EBADF => OsErrorKind::BadDescriptor,
+        libc::ESTALE => OsErrorKind::Replaced,
+        libc::ENOMEM => OsErrorKind::OutOfMemory,
+        libc::ENAMETOOLONG => OsErrorKind::NameTooLong,
+        libc::ELOOP => OsErrorKind::SymbolicLink,
+        libc::ENODEV => OsErrorKind::CannotMap,
+        libc::EIO => OsErrorKind::InputOutput,
+        other => OsErrorKind::Other(other),
+    };
+    OsError { call, kind }
+}
+
+/// Puts `errno` back as it was when dropped.
+pub struct KeepErrno(c_int);
+
+impl KeepErrno {
+    /// Remembers the present value.
+    #[expect(clippy::new_without_default, reason = "making one reads the thread's state")]
+    pub fn new() -> Self {
+        Self(errno())
+    }
+}
+
+impl Drop for KeepErrno {
+    fn drop(&mut self) {
+        let location = location();
+        // SAFETY: a thread's own `errno` is writable for as long as the thread runs.
+        unsafe { *location = self.0 };
+    }
+}

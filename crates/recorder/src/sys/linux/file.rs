@@ -1,0 +1,276 @@
+//! Open files.
+
+use std::ffi::{CStr, c_int};
+use std::mem::MaybeUninit;
+
+use super::errno::{check, errno, last_error, syscall};
+use super::memory::{Mapping, zeros};
+use super::signals::{BlockedSignals, PendingSignals};
+use crate::sys::types::{DiskSpace, FileId, FileKind, FileStatus, OpenMode, OsError, OsErrorKind, OsResult};
+
+/// A descriptor's number. The program may have closed it, or reused it for a file of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Fd(pub i32);
+
+/// The fields of `struct statx` that are used here. The `libc` crate lacks it for some C libraries.
+#[derive(Default)]
+#[repr(C)]
+struct Statx {
+    _before_links: [u32; 4],
+    links: u32,
+    _before_inode: [u32; 3],
+    inode: u64,
+    _before_device: [u64; 12],
+    device_major: u32,
+    device_minor: u32,
+    _rest: [u64; 14],
+}
+
+const _: () = assert!(size_of::<Statx>() == 256);
+
+impl Fd {
+    pub const STDERR: Self = Self(libc::STDERR_FILENO);
+    /// A number that no file has.
+    pub const NONE: Self = Self(-1);
+
+    pub fn status(self) -> OsResult<FileStatus> {
+        status_at(self.0, c"", libc::AT_EMPTY_PATH)
+    }
+
+    /// Which file it is, or `None` if it is closed.
+    pub fn id(self) -> Option<FileId> {
+        match self.id_and_links() {
+            Ok((id, _)) => Some(id),
+            Err(_) => None,
+        }
+    }
+
+    /// Which file it is and how many names it has, as far as this host knows. On a network file system
+    /// [`status`](Self::status) would ask the server, and might write out and drop every mapped page of the file.
+    pub fn id_and_links(self) -> OsResult<(FileId, u64)> {
+        const AT_STATX_DONT_SYNC: c_int = 0x4000;
+        const STATX_NLINK_AND_INO: c_int = 0x104;
+        let flags = libc::AT_EMPTY_PATH | AT_STATX_DONT_SYNC;
+        let mut found = Statx::default();
+        // SAFETY: the path ends with a NUL, and `found` has all 256 bytes that the call fills.
+        if unsafe { syscall!(SYS_statx, self.0, c"".as_ptr(), flags, STATX_NLINK_AND_INO, &raw mut found) }
+            < 0
+        {
+            // Old kernels and some sandboxes lack the call.
+            let status = self.status()?;
+            return Ok((status.id, status.links));
+        }
+        let device = libc::makedev(found.device_major, found.device_minor);
+        Ok((FileId { device, inode: found.inode }, found.links.into()))
+    }
+
+    /// The space of the file system that holds the file.
+    pub fn disk_space(self) -> DiskSpace {
+        let mut figures = blank_figures();
+        // SAFETY: the call fills no more than one `statfs`.
+        unsafe { syscall!(SYS_fstatfs, self.0, &raw mut figures) };
+        space_of(&figures)
+    }
+
+    pub fn close(self) {
+        // SAFETY: the call touches no memory.
+        unsafe { syscall!(SYS_close, self.0) };
+    }
+
+    /// Another descriptor for the file, with the lowest free number from `least` on. It is closed at `exec`.
+    pub fn duplicate_from(self, least: i32) -> OsResult<Self> {
+        // SAFETY: the call touches no memory.
+        let copy = check("fcntl", unsafe { syscall!(SYS_fcntl, self.0, libc::F_DUPFD_CLOEXEC, least) })?;
+        Ok(Self(copy as i32))
+    }
+
+    /// One read. It gives the part of `into` that was filled.
+    pub(super) fn read(self, into: &mut [u8]) -> OsResult<&[u8]> {
+        // SAFETY: the call writes at most the slice's length.
+        let length = check("read", unsafe { syscall!(SYS_read, self.0, into.as_mut_ptr(), into.len()) })?;
+        Ok(&into[..length])
+    }
+
+    /// One write, which is left out if it would block.
+    pub fn write_if_ready(self, bytes: &[u8], signals: &BlockedSignals) {
+        let mut poll = libc::pollfd { fd: self.0, events: libc::POLLOUT, revents: 0 };
+        let no_wait = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: there is one live `pollfd`, and the kernel rewrites the time only if it is not zero.
+        unsafe { syscall!(SYS_ppoll, &raw mut poll, 1, &raw const no_wait, 0, 8) };
+        if poll.revents != libc::POLLOUT {
+            return;
+        }
+        let pending = PendingSignals::before_write(signals);
+        // SAFETY: the call reads at most the slice's length.
+        if unsafe { syscall!(SYS_write, self.0, bytes.as_ptr(), bytes.len()) } < 0 {
+            pending.discard_raised();
+        }
+    }
+
+    /// Writes all of `head` at `offset`, and all of `body` after it.
+    pub fn write_at(
+        self,
+        mut head: &[u8],
+        mut body: &[u8],
+        mut offset: u64,
+        signals: &BlockedSignals,
+    ) -> OsResult<()> {
+        while !head.is_empty() || !body.is_empty() {
+            let parts = [iovec(head), iovec(body)];
+            let pending = PendingSignals::before_write(signals);
+            // SAFETY: each of the two entries describes a live slice, which the call only reads.
+            let written = unsafe { syscall!(SYS_pwritev, self.0, parts.as_ptr(), 2, offset, 0) };
+            if written < 0 {
+                if errno() == libc::EINTR {
+                    continue;
+                }
+                let error = last_error("pwrite");
+                pending.discard_raised();
+                return Err(error);
+            }
+            if written == 0 {
+                return Err(OsError::new("pwrite", OsErrorKind::InputOutput));
+            }
+            let of_head = head.len().min(written as usize);
+            head = &head[of_head..];
+            body = &body[written as usize - of_head..];
+            offset += written as u64;
+        }
+        Ok(())
+    }
+
+    /// Gives `size` new bytes of the file their disk space, so that a store to their mapping cannot fault. It writes
+    /// `head` and then zeros. Every file system can do that, unlike `fallocate`, and it brings the pages into memory
+    /// in one go.
+    pub fn allocate(
+        self,
+        mut head: &[u8],
+        offset: u64,
+        size: usize,
+        signals: &BlockedSignals,
+    ) -> OsResult<()> {
+        let zeros = &zeros()[..size.min(zeros().len())];
+        // FUSE cuts a write short at each page of the source that is not yet in memory.
+        let mut touched = 0;
+        while touched < zeros.len() {
+            touched = zeros.len().min(touched + 4096);
+            // SAFETY: the pointer comes from a reference to a live byte.
+            unsafe { std::ptr::read_volatile(&zeros[touched - 1]) };
+        }
+        let mut done = 0;
+        while done < size {
+            let length = zeros.len().min(size - done);
+            self.write_at(head, &zeros[head.len()..length], offset + done as u64, signals)?;
+            head = &[];
+            done += length;
+        }
+        Ok(())
+    }
+
+    /// Maps a part of the file, so that stores reach it even if the process is killed. `offset` is that of a page.
+    pub fn map(self, offset: u64, size: usize) -> OsResult<Mapping> {
+        Mapping::new(size, libc::MAP_SHARED, self.0, offset)
+    }
+
+    /// Locks the file for exactly as long as this process lives. A mapping that children do not inherit holds the
+    /// lock, so it outlives the descriptor.
+    pub fn lock_for_life(self) {
+        // SAFETY: the call touches no memory.
+        if unsafe { syscall!(SYS_flock, self.0, libc::LOCK_EX | libc::LOCK_NB) } < 0 {
+            return;
+        }
+        if let Ok(mapping) = self.map(0, 1) {
+            mapping.advise(libc::MADV_DONTFORK);
+            mapping.leak();
+        }
+    }
+
+    /// Locks one byte, until this process ends or closes the file. Children do not inherit the lock.
+    pub fn lock_byte(self, offset: u64) {
+        // SAFETY: a `flock` holds only numbers, so all zeros is valid.
+        let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+        lock.l_type = libc::F_WRLCK as _;
+        lock.l_start = offset as _;
+        lock.l_len = 1;
+        // SAFETY: the lock is live, and the call only reads it.
+        unsafe { syscall!(SYS_fcntl, self.0, libc::F_SETLK, &raw const lock) };
+    }
+}
+
+/// A file that was just opened, and is closed when this is dropped.
+pub(crate) struct OpenFile {
+    pub fd: Fd,
+}
+
+impl OpenFile {
+    /// It never follows a link in the last part of the path, and never waits for the other end of a FIFO.
+    pub fn open(path: &CStr, mode: OpenMode) -> OsResult<Self> {
+        let access = match mode {
+            OpenMode::Read => libc::O_RDONLY,
+            OpenMode::ReadWrite => libc::O_RDWR,
+            OpenMode::Create => libc::O_RDWR | libc::O_CREAT,
+            OpenMode::CreateNew => libc::O_RDWR | libc::O_CREAT | libc::O_EXCL,
+        };
+        let flags = access | libc::O_CLOEXEC | libc::O_NOFOLLOW | libc::O_NOCTTY | libc::O_NONBLOCK;
+        // SAFETY: the path ends with a NUL.
+        let fd = check("open", unsafe { syscall!(SYS_openat, libc::AT_FDCWD, path.as_ptr(), flags, 0o666) })?;
+        Ok(Self { fd: Fd(fd as i32) })
+    }
+
+    /// Leaves the file open.
+    pub fn leak(self) -> Fd {
+        let fd = self.fd;
+        std::mem::forget(self);
+        fd
+    }
+}
+
+impl Drop for OpenFile {
+    fn drop(&mut self) {
+        self.fd.close();
+    }
+}
+
+/// The start of a small file, such as one in `/proc`.
+pub(super) fn read_small<'a>(path: &CStr, into: &'a mut [u8]) -> OsResult<&'a [u8]> {
+    OpenFile::open(path, OpenMode::Read)?.fd.read(into)
+}
+
+fn iovec(bytes: &[u8]) -> libc::iovec {
+    libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() }
+}
+
+pub(super) fn status_at(fd: c_int, path: &CStr, flags: c_int) -> OsResult<FileStatus> {
+    let mut status = MaybeUninit::uninit();
+    // SAFETY: the path ends with a NUL, and the call fills no more than one `stat`.
+    if unsafe { libc::fstatat(fd, path.as_ptr(), status.as_mut_ptr(), flags) } < 0 {
+        return Err(last_error("stat"));
+    }
+    // SAFETY: the call succeeded, so it filled the value.
+    let status = unsafe { status.assume_init_ref() };
+    let kind = match status.st_mode & libc::S_IFMT {
+        libc::S_IFREG => FileKind::Regular,
+        libc::S_IFDIR => FileKind::Folder,
+        _ => FileKind::Other,
+    };
+    #[allow(clippy::useless_conversion, reason = "the width of `st_nlink` differs between CPUs")]
+    let links = status.st_nlink.into();
+    let id = FileId { device: status.st_dev, inode: status.st_ino };
+    Ok(FileStatus { id, kind, size: status.st_size as u64, links, owner: status.st_uid })
+}
+
+/// A call that fails leaves these as they are, which reads as a file system that gives no figures.
+pub(super) fn blank_figures() -> libc::statfs {
+    // SAFETY: a `statfs` holds only numbers, so all zeros is valid.
+    unsafe { std::mem::zeroed() }
+}
+
+pub(super) fn space_of(figures: &libc::statfs) -> DiskSpace {
+    let block_size = figures.f_bsize as u64;
+    DiskSpace {
+        bytes: figures.f_blocks.saturating_mul(block_size),
+        free_bytes: figures.f_bavail.saturating_mul(block_size),
+        inodes: figures.f_files,
+        free_inodes: figures.f_ffree,
+    }
+}

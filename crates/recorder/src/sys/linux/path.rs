@@ -1,0 +1,93 @@
+//! Files and folders by their paths.
+
+use std::ffi::CStr;
+
+use rangemark_format::limits::PATH_BYTES;
+use rangemark_format::text::Text;
+
+use super::errno::{check, syscall};
+use super::file::{OpenFile, blank_figures, space_of, status_at};
+use super::process::env;
+use crate::bytes::split_once;
+use crate::sys::types::{DiskSpace, FileStatus, OpenMode, OsResult};
+
+/// Follows a symbolic link.
+pub(crate) fn status(path: &CStr) -> OsResult<FileStatus> {
+    status_at(libc::AT_FDCWD, path, 0)
+}
+
+/// Describes a symbolic link itself, and anything else as [`status`] does.
+pub(crate) fn link_status(path: &CStr) -> OsResult<FileStatus> {
+    status_at(libc::AT_FDCWD, path, libc::AT_SYMLINK_NOFOLLOW)
+}
+
+/// The space of the file system that holds `path`.
+pub(crate) fn disk_space(path: &CStr) -> DiskSpace {
+    let mut figures = blank_figures();
+    // SAFETY: the path ends with a NUL, and the call fills no more than one `statfs`.
+    unsafe { syscall!(SYS_statfs, path.as_ptr(), &raw mut figures) };
+    space_of(&figures)
+}
+
+/// Makes one folder, whose parent must exist.
+pub(crate) fn make_folder(path: &CStr) -> OsResult<()> {
+    // SAFETY: the path ends with a NUL.
+    check("mkdir", unsafe { syscall!(SYS_mkdirat, libc::AT_FDCWD, path.as_ptr(), 0o777) })?;
+    Ok(())
+}
+
+/// Fails unless this process may create files in the folder.
+pub(crate) fn check_writable(folder: &CStr) -> OsResult<()> {
+    let access = libc::W_OK | libc::X_OK;
+    // SAFETY: the path ends with a NUL.
+    check("access", unsafe { syscall!(SYS_faccessat, libc::AT_FDCWD, folder.as_ptr(), access) })?;
+    Ok(())
+}
+
+/// Puts the path of the working folder at the start of `into`, and gives its length. That is 0 if it is not known.
+pub(crate) fn working_folder(into: &mut [u8]) -> usize {
+    // SAFETY: the call writes at most the slice's length.
+    let with_nul = unsafe { syscall!(SYS_getcwd, into.as_mut_ptr(), into.len()) };
+    if with_nul > 0 { with_nul as usize - 1 } else { 0 }
+}
+
+/// The absolute path of the folder for temporary files.
+pub(crate) fn temporary_folder() -> &'static [u8] {
+    match env(c"TMPDIR") {
+        Some(folder @ [b'/', ..]) => folder,
+        _ => b"/tmp",
+    }
+}
+
+/// Puts the path of each file that this process has mapped into `path`, until `accept` gives true. False if it never
+/// does. `accept` may change the path.
+#[inline(never)]
+pub(crate) fn find_mapped_file(
+    path: &mut Text<PATH_BYTES>,
+    accept: fn(&mut Text<PATH_BYTES>) -> bool,
+) -> bool {
+    let Ok(maps) = OpenFile::open(c"/proc/self/maps", OpenMode::Read) else { return false };
+    let mut buffer = [0; 1024];
+    path.truncate(0);
+    while let Ok(mut rest @ [_, ..]) = maps.fd.read(&mut buffer) {
+        while let Some((end_of_line, after)) = split_once(rest, b'\n') {
+            push_path_field(path, end_of_line);
+            if !path.is_cut() && accept(path) {
+                return true;
+            }
+            path.truncate(0);
+            rest = after;
+        }
+        push_path_field(path, rest);
+    }
+    false
+}
+
+/// Takes the next piece of a line of `/proc/self/maps`. The path is the last field, and the only one with a slash.
+fn push_path_field(path: &mut Text<PATH_BYTES>, piece: &[u8]) {
+    if !path.as_bytes().is_empty() {
+        path.push(piece);
+    } else if let Some((other_fields, _)) = split_once(piece, b'/') {
+        path.push(&piece[other_fields.len()..]);
+    }
+}
