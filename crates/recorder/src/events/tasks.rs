@@ -145,7 +145,7 @@ fn write_enter(reservation: Reservation<'_, BeginRecord>, task: Key) -> Token {
     thread.add_block_flags(block::FLAG_KEYED);
     if thread.is_flight_recorder.get() {
         if let Some(process) = thread.process.get() {
-            process.open_tasks.note_entered(task.0.get(), reservation.space.now);
+            process.open_tasks.note_entered(task.0.get(), thread.tick_in_file(reservation.space.now));
         }
     }
     begin_with_new_token(reservation)
@@ -230,4 +230,40 @@ fn attach_for_key() -> Option<AttachedThread> {
         process.file.count(Count::LostEnd);
     }
     attached
+}
+
+#[cfg(test)]
+mod tests {
+    use rangemark_format::Source;
+
+    use super::*;
+    use crate::{Level, Role, Settings};
+
+    #[test]
+    fn a_poll_after_the_counter_has_jumped_back_is_kept_in_the_ticks_of_the_file() {
+        const JUMP: u64 = 1 << 40;
+        let folder = std::env::temp_dir().join(format!("rangemark-jump-{}", std::process::id()));
+        let output = folder.as_os_str().as_encoded_bytes();
+        // The other tests of this process get these settings too. A ring so large leaves the name table's limits alone.
+        crate::configure(|| Settings {
+            output,
+            keep_last: Some(64 << 20),
+            log: Level::Quiet,
+            ..Settings::DEFAULT
+        });
+        crate::enable(Role::Program);
+        let name = crate::name(crate::domain(Source::Rust, b"jump"), b"task");
+        let task = open(Kind::Task, name, None, &[]).unwrap();
+
+        // A last record that lies in the future is how a thread sees a jump.
+        let AttachedThread { thread, process } = AttachedThread::current().unwrap();
+        thread.last_tick.set(process.clock.now() + JUMP);
+        drop(thread);
+        crate::end(enter(task, name, &[]).unwrap());
+
+        std::fs::remove_dir_all(&folder).unwrap();
+        let kept = process.open_tasks.get(task.0.get()).unwrap().task;
+        assert_eq!(process.file.counter(Count::ClockWentBack).load(Relaxed), 1);
+        assert!(kept.entered_tick >= kept.start_tick + JUMP, "{kept:?}");
+    }
 }
