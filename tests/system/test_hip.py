@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from kit import ancestors, events, rangemark, record, report
-from kit.devices import device_slices
+from kit.devices import assert_typed, device_slices
 
 
 def hip(rocm, *words, env=None, **options):
@@ -83,6 +83,13 @@ def test_odd_times_and_failed_calls(rocm):
     assert (found.keys() & {"timeless", "abandoned"}, summary["lost"]) == (set(), 2)
     failed = {event["name"]: event["args"] for event in table if event["kind"] == "api" and event["args"]}
     assert failed == {"hipMalloc": {"result": 2}}
+
+
+@pytest.mark.parametrize("words", [[], ["odd"]])
+def test_devices_work_and_results_are_stored_typed(rocm, words):
+    hip(rocm, *words)
+    stored = assert_typed("workgroup_size_x", "sgpr_count", "direction", "src_agent", "result")
+    assert b"Stand-in GPU" in stored
 
 
 def test_what_was_waited_for_survives_a_kill(rocm):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kit import ROOT, ancestors, cc, command, events, need, rangemark, report, run
-from kit.devices import device_slices
+from kit.devices import assert_typed, device_slices
 from kit.level_zero import (
     BARRIER,
     LOADERS,
@@ -105,6 +105,11 @@ def test_in_any_mix_each_time_is_true_or_counted_as_lost(seed):
     true = collections.Counter(one.ticks for one in ran())
     assert not traced - true
     assert (true - traced).total() == report()["lost"] <= too_early
+
+
+def test_devices_and_work_are_stored_typed():
+    scenario("1.33", "basics")
+    assert_typed("group_size_x", "group_count_x", "direction", "bytes", "result")
 
 
 def test_the_calls_of_newer_loaders():

@@ -48,6 +48,7 @@ static_assert(sizeof(Record) == 64 && offsetof(Record, kind) == 40 && offsetof(R
 static_assert(offsetof(DispatchData, info.agent_id) == 32 && offsetof(DispatchData, info.grid_size) == 84);
 static_assert(offsetof(Symbol, kernel_name) == 24 && offsetof(Symbol, sgpr_count) == 56);
 static_assert(offsetof(rocprofiler_agent_v0_t, logical_node_id) == 284);
+static_assert(offsetof(rocprofiler_agent_v0_t, product_name) == 264 && offsetof(rocprofiler_agent_v0_t, uuid) == 296);
 static_assert(sizeof(HipData) - offsetof(HipData, retval) == 24);
 
 #define KIND(name) ROCPROFILER_CALLBACK_TRACING_##name
@@ -134,7 +135,8 @@ rocprofiler_status_t rocprofiler_query_available_agents(rocprofiler_agent_versio
         rocprofiler_query_available_agents_cb_t callback, size_t size, void *data) {
     if (version != ROCPROFILER_AGENT_INFO_VERSION_0 || size > sizeof(rocprofiler_agent_v0_t)) return ROCPROFILER_STATUS_ERROR_INCOMPATIBLE_ABI;
     rocprofiler_agent_v0_t cpu{sizeof cpu, CPU, ROCPROFILER_AGENT_TYPE_CPU}, gpu{sizeof gpu, GPU, ROCPROFILER_AGENT_TYPE_GPU};
-    gpu.node_id = 9, gpu.logical_node_id = 2;
+    gpu.node_id = 9, gpu.logical_node_id = 2, gpu.product_name = "Stand-in GPU";
+    for (int i = 0; i < 16; i++) gpu.uuid.bytes[i] = 0xa0 + i;
     const void *agents[] = {&cpu, &gpu};
     return callback(version, agents, 2, data);
 }

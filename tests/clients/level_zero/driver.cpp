@@ -176,6 +176,7 @@ ze_result_t DeviceGetProperties(Object *, ze_device_properties_t *out) {
     ENTER;
     out->type = ZE_DEVICE_TYPE_GPU, out->timestampValidBits = 36, out->kernelTimestampValidBits = 32;
     out->timerResolution = out->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2 ? HZ : 1000000000 / HZ;
+    for (int i = 0; i < 16; i++) out->uuid.id[i] = 0xa0 + i;
     return strcpy(out->name, "Test Device"), OK;
 }
 

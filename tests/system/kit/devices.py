@@ -24,3 +24,11 @@ def device_slices(*names, flags=()):
     by_name = {one["name"]: one for one in slices}
     sources = {arrow["work"]: arrow["call"] for arrow in arrows}
     return {name: by_name[name] for name in names}, {name: sources.get(name) for name in names}
+
+
+def assert_typed(*argument_names):
+    """./trace holds the test device's UUID, and none of these names, which the reader derives."""
+    stored = b"".join(file.read_bytes() for file in Path("trace").rglob("*") if file.is_file())
+    assert bytes(range(0xA0, 0xB0)) in stored
+    assert [name for name in argument_names if name.encode() in stored] == []
+    return stored

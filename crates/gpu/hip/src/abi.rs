@@ -1,4 +1,4 @@
-//! The part of rocprofiler-sdk 1.x that the tool uses. A payload is declared only as far as it is read.
+//! The constants and structures of rocprofiler-sdk 1.x that the tool uses. A payload is declared only as far as it is read.
 //!
 //! `tests/clients/hip/runtime.cpp` asserts the same offsets against AMD's headers.
 
@@ -16,6 +16,7 @@ pub(crate) mod kind {
     pub const MEMORY_COPY: u32 = 13;
     pub const HIP_STREAM: u32 = 20;
 
+    /// Each kind that the tool asks for, and how a message about its refusal starts.
     pub const TRACED: [(u32, &str); 10] = [
         (1, "HSA's core calls are"),
         (2, "HSA's AMD calls are"),
@@ -30,12 +31,20 @@ pub(crate) mod kind {
     ];
 }
 
+/// The phases of a record.
 pub(crate) const ENTER: u32 = 1;
 pub(crate) const EXIT: u32 = 2;
+
+/// Operations, each within its kind.
 pub(crate) const KERNEL_SYMBOL_REGISTER: u32 = 2;
 pub(crate) const DISPATCH_ENQUEUE: u32 = 1;
 pub(crate) const DISPATCH_COMPLETE: u32 = 2;
 pub(crate) const STREAM_SET: u32 = 3;
+pub(crate) const COPY_HOST_TO_HOST: u32 = 1;
+pub(crate) const COPY_HOST_TO_DEVICE: u32 = 2;
+pub(crate) const COPY_DEVICE_TO_HOST: u32 = 3;
+pub(crate) const COPY_DEVICE_TO_DEVICE: u32 = 4;
+
 pub(crate) const AGENT_VERSION_0: u32 = 1;
 pub(crate) const AGENT_GPU: u32 = 2;
 /// A HIP call's payload ends with its return value, a union of this size.
@@ -57,7 +66,7 @@ pub(crate) struct ConfigureResult {
 
 /// `rocprofiler_callback_tracing_record_t`, which is passed by value.
 #[repr(C)]
-pub(crate) struct Record {
+pub(crate) struct CallbackRecord {
     context: u64,
     thread: u64,
     correlation: [u64; 3],
@@ -68,7 +77,7 @@ pub(crate) struct Record {
 }
 
 #[repr(C)]
-pub(crate) struct Dispatch {
+pub(crate) struct DispatchData {
     size: u64,
     pub start: u64,
     pub end: u64,
@@ -84,7 +93,7 @@ pub(crate) struct Dispatch {
 }
 
 #[repr(C)]
-pub(crate) struct MemoryCopy {
+pub(crate) struct CopyData {
     size: u64,
     pub start: u64,
     pub end: u64,
@@ -101,37 +110,53 @@ pub(crate) struct KernelSymbol {
     pub name: *const c_char,
     kernel_object: u64,
     segments: [u32; 4],
-    /// Scalar, vector, and accumulation.
-    pub registers: [u32; 3],
+    pub sgpr_count: u32,
+    pub vgpr_count: u32,
+    pub accum_vgpr_count: u32,
 }
 
 #[repr(C)]
-pub(crate) struct Stream {
+pub(crate) struct StreamData {
     size: u64,
     pub id: u64,
 }
 
+/// The start of `rocprofiler_agent_v0_t`.
 #[repr(C)]
-pub(crate) struct Agent {
+pub(crate) struct AgentData {
     size: u64,
     pub id: u64,
     pub kind: u32,
-    unread: [u32; 66],
+    unread: [u32; 61],
+    pub product_name: *const c_char,
+    model_name: *const c_char,
+    node_id: u32,
     pub logical_node_id: i32,
+}
+
+/// More of the same structure. The tool does without this part if an agent's size says that it is not there.
+#[repr(C)]
+pub(crate) struct AgentDataWithUuid {
+    start: AgentData,
+    logical_node_type_id: i32,
+    runtime_visibility: u32,
+    pub uuid: [u8; 16],
 }
 
 const_assert_eq!(size_of::<ConfigureResult>(), 32);
 const_assert_eq!(offset_of!(ClientId, name), 8);
-const_assert_eq!(size_of::<Record>(), 64);
-const_assert_eq!(offset_of!(Record, kind), 40);
-const_assert_eq!(offset_of!(Record, payload), 56);
-const_assert_eq!(offset_of!(Dispatch, agent), 32);
-const_assert_eq!(offset_of!(Dispatch, grid_size), 84);
-const_assert_eq!(offset_of!(MemoryCopy, bytes), 40);
+const_assert_eq!(size_of::<CallbackRecord>(), 64);
+const_assert_eq!(offset_of!(CallbackRecord, kind), 40);
+const_assert_eq!(offset_of!(CallbackRecord, payload), 56);
+const_assert_eq!(offset_of!(DispatchData, agent), 32);
+const_assert_eq!(offset_of!(DispatchData, grid_size), 84);
+const_assert_eq!(offset_of!(CopyData, bytes), 40);
 const_assert_eq!(offset_of!(KernelSymbol, name), 24);
-const_assert_eq!(offset_of!(KernelSymbol, registers), 56);
-const_assert_eq!(offset_of!(Stream, id), 8);
-const_assert_eq!(offset_of!(Agent, logical_node_id), 284);
+const_assert_eq!(offset_of!(KernelSymbol, sgpr_count), 56);
+const_assert_eq!(offset_of!(StreamData, id), 8);
+const_assert_eq!(offset_of!(AgentData, product_name), 264);
+const_assert_eq!(offset_of!(AgentData, logical_node_id), 284);
+const_assert_eq!(offset_of!(AgentDataWithUuid, uuid), 296);
 
 /// The structure at `address`, unless that is null or the structure says that it is smaller than `T`.
 ///
@@ -140,48 +165,23 @@ const_assert_eq!(offset_of!(Agent, logical_node_id), 284);
 /// `address` must be null, or that of an SDK structure that starts as `T` does and outlives the result.
 pub(crate) unsafe fn sized<'a, T>(address: *const c_void) -> Option<&'a T> {
     // SAFETY: every such structure starts with its size.
-    unsafe { (*address.cast::<u64>().as_ref()? >= size_of::<T>() as u64).then(|| &*address.cast()) }
-}
-
-type Callback = unsafe extern "C" fn(Record, *mut u64, *mut c_void);
-type AgentsCallback = unsafe extern "C" fn(u32, *const *const c_void, usize, *mut c_void) -> c_int;
-
-/// The SDK's functions, without their `rocprofiler_`.
-#[derive(Clone, Copy)]
-pub(crate) struct Sdk {
-    pub create_context: unsafe extern "C" fn(*mut u64) -> c_int,
-    pub start_context: unsafe extern "C" fn(u64) -> c_int,
-    pub configure_callback_tracing_service:
-        unsafe extern "C" fn(u64, u32, *const u32, usize, Callback, *mut c_void) -> c_int,
-    pub query_callback_tracing_kind_operation_name:
-        unsafe extern "C" fn(u32, u32, *mut *const c_char, *mut u64) -> c_int,
-    pub query_available_agents: unsafe extern "C" fn(u32, AgentsCallback, usize, *mut c_void) -> c_int,
-}
-
-impl Sdk {
-    /// The functions of the SDK that is calling us, or the name of one that is missing.
-    #[allow(clippy::missing_transmute_annotations)]
-    pub fn find() -> Result<Self, &'static CStr> {
-        // SAFETY: the names end with a NUL, with RTLD_NOLOAD no initialiser runs, and these are the signatures.
-        unsafe {
-            // If it is not loaded under that name, the handle is null, which is RTLD_DEFAULT.
-            let library =
-                libc::dlopen(c"librocprofiler-sdk.so.1".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-            let find = |name: &'static CStr| {
-                Some(libc::dlsym(library, name.as_ptr())).filter(|f| !f.is_null()).ok_or(name)
-            };
-            use std::mem::transmute;
-            Ok(Self {
-                create_context: transmute(find(c"rocprofiler_create_context")?),
-                start_context: transmute(find(c"rocprofiler_start_context")?),
-                configure_callback_tracing_service: transmute(find(
-                    c"rocprofiler_configure_callback_tracing_service",
-                )?),
-                query_callback_tracing_kind_operation_name: transmute(find(
-                    c"rocprofiler_query_callback_tracing_kind_operation_name",
-                )?),
-                query_available_agents: transmute(find(c"rocprofiler_query_available_agents")?),
-            })
-        }
+    let size = *unsafe { address.cast::<u64>().as_ref() }?;
+    if size < size_of::<T>() as u64 {
+        return None;
     }
+    // SAFETY: the structure starts as `T` does, and is at least as long.
+    Some(unsafe { &*address.cast() })
+}
+
+/// The bytes of a C string, unless it is null.
+///
+/// # Safety
+///
+/// `text` must be null, or end with a NUL and outlive the result.
+pub(crate) unsafe fn c_text<'a>(text: *const c_char) -> Option<&'a [u8]> {
+    if text.is_null() {
+        return None;
+    }
+    // SAFETY: it is not null, so it ends with a NUL.
+    Some(unsafe { CStr::from_ptr(text) }.to_bytes())
 }

@@ -14,11 +14,12 @@ use std::ops::{Bound, Range, RangeInclusive};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use level_zero_sys::*;
+use rangemark_recorder::device::{DeviceHandle, QueueHandle};
 use rangemark_recorder::raw_ns;
 
 use crate::clock::{Counter, Submitted};
 use crate::map::Map;
-use crate::output::{self, Key, Label};
+use crate::output::{self, Key};
 use crate::stock::{Cell, Probe, Stocks};
 use crate::{Context, Event};
 
@@ -73,8 +74,8 @@ impl Source {
 /// What the trace is owed for a run.
 pub(crate) struct Debt {
     pub key: Key,
-    pub device: Label,
-    pub queue: Label,
+    pub device: DeviceHandle,
+    pub queue: QueueHandle,
     pub submitted: Submitted,
 }
 

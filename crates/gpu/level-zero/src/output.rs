@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use level_zero_sys::{ZE_RESULT_SUCCESS, ze_result_t};
+use rangemark_recorder::device::{self, DeviceHandle, DeviceWork, Launch, Placement, QueueHandle};
 pub(crate) use rangemark_recorder::formatted_label;
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Arg, Count, Kind, Name, Source, Time, Value};
+use rangemark_recorder::{self as recorder, Arg, Name, Source, Time, Value};
 pub(crate) use rangemark_recorder::{Key, cancel, label};
 
 use crate::map::AddressHasher;
@@ -17,27 +18,14 @@ use crate::work::{Shape, Work};
 pub(crate) type Label = &'static Name;
 
 /// Filled before the tracer is enabled, so no callback and no forked child ever waits for it.
-pub(crate) static WORDS: LazyLock<Words> = LazyLock::new(|| {
-    let axes = |stem| ["x", "y", "z"].map(|axis| formatted_label(format_args!("{stem}_{axis}")));
-    Words {
-        domain: recorder::domain(Source::LevelZero, b"level-zero"),
-        group_size: axes("group_size"),
-        group_count: axes("group_count"),
-        direction: label(b"direction"),
-        bytes: label(b"bytes"),
-        kernel: label(b"kernel"),
-        result: label(b"result"),
-    }
+pub(crate) static WORDS: LazyLock<Words> = LazyLock::new(|| Words {
+    domain: recorder::domain(Source::LevelZero, b"level-zero"),
+    kernel: label(b"kernel"),
 });
 
 pub(crate) struct Words {
     domain: Label,
-    group_size: [Label; 3],
-    group_count: [Label; 3],
-    direction: Label,
-    bytes: Label,
     kernel: Label,
-    result: Label,
 }
 
 /// The name of a call or of device work, which unlike a label is filtered.
@@ -57,49 +45,30 @@ pub(crate) fn name_kernel(call: recorder::Token, kernel: Label) {
 #[cold]
 pub(crate) fn end_failed(call: recorder::Token, result: ze_result_t) {
     let _errno = recorder::KeepErrno::new();
-    recorder::end_with(
-        call,
-        &[Arg::new(WORDS.result, Value::Name(formatted_label(format_args!("{result}"))))],
-    );
+    device::end_failed(call, Value::Name(formatted_label(format_args!("{result}"))));
 }
 
 /// `None` if the work is not being recorded.
 pub(crate) fn submit(work: &Work) -> Option<Key> {
-    let words = &*WORDS;
-    let (mut args, mut count) = ([Arg::new(words.bytes, Value::Uint(0)); 6], 0);
-    let mut add = |key, value| {
-        args[count] = Arg::new(key, value);
-        count += 1;
+    let widen = |sizes: [u32; 3]| sizes.map(u64::from);
+    let typed = match work.shape {
+        Shape::Kernel { group_size, group_count } => DeviceWork::Kernel(Launch {
+            block: group_size.map(widen),
+            grid_blocks: group_count.map(widen),
+            ..Launch::default()
+        }),
+        Shape::Copy(copy) => DeviceWork::Copy(copy),
+        Shape::Range => DeviceWork::Range,
     };
-    let kind = match work.shape {
-        Shape::Kernel { group_size, group_count } => {
-            for (keys, sizes) in [(&words.group_size, group_size), (&words.group_count, group_count)] {
-                if let Some(sizes) = sizes {
-                    (0..3).for_each(|axis| add(keys[axis], Value::Uint(sizes[axis].into())));
-                }
-            }
-            Kind::Kernel
-        }
-        Shape::Copy { direction, bytes } => {
-            add(words.direction, Value::Name(label(direction.as_bytes())));
-            bytes.inspect(|&bytes| add(words.bytes, Value::Uint(bytes)));
-            Kind::Copy
-        }
-        Shape::Range => Kind::DeviceRange,
-    };
-    recorder::open(kind, work.name, None, &args[..count])
+    device::submit(work.name, &typed, Placement::default())
 }
 
-pub(crate) fn complete(key: Key, device: Label, queue: Label, start_ns: u64, end_ns: u64) {
-    let times = [Arg::start(Time::Raw(start_ns)), Arg::end(Time::Raw(end_ns))];
-    recorder::close(key, &[times[0], times[1], Arg::device(device), Arg::queue(queue)]);
+pub(crate) fn complete(key: Key, device: DeviceHandle, queue: QueueHandle, start_ns: u64, end_ns: u64) {
+    let placement = Placement { device: Some(device), queue: Some(queue), stream: None };
+    device::complete(key, Time::Raw(start_ns), Time::Raw(end_ns), placement);
 }
 
-/// Counts submitted work as lost.
-pub(crate) fn abandon(key: Key) {
-    cancel(key);
-    recorder::count(Count::LostDeviceTime);
-}
+pub(crate) use device::lose as abandon;
 
 /// The warnings that have been given, each as a hash of its text. A free place holds 0.
 struct Warnings([AtomicU64; 64]);

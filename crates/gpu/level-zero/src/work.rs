@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use level_zero_sys::*;
+use rangemark_recorder::device::{DeviceCopy, Memory};
 use rangemark_recorder::text::Text;
 
 use crate::group_sizes::Slot;
@@ -21,7 +22,7 @@ pub(crate) struct Work {
 #[derive(Clone, Copy)]
 pub(crate) enum Shape {
     Kernel { group_size: Option<[u32; 3]>, group_count: Option<[u32; 3]> },
-    Copy { direction: &'static str, bytes: Option<u64> },
+    Copy(DeviceCopy),
     Range,
 }
 
@@ -72,15 +73,6 @@ pub(crate) struct Catalogue {
     images: Map<ze_image_handle_t, Image>,
 }
 
-/// By source, then destination: host, device, shared, and memory that the driver does not know.
-const DIRECTIONS: [[&str; 4]; 4] = [
-    ["H2H", "H2D", "H2S", "H2M"],
-    ["D2H", "D2D", "D2S", "D2M"],
-    ["S2H", "S2D", "S2S", "S2M"],
-    ["M2H", "M2D", "M2S", "M2M"],
-];
-const DEVICE: usize = 1;
-
 /// Bytes a pixel for the image layouts from 0. The video layouts after them have no one size.
 const PIXEL_BYTES: [u64; 14] = [1, 2, 4, 2, 4, 4, 8, 8, 16, 4, 4, 2, 2, 2];
 
@@ -130,12 +122,13 @@ impl Catalogue {
         form: Form,
         params: Params,
     ) -> Work {
-        let copy = |direction: &'static str, bytes| {
+        let copy = |from, to, bytes| {
+            let copy = DeviceCopy { from, to: Some(to), bytes, ..DeviceCopy::default() };
             let mut name = Text::<80>::new();
-            for part in [call.text(), b"(", direction.as_bytes(), b")"] {
+            for part in [call.text(), b"(", copy.direction().as_bytes(), b")"] {
                 name.push(part);
             }
-            Work { name: output::name(name.as_bytes()), shape: Shape::Copy { direction, bytes } }
+            Work { name: output::name(name.as_bytes()), shape: Shape::Copy(copy) }
         };
         // SAFETY: each arm reads the arguments that its form describes.
         unsafe {
@@ -154,25 +147,26 @@ impl Catalogue {
                 Form::Other => {
                     Work { name: call, shape: Shape::Kernel { group_size: None, group_count: None } }
                 }
-                Form::Copy { to, from, bytes } => copy(DIRECTIONS[place(from)][place(to)], size(bytes)),
+                Form::Copy { to, from, bytes } => copy(Some(place(from)), place(to), size(bytes)),
                 Form::CopyFromContext => {
-                    copy(DIRECTIONS[memory_kind(ze, params.get(2), params.get(3))][place(1)], size(4))
+                    copy(Some(memory_kind(ze, params.get(2), params.get(3))), place(1), size(4))
                 }
                 Form::CopyRegion => {
                     let region = params.pointee::<ze_copy_region_t>(2);
                     copy(
-                        DIRECTIONS[place(5)][place(1)],
+                        Some(place(5)),
+                        place(1),
                         region.map(|r| volume(r.width.into(), [r.height, r.depth, 1])),
                     )
                 }
-                Form::Fill => copy(["H", "D", "S", "M"][place(1)], size(4)),
+                Form::Fill => copy(None, place(1), size(4)),
                 Form::Image { image, region, to, from } => {
                     let region = region.and_then(|argument| params.pointee::<ze_image_region_t>(argument));
                     let pixels = region.map(|r| volume(r.width.into(), [r.height, r.depth, 1]));
                     let image = self.images.get(&params.get(image));
                     let bytes =
                         image.map(|image| pixels.unwrap_or(image.pixels).saturating_mul(image.pixel_bytes));
-                    copy(DIRECTIONS[from.map_or(DEVICE, place)][to.map_or(DEVICE, place)], bytes)
+                    copy(Some(from.map_or(Memory::Device, place)), to.map_or(Memory::Device, place), bytes)
                 }
             }
         }
@@ -184,17 +178,17 @@ fn volume(width: u64, others: [u32; 3]) -> u64 {
     others.iter().fold(width, |product, &size| product.saturating_mul(size.max(1).into()))
 }
 
-fn memory_kind(ze: &Loader, context: Context, address: *const c_void) -> usize {
+fn memory_kind(ze: &Loader, context: Context, address: *const c_void) -> Memory {
     let mut properties = ze_memory_allocation_properties_t::default();
     if !address.is_null() && !context.0.is_null() {
         // SAFETY: the program is using the context, and any address may be asked about. A failure leaves it unknown.
         unsafe { ze.zeMemGetAllocProperties(context, address, &mut properties, null_mut()) };
     }
     match properties.r#type {
-        ZE_MEMORY_TYPE_HOST | ZE_MEMORY_TYPE_HOST_IMPORTED => 0,
-        ZE_MEMORY_TYPE_DEVICE => DEVICE,
-        ZE_MEMORY_TYPE_SHARED => 2,
-        _ => 3,
+        ZE_MEMORY_TYPE_HOST | ZE_MEMORY_TYPE_HOST_IMPORTED => Memory::Host,
+        ZE_MEMORY_TYPE_DEVICE => Memory::Device,
+        ZE_MEMORY_TYPE_SHARED => Memory::Shared,
+        _ => Memory::Unregistered,
     }
 }
 
