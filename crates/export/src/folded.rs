@@ -5,9 +5,9 @@
 use std::io::{self, Write};
 
 use rangemark_trace::chunks::Input;
-use rangemark_trace::text::{namesakes, printable};
+use rangemark_trace::text::printable;
 use rangemark_trace::{Event, Findings, Kind, Name, NameId, Sink};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The first nodes of every tree. Device time has its own root, since it passes beside the host's.
 const HOST_ROOT: usize = 0;
@@ -40,9 +40,18 @@ fn frames(names: &[Name]) -> Vec<String> {
     fn module(name: &Name) -> Option<&str> {
         name.site.as_ref()?.module()
     }
-    let namesakes = namesakes(names.iter().filter_map(|name| Some((name.text.as_str(), module(name)?))));
+    let mut first_module = FxHashMap::default();
+    let mut in_several_modules = FxHashSet::default();
+    for name in names {
+        let Some(module) = module(name) else { continue };
+        if *first_module.entry(&name.text).or_insert(module) != module {
+            in_several_modules.insert(name.text.as_str());
+        }
+    }
     let frame = |name: &Name| match module(name) {
-        Some(module) if namesakes.contains(name.text.as_str()) => escape(&format!("{module}::{}", name.text)),
+        Some(module) if in_several_modules.contains(name.text.as_str()) => {
+            escape(&format!("{module}::{}", name.text))
+        }
         _ => escape(&name.text),
     };
     names.iter().map(frame).collect()
@@ -183,5 +192,26 @@ impl Sink for FoldedSink {
             }
         };
         self.tree.add_time(node, event.self_ns);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rangemark_trace::{Site, Source};
+
+    use super::*;
+
+    #[test]
+    fn only_a_name_in_several_modules_gets_its_module() {
+        let name = |module: &str, text: &str| Name {
+            text: text.into(),
+            mangled: None,
+            domain: "app".into(),
+            source: Source::Rust,
+            site: Some(Site { module: module.into(), ..Site::default() }),
+        };
+        let names =
+            [name("a", "run"), name("b", "run"), name("", "run"), name("a", "load"), name("a", "load")];
+        assert_eq!(frames(&names), ["a::run", "b::run", "run", "load", "load"]);
     }
 }

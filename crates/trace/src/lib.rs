@@ -44,5 +44,5 @@ pub use rangemark_format::device::{DeviceCopy, Dim3, Launch};
 pub use rangemark_format::{Count, Kind, Memory, Source, Vendor};
 pub use reading::Reading;
 pub use sink::{Selection, Sink};
-pub use summary::{summary, summary_below, summary_of};
+pub use summary::{summary, summary_below};
 pub use trace::Trace;

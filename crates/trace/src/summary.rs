@@ -17,13 +17,6 @@ pub fn summary(folder: &Path) -> Result<String, Error> {
     summary_in_style(&trace, &AtomicU64::new(0), Style::stderr())
 }
 
-// TRANSITION: `rangemark_analysis::report::summary`.
-#[doc(hidden)]
-#[inline]
-pub fn summary_of(trace: &Trace, progress: &AtomicU64) -> Result<String, Error> {
-    summary_in_style(trace, progress, Style::stderr())
-}
-
 pub(crate) fn summary_in_style(trace: &Trace, progress: &AtomicU64, style: Style) -> Result<String, Error> {
     summary_below(trace, Vec::new(), progress, style)
 }

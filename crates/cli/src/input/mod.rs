@@ -11,5 +11,3 @@ pub use args::{FoldingArgs, InputArgs, SelectionArgs};
 pub use latest::or_latest;
 pub use opened::{Opened, shorten_kernel_names};
 pub use progress::with_progress;
-
-pub use crate::messages::say_notes;

@@ -2,10 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use rangemark_analysis::report::{Report, ReportOptions};
 use rangemark_trace::chunks::Input;
-use rangemark_trace::stats::Statistics;
 use rangemark_trace::{Selection, Source, Trace};
 
 use super::progress::with_progress;
@@ -27,16 +24,6 @@ impl Opened {
     pub fn read<T>(&self, read: impl FnOnce(Input<'_>) -> T) -> T {
         let Self { trace, selection, .. } = self;
         with_progress(trace, |progress| read(Input { trace, selection, progress }))
-    }
-
-    // TRANSITION: `read`.
-    pub fn export<T>(&self, write: impl FnOnce(Input<'_>) -> T) -> T {
-        self.read(write)
-    }
-
-    // TRANSITION: inline it in its one caller.
-    pub fn report(&self, options: &ReportOptions) -> Result<Statistics> {
-        Ok(self.read(|input| Report::read(input, options))?.statistics)
     }
 
     /// The name of the first folder or file.

@@ -20,5 +20,5 @@ mod shell;
 mod supervise;
 mod variable;
 
-pub use options::{LaunchOptions, LaunchOptions as Options, inherited_settings, log_level};
+pub use options::{LaunchOptions, inherited_settings, log_level};
 pub use program::launch;

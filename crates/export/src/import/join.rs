@@ -7,7 +7,7 @@
 use std::io;
 use std::path::Path;
 
-use super::names::InternedNames;
+use super::names::NameLookup;
 use super::repeats::Repeats;
 use super::rows::{CallExtent, CallRow, LatestFirst, RowPosition, UnplacedWorkRow, WorkRow};
 use super::runs::ProfilerRun;
@@ -19,7 +19,7 @@ use super::store::{RowStore, RunProcess};
 pub struct JoinedRows {
     pub runs: Vec<ProfilerRun>,
     pub processes: Vec<RunProcess>,
-    pub names: InternedNames,
+    pub names: NameLookup,
     pub texts_with_fields: TextSpool,
     pub calls: SortedRows<CallRow>,
     pub work: SortedRows<WorkRow>,

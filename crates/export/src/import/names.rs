@@ -15,7 +15,7 @@ const MAX_DOMAINS: usize = 1000;
 /// A name, as the indices of its two parts.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-pub struct RowName {
+pub struct InternedName {
     pub domain: u32,
     pub text: u32,
 }
@@ -52,8 +52,8 @@ pub struct NameInterner {
 }
 
 impl NameInterner {
-    pub fn intern(&mut self, domain: &[u8], text: &[u8]) -> io::Result<RowName> {
-        Ok(RowName { domain: self.intern_domain(domain)?, text: self.intern_text(text) })
+    pub fn intern(&mut self, domain: &[u8], text: &[u8]) -> io::Result<InternedName> {
+        Ok(InternedName { domain: self.intern_domain(domain)?, text: self.intern_text(text) })
     }
 
     fn intern_domain(&mut self, domain: &[u8]) -> io::Result<u32> {
@@ -81,30 +81,30 @@ impl NameInterner {
         *self.texts.entry(text.into()).or_insert(next)
     }
 
-    pub fn source(&self, name: RowName) -> Source {
+    pub fn source(&self, name: InternedName) -> Source {
         self.domains[name.domain as usize].source
     }
 
-    pub fn finish(self) -> InternedNames {
+    pub fn finish(self) -> NameLookup {
         let mut texts = vec![Box::default(); self.texts.len()];
         for (text, index) in self.texts {
             texts[index as usize] = text;
         }
-        InternedNames { domains: self.domains, texts }
+        NameLookup { domains: self.domains, texts }
     }
 }
 
-pub struct InternedNames {
+pub struct NameLookup {
     domains: Vec<ImportedDomain>,
     texts: Vec<Box<[u8]>>,
 }
 
-impl InternedNames {
-    pub fn domain(&self, name: RowName) -> &ImportedDomain {
+impl NameLookup {
+    pub fn domain(&self, name: InternedName) -> &ImportedDomain {
         &self.domains[name.domain as usize]
     }
 
-    pub fn text(&self, name: RowName) -> &[u8] {
+    pub fn text(&self, name: InternedName) -> &[u8] {
         &self.texts[name.text as usize]
     }
 }

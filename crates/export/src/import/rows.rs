@@ -6,7 +6,7 @@ use zerocopy::byteorder::native_endian::U64;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::events::{DeviceEvent, DeviceOperation};
-use super::names::RowName;
+use super::names::InternedName;
 use super::repeats::PartIndex;
 use super::spool::SpooledText;
 
@@ -56,7 +56,7 @@ sortable! {
     pub struct CallRow {
         pub position: RowPosition,
         pub kind: StoredKind,
-        pub name: RowName,
+        pub name: InternedName,
         pub part: PartIndex,
         /// Unlike the end in its position, this may be before the start.
         pub end_ns: u64,
@@ -92,7 +92,7 @@ sortable! {
 
     /// A kernel or a copy.
     pub struct StoredWork {
-        pub name: RowName,
+        pub name: InternedName,
         pub start_ns: u64,
         pub end_ns: u64,
         is_copy: u8,
@@ -137,7 +137,7 @@ impl StoredOption {
 }
 
 impl StoredWork {
-    pub fn new(name: RowName, event: &DeviceEvent<'_>) -> Self {
+    pub fn new(name: InternedName, event: &DeviceEvent<'_>) -> Self {
         let mut work = Self {
             name,
             start_ns: event.times.start_ns,

@@ -8,7 +8,7 @@ use rangemark_format::fields;
 use rangemark_trace::{Kind, Source};
 
 use super::events::{self, DeviceEvent, HostEvent, RowTimes};
-use super::names::{NameInterner, RowName};
+use super::names::{InternedName, NameInterner};
 use super::repeats::{Repeats, ThreadAndText};
 use super::rows::{
     CallExtent, CallRow, CorrelationKey, LatestFirst, LauncherRow, RowPosition, StoredKind, StoredWork,
@@ -98,7 +98,7 @@ impl RowStore {
     }
 
     /// The event's name without any fields, and its whole text if it has some.
-    fn split_name(&mut self, event: &HostEvent<'_>) -> io::Result<(RowName, SpooledText)> {
+    fn split_name(&mut self, event: &HostEvent<'_>) -> io::Result<(InternedName, SpooledText)> {
         if events::is_marker(event.domain) && event.name.len() <= spool::MAX_TEXT_BYTES {
             if let Some(split) = fields::split(event.name) {
                 let name = self.names.intern(event.domain, &split.name.concat())?;

@@ -19,7 +19,7 @@ use twox_hash::XxHash64;
 
 use super::events::DeviceOperation;
 use super::join::JoinedRows;
-use super::names::RowName;
+use super::names::InternedName;
 use super::rows::{CallRow, RowPosition, StoredWork, ThreadKey, WorkRow};
 use super::store::RunProcess;
 use crate::rocprof::agents::AgentInfo;
@@ -99,7 +99,7 @@ impl ImportedThread {
 struct ProcessWriter<'a> {
     rows: &'a mut JoinedRows,
     file: Writer,
-    names: FxHashMap<RowName, Id>,
+    names: FxHashMap<InternedName, Id>,
     /// By agent.
     devices: FxHashMap<Option<u64>, Id>,
     /// By the word and number in their labels.
@@ -158,7 +158,7 @@ impl ProcessWriter<'_> {
         Ok(())
     }
 
-    fn name(&mut self, name: RowName) -> io::Result<Id> {
+    fn name(&mut self, name: InternedName) -> io::Result<Id> {
         if let Some(&id) = self.names.get(&name) {
             return Ok(id);
         }

@@ -76,7 +76,7 @@ impl TimeBounds {
     }
 }
 
-pub struct Definitions {
+pub struct GlobalDefinitions {
     file: ChunkedFile,
     /// By kind, how many have been written.
     counts: [u64; DefinitionKind::MetricClass as usize + 1],
@@ -102,7 +102,7 @@ fn clock_record(first_ns: u64, length_ns: u64, wall_ns: u64) -> Vec<u8> {
     record
 }
 
-impl Definitions {
+impl GlobalDefinitions {
     pub fn new(path: &Path) -> Self {
         let mut definitions = Self {
             file: ChunkedFile::new(path.into(), DEFINITION_CHUNK_BYTES),

@@ -12,7 +12,7 @@ use rangemark_trace::timeline::{Layout, ROCPROF_CATEGORIES, Timeline, rocprof_ca
 use rangemark_trace::{Event, Kind, Sink, ThreadId, Value};
 use rustc_hash::FxHashMap;
 
-use super::definitions::{Definitions, Location, LocationType, TimeBounds};
+use super::definitions::{GlobalDefinitions, Location, LocationType, TimeBounds};
 use super::encoding::{AppendFields, ChunkedFile, DEFINITION_CHUNK_BYTES, EVENT_CHUNK_BYTES, ValueType};
 use crate::pipeline::lock;
 
@@ -39,12 +39,12 @@ pub struct Archive<'a> {
     locations_folder: &'a Path,
     /// The attribute list for each of [`ROCPROF_CATEGORIES`].
     categories: Vec<Vec<u8>>,
-    definitions: Mutex<Definitions>,
+    definitions: Mutex<GlobalDefinitions>,
 }
 
 impl<'a> Archive<'a> {
     pub fn new(timeline: &'a Timeline<'a>, locations_folder: &'a Path, definitions_file: &Path) -> Self {
-        let mut definitions = Definitions::new(definitions_file);
+        let mut definitions = GlobalDefinitions::new(definitions_file);
         let attribute = definitions.attribute("category", ValueType::String);
         let mut categories = Vec::new();
         for category in ROCPROF_CATEGORIES {
@@ -58,7 +58,7 @@ impl<'a> Archive<'a> {
         Self { timeline, locations_folder, categories, definitions: Mutex::new(definitions) }
     }
 
-    pub fn into_definitions(self) -> Definitions {
+    pub fn into_definitions(self) -> GlobalDefinitions {
         self.definitions.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -83,7 +83,7 @@ impl<'a> Archive<'a> {
     }
 }
 
-fn append_attribute(out: &mut Vec<u8>, definitions: &mut Definitions, key: &str, value: &Value) {
+fn append_attribute(out: &mut Vec<u8>, definitions: &mut GlobalDefinitions, key: &str, value: &Value) {
     let (value_type, bits) = match *value {
         Value::Int(number) => (ValueType::Int64, number as u64),
         Value::Uint(number) => (ValueType::Uint64, number),

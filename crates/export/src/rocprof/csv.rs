@@ -14,7 +14,7 @@ use rangemark_trace::timeline::{Options, Timeline};
 use rangemark_trace::{Event, Findings, Name, NameId, Sink};
 use rustc_hash::FxHashMap;
 
-use super::stats::{SinkDurations, Statistics, StatsSubject, decimal, percentage};
+use super::stats::{RocprofStatistics, SinkDurations, StatsSubject, decimal, percentage};
 use super::survey::{CopyColumns, Survey};
 use super::tables::RocprofTable;
 use super::{agents, marker_text};
@@ -29,7 +29,8 @@ const HOST_COLUMNS: &str =
 const KERNEL_COLUMNS: &str = "Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id Kernel_Name \
     Correlation_Id Start_Timestamp End_Timestamp LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count \
     SGPR_Count Workgroup_Size_X Workgroup_Size_Y Workgroup_Size_Z Grid_Size_X Grid_Size_Y Grid_Size_Z";
-const COPY_COLUMNS: &str = "Kind Direction Stream_Id Source_Agent_Id Destination_Agent_Id Correlation_Id Start_Timestamp End_Timestamp";
+const COPY_COLUMNS: &str = "Kind Direction Stream_Id Source_Agent_Id Destination_Agent_Id \
+    Correlation_Id Start_Timestamp End_Timestamp";
 const STATS_COLUMNS: &str = "Name Calls TotalDurationNs AverageNs Percentage MinNs MaxNs StdDev";
 
 /// `LDS_Block_Size` is the group segment, rounded up to this.
@@ -65,7 +66,7 @@ pub fn write(input: Input<'_>, with_stats: bool, folder: &Path) -> io::Result<Fi
         let file = Mutex::new(LazyTableFile { folder, table, file: None });
         move |rows: Vec<u8>| lock(&file).append(&rows)
     });
-    let mut statistics = Statistics::default();
+    let mut statistics = RocprofStatistics::default();
     let mut findings = input.read(
         || CsvSink {
             survey,
@@ -145,7 +146,7 @@ fn domain_and_function<'a>(
     quoted(out, text)
 }
 
-fn write_statistics(statistics: &Statistics<'_>, folder: &Path) -> io::Result<()> {
+fn write_statistics(statistics: &RocprofStatistics<'_>, folder: &Path) -> io::Result<()> {
     let tables = statistics.of_process(ALL_PROCESSES);
     if tables.is_empty() {
         return Ok(());

@@ -28,7 +28,7 @@ impl SinkDurations {
 
 /// The durations of all sinks, by process and table, and then by text, which several names may share.
 #[derive(Default)]
-pub struct Statistics<'a>(BTreeMap<(usize, RocprofTable), BTreeMap<&'a str, Durations>>);
+pub struct RocprofStatistics<'a>(BTreeMap<(usize, RocprofTable), BTreeMap<&'a str, Durations>>);
 
 pub struct TableStatistics<'a> {
     /// The table's name in the statistics.
@@ -39,7 +39,7 @@ pub struct TableStatistics<'a> {
     pub by_name: Vec<(&'a str, &'a Durations)>,
 }
 
-impl<'a> Statistics<'a> {
+impl<'a> RocprofStatistics<'a> {
     pub fn merge(&mut self, trace: &'a Trace, sink: SinkDurations) {
         for ((process, table, subject), durations) in sink.0 {
             let text = match subject {

@@ -37,6 +37,6 @@ pub use metric::{Combination, Figure, Metric, MetricUnit, Presence};
 pub use row::Row;
 pub use row_set::{RowId, RowKey, RowSet};
 pub use sink::ancestor_kind;
-pub use statistics::{Statistics, Statistics as Report, keep_rows, rows_left_out_note};
+pub use statistics::{Statistics, keep_rows, rows_left_out_note};
 pub use tables::{NameAndSite, ambiguous_sites, site_column};
 pub use totals::Totals;

@@ -7,4 +7,4 @@ mod table;
 pub mod units;
 
 pub use style::{Highlight, Style, is_printable, notes, printable, shorten};
-pub use table::{Table, TextColumn, namesakes};
+pub use table::{Table, TextColumn};

@@ -1,6 +1,5 @@
 //! Columns of text that fit the terminal.
 
-use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
@@ -177,19 +176,6 @@ fn take_line<'a>(text: &mut &'a str) -> &'a str {
     let (line, rest) = text.split_once('\n').unwrap_or_default();
     *text = rest;
     line
-}
-
-/// The names that come with more than one value, such as a module.
-pub fn namesakes<'a, T: PartialEq>(rows: impl Iterator<Item = (&'a str, T)>) -> HashSet<&'a str> {
-    let mut last = HashMap::new();
-    let mut namesakes = HashSet::new();
-    for (name, value) in rows {
-        if last.get(name).is_some_and(|other| *other != value) {
-            namesakes.insert(name);
-        }
-        last.insert(name, value);
-    }
-    namesakes
 }
 
 #[cfg(test)]

@@ -14,17 +14,21 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use placeholders::Placeholders;
+use rangemark_analysis::report::{self, Report, ReportOptions};
 use rangemark_export::{otf2, perfetto, rocprof};
+use rangemark_trace::text::Style;
 use rangemark_trace::timeline::{self, DeviceTracks};
 use rangemark_trace::{Findings, Process, Trace};
 use switches::Switches;
 use unsupported::{IGNORED, REFUSED};
 
-use crate::input::{Opened, say_notes, shorten_kernel_names, with_progress};
+use crate::input::{Opened, shorten_kernel_names, with_progress};
+use crate::launch::LaunchOptions;
+use crate::messages::{UsageError, say, say_notes};
 use crate::output::{self, Existing};
-use crate::{bad_usage, launch, say, stand_in};
+use crate::stand_in;
 
 const PERFETTO_FILE: &str = "results.pftrace";
 
@@ -71,14 +75,17 @@ enum RocprofFormat {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     if args.output_format.contains(&RocprofFormat::Rocpd) {
-        bad_usage("--output-format rocpd is not supported: rangemark writes csv, json, pftrace and otf2");
+        bail!(UsageError::new(
+            "--output-format rocpd is not supported: rangemark writes csv, json, pftrace and otf2"
+        ));
     }
     let hip = args.switches.need_hip();
     if !hip && !args.switches.has("marker-trace") {
-        bad_usage("nothing to trace; give --marker-trace, --kernel-trace, --runtime-trace or the like");
+        bail!(UsageError::new(
+            "nothing to trace; give --marker-trace, --kernel-trace, --runtime-trace or the like"
+        ));
     }
-    let options =
-        launch::Options { hip, paused: args.switches.has("selected-regions"), ..Default::default() };
+    let options = LaunchOptions { hip, paused: args.switches.has("selected-regions"), ..Default::default() };
     let placeholders =
         Placeholders { argv: &args.argv, launched: chrono::Local::now().naive_local(), process: None };
     let folder = Path::new(".").join(placeholders.expand(&args.output_directory));
@@ -129,9 +136,11 @@ impl Args {
         let summary = match self.summary_units {
             Some(unit) => {
                 let all: Vec<_> = trace.processes.iter().collect();
-                summary::render(stand_in::part(&all)?.report(&Default::default())?, unit)
+                let report =
+                    stand_in::part(&all)?.read(|input| Report::read(input, &ReportOptions::default()))?;
+                summary::render(report.statistics, unit)
             }
-            None => with_progress(trace, |progress| rangemark_trace::summary_of(trace, progress))?,
+            None => with_progress(trace, |progress| report::summary(trace, progress, Style::stderr()))?,
         };
         Ok(io::stderr().write_all(summary.as_bytes())?)
     }
@@ -180,18 +189,17 @@ impl Args {
         let mut findings = Findings::default();
         if wants(RocprofFormat::Pftrace) {
             let mut file = File::create(folder.join(PERFETTO_FILE))?;
-            findings = opened.export(|input| perfetto::write(input, options, &mut file))?;
+            findings = opened.read(|input| perfetto::write(input, options, &mut file))?;
         }
         if wants(RocprofFormat::Otf2) {
-            findings = opened.export(|input| otf2::write(input, options, folder))?;
+            findings = opened.read(|input| otf2::write(input, options, folder))?;
         }
         if wants(RocprofFormat::Csv) {
-            findings =
-                opened.export(|input| rocprof::csv::write(input, self.switches.has("stats"), folder))?;
+            findings = opened.read(|input| rocprof::csv::write(input, self.switches.has("stats"), folder))?;
         }
         if wants(RocprofFormat::Json) {
             findings =
-                opened.export(|input| rocprof::json::write_file_with_commands(input, commands, folder))?;
+                opened.read(|input| rocprof::json::write_file_with_commands(input, commands, folder))?;
         }
         Ok(findings)
     }

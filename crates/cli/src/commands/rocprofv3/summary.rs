@@ -1,7 +1,7 @@
 //! The summary under `-u`: every time in one unit, for scripts that read it.
 
 use rangemark_trace::Kind;
-use rangemark_trace::stats::{Metric, Report};
+use rangemark_trace::stats::{Metric, Statistics};
 use rangemark_trace::text::{self, Style, Table};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -12,7 +12,7 @@ pub enum SummaryUnit {
     Nsec,
 }
 
-pub fn render(mut report: Report, unit: SummaryUnit) -> String {
+pub fn render(mut statistics: Statistics, unit: SummaryUnit) -> String {
     // With so many decimals, each unit keeps whole nanoseconds.
     let (name, decimals) = match unit {
         SummaryUnit::Sec => ("sec", 9),
@@ -21,8 +21,8 @@ pub fn render(mut report: Report, unit: SummaryUnit) -> String {
         SummaryUnit::Nsec => ("nsec", 0),
     };
     let unit_ns = 10u32.pow(decimals as u32) as f64;
-    report.arrange(Some(Metric::Total), None);
-    let rows: Vec<_> = report.rows.iter().filter(|row| row.kind != Kind::Counter).collect();
+    statistics.arrange(Some(Metric::Total), None);
+    let rows: Vec<_> = statistics.rows.iter().filter(|row| row.kind != Kind::Counter).collect();
     let mut table = Table::default();
     table.text("name", rows.iter().map(|row| row.name.to_string()));
     table.text("kind", rows.iter().map(|row| row.kind.as_str().into()));
@@ -32,5 +32,5 @@ pub fn render(mut report: Report, unit: SummaryUnit) -> String {
         table.figures(&format!("{} ({name})", metric.word()), cells);
     }
     let style = Style::stderr();
-    table.render(style) + &text::notes(&report.notes, style)
+    table.render(style) + &text::notes(&statistics.notes, style)
 }

@@ -22,9 +22,11 @@ use rangemark_export::chrome;
 use rangemark_trace::timeline::{self, DeviceTracks};
 use rangemark_trace::{Kind, Process, Trace};
 
-use crate::input::{Opened, say_notes};
+use crate::input::Opened;
+use crate::launch::LaunchOptions;
+use crate::messages::{say, say_notes};
 use crate::output::{self, Existing};
-use crate::{launch, say, stand_in};
+use crate::stand_in;
 
 const REFUSED: [(&str, &str); 7] = [
     (
@@ -104,7 +106,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             "only __itt_resume and __itt_pause switch collection; changes to PTI_ENABLE_COLLECTION are not followed",
         );
     }
-    let mut options = launch::Options {
+    let mut options = LaunchOptions {
         level_zero: args.text.need_level_zero() || args.chrome.has_calls() || args.chrome.has_work(),
         paused: args.start_paused && env::var_os("PTI_ENABLE_COLLECTION").is_none_or(|value| value != "1"),
         ..Default::default()
@@ -176,7 +178,7 @@ impl Args {
     fn write_text(&self, opened: &Opened, process: &Process) -> Result<bool> {
         let mut has_rows = false;
         let mut fill = |out: &mut (dyn Write + Send)| {
-            let (findings, timings) = opened.export(|input| log::write(input, &self.text, out))?;
+            let (findings, timings) = opened.read(|input| log::write(input, &self.text, out))?;
             tables::write(&timings, &opened.trace, &self.text, out)?;
             out.flush()?;
             say_notes(&findings.notes);
@@ -201,7 +203,7 @@ impl Args {
         let options = timeline::Options { device_tracks, like_rocprof: false };
         let path = self.path(process.program.replace('/', "_").as_ref(), process, Some("json".as_ref()));
         write_file(&path, |out| {
-            opened.export(|input| chrome::write(input, options, out))?;
+            opened.read(|input| chrome::write(input, options, out))?;
             Ok(())
         })
     }

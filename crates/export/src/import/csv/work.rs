@@ -79,7 +79,8 @@ fn sizes(table: &CsvTable, [x, y, z]: [Option<CsvColumn>; 3]) -> Result<Option<D
     Ok(axes.sizes())
 }
 
-/// An agent's logical id. ROCm 6 has a bare number, and 7 a word before it. `GPU 1` counts only the agents of that type.
+/// An agent's logical id. ROCm 6 has a bare number, and 7 a word before it.
+/// `GPU 1` counts only the agents of that type.
 fn agent(table: &CsvTable, column: Option<CsvColumn>, agents: &[AgentInfo]) -> Result<Option<u64>> {
     let Some(column) = column else { return Ok(None) };
     let cell = table.text(column).trim_ascii();

@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 
 use super::kernel_name::bare_kernel_name;
 use super::records::SdkHandle;
-use super::stats::{Statistics, TableStatistics};
+use super::stats::{RocprofStatistics, TableStatistics};
 use super::survey::{KernelKey, Survey};
 use super::tables::RocprofTable;
 use crate::json::{Append, render};
@@ -78,7 +78,7 @@ fn write_with_commands(
     let survey = &Survey::new(input)?;
     let kinds = &RecordKinds::new(survey);
     let spool = &Mutex::new(ArraySpool::new(scratch)?);
-    let mut statistics = Statistics::default();
+    let mut statistics = RocprofStatistics::default();
     let mut findings = input.read(
         || JsonSink::new(survey, kinds, spool),
         |sink| {
