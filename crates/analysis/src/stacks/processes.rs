@@ -32,7 +32,7 @@ pub(super) struct ProcessStacks {
     /// Only those with an open range.
     pub threads: Vec<ThreadStack>,
     /// The longest idle first.
-    pub tasks: Vec<OpenTasks>,
+    pub tasks: Vec<TaskSummary>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,11 +51,11 @@ pub(super) struct ThreadStack {
     pub name: String,
     pub ended: bool,
     /// The outermost first.
-    pub ranges: Vec<StackEntry>,
+    pub ranges: Vec<RangeOnStack>,
 }
 
 #[derive(Serialize)]
-pub(super) struct StackEntry {
+pub(super) struct RangeOnStack {
     pub name: String,
     domain: String,
     pub age_ns: u64,
@@ -64,7 +64,7 @@ pub(super) struct StackEntry {
 
 /// The open tasks of one name, domain and site.
 #[derive(Default, Serialize)]
-pub(super) struct OpenTasks {
+pub(super) struct TaskSummary {
     pub name: String,
     domain: String,
     #[serde(skip)]
@@ -143,7 +143,7 @@ fn thread_stacks(trace: &Trace, events: &[UnfinishedEvent], at_ns: u64) -> Vec<T
         let mut ranges = Vec::new();
         for event in of_thread {
             if event.is_range {
-                ranges.push(StackEntry {
+                ranges.push(RangeOnStack {
                     name: event.name.clone(),
                     domain: event.domain.clone(),
                     age_ns: at_ns.saturating_sub(event.start_ns),
@@ -164,18 +164,18 @@ fn thread_stacks(trace: &Trace, events: &[UnfinishedEvent], at_ns: u64) -> Vec<T
     stacks
 }
 
-fn open_tasks(events: &[UnfinishedEvent], at_ns: u64) -> Vec<OpenTasks> {
+fn open_tasks(events: &[UnfinishedEvent], at_ns: u64) -> Vec<TaskSummary> {
     let being_polled: HashSet<_> = events.iter().filter_map(|event| event.task).collect();
     let mut by_name = BTreeMap::new();
     for task in events {
         if task.is_range {
             continue;
         }
-        let sum = by_name.entry((&task.domain, &task.name, &task.site)).or_insert_with(|| OpenTasks {
+        let sum = by_name.entry((&task.domain, &task.name, &task.site)).or_insert_with(|| TaskSummary {
             name: task.name.clone(),
             domain: task.domain.clone(),
             site: task.site.clone(),
-            ..OpenTasks::default()
+            ..TaskSummary::default()
         });
         sum.open += 1;
         sum.oldest_ns = sum.oldest_ns.max(at_ns.saturating_sub(task.start_ns));

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use rangemark_trace::stats::{NameAndSite, site_column};
 use rangemark_trace::text::{self, Highlight, Style, Table, TextColumn, printable, units};
 
-use super::processes::{Liveness, OpenTasks, ProcessStacks, Stacks, ThreadStack};
+use super::processes::{Liveness, ProcessStacks, Stacks, TaskSummary, ThreadStack};
 
 const MAX_INDENTED_DEPTH: usize = 24;
 
@@ -72,7 +72,7 @@ fn thread_table(thread: &ThreadStack) -> Table {
     table
 }
 
-fn task_table(tasks: &[OpenTasks]) -> Table {
+fn task_table(tasks: &[TaskSummary]) -> Table {
     let names: Vec<_> =
         tasks.iter().map(|sum| NameAndSite { name: &sum.name, site: sum.site.as_ref() }).collect();
     let mut table = Table::default();

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use std::{env, fmt, fs, process};
 
 use anyhow::{Context, Result, ensure};
-use rangemark_recorder::folder::{self as names, DEFAULT_ROOT};
+use rangemark_recorder::folder::{self as names, DEFAULT_ROOT, PathText, TemplateValues};
 use rangemark_recorder::launcher;
 use rustix::fs::{Access, access};
 
@@ -81,7 +81,7 @@ pub fn rank() -> Option<u32> {
 
 /// Where default folders go when the working folder cannot be written, unless another user has taken it.
 pub fn temporary_root() -> Option<PathBuf> {
-    let mut root = names::Path::new();
+    let mut root = PathText::new();
     names::push_temporary_root(&mut root);
     let root = PathBuf::from(OsStr::from_bytes(root.as_bytes()));
     match fs::symlink_metadata(&root) {
@@ -94,8 +94,8 @@ pub fn temporary_root() -> Option<PathBuf> {
 fn expand(template: &[u8], program: &Path) -> Result<PathBuf> {
     let program = program.file_name().unwrap_or_default().as_bytes();
     let start_time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let mut path = names::Path::new();
-    names::expand(template, names::Run { program, pid: process::id(), start_time }, &mut path);
+    let mut path = PathText::new();
+    names::expand(template, TemplateValues { program, pid: process::id(), start_time }, &mut path);
     ensure!(!path.is_cut(), "the trace folder's name is too long");
     Ok(OsStr::from_bytes(path.as_bytes()).into())
 }

@@ -35,34 +35,34 @@ pub fn write(
     style: Style,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let mut page = Page { out, style, needs_gap: false };
+    let mut parts = PartWriter { out, style, needs_gap: false };
     let mut head = String::new();
     for line in header {
         head += &faint_line(line, style);
     }
-    page.write_part(&head)?;
+    parts.write_part(&head)?;
 
     let mut rest = &statistics.rows[..];
     while let Some(first) = rest.first() {
         let (of_group, later) = rest.split_at(rest.partition_point(|row| row.group == first.group));
-        page.write_group(of_group, statistics)?;
+        parts.write_group(of_group, statistics)?;
         rest = later;
     }
     if !statistics.imbalance.is_empty() {
-        page.start_part()?;
-        imbalance_table(&statistics.imbalance, &statistics.grouping).write(style, page.out)?;
+        parts.start_part()?;
+        imbalance_table(&statistics.imbalance, &statistics.grouping).write(style, parts.out)?;
     }
-    page.write_part(&(captions(&statistics.rows, style) + &text::notes(notes, style)))
+    parts.write_part(&(captions(&statistics.rows, style) + &text::notes(notes, style)))
 }
 
 /// Puts a blank line between the parts of the output.
-struct Page<'a> {
+struct PartWriter<'a> {
     out: &'a mut dyn Write,
     style: Style,
     needs_gap: bool,
 }
 
-impl Page<'_> {
+impl PartWriter<'_> {
     fn start_part(&mut self) -> io::Result<()> {
         if self.needs_gap {
             self.out.write_all(b"\n")?;

@@ -59,9 +59,12 @@ pub enum Combination {
 }
 
 struct MetricDefinition {
+    /// Its heading in a table, and its name on the command line.
     word: &'static str,
+    /// Its name in JSON and CSV.
     field: &'static str,
     unit: MetricUnit,
+    /// The rows that have its field.
     in_data: Presence,
     /// Its position among the columns, and the rows that fill it. Some metrics have no column.
     column: Option<(u16, Presence)>,
@@ -70,8 +73,21 @@ struct MetricDefinition {
     figure: fn(&Totals) -> Figure,
 }
 
+macro_rules! optional {
+    () => {
+        None
+    };
+    ($value:expr) => {
+        Some($value)
+    };
+}
+
+/// Declares [`Metric`] and its definitions from one list, so that the two cannot disagree.
 macro_rules! metrics {
-    ($($metric:ident: $word:literal, $field:literal, $unit:ident, $in_data:expr, $column:expr, $choice:expr, $figure:expr;)*) => {
+    ($(
+        $metric:ident = $word:literal, $field:literal, $unit:ident, $figure:expr,
+        data: $in_data:expr $(, column: $column:tt)? $(, choice: $choice:tt)?;
+    )*) => {
         /// A figure that rows have.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Metric {
@@ -90,57 +106,57 @@ macro_rules! metrics {
                 field: $field,
                 unit: MetricUnit::$unit,
                 in_data: $in_data,
-                column: $column,
-                choice: $choice,
+                column: optional!($($column)?),
+                choice: optional!($($choice)?),
                 figure: $figure,
             },)*]
         };
     };
 }
 
-// Positions go up in tens, so that a new metric fits between two others.
+// Each row has the metric's word, field, unit and figure, and then where it appears. `MetricDefinition` says what they
+// mean. Positions go up in tens, so that a new metric fits between two others.
 metrics! {
-//  metric      word          field           unit            in JSON and CSV     column                choice
-    Calls:      "calls",      "calls",        Count,          Always,             Some((10, Always)),   Some((30, Sum)),
-        |totals| Whole(totals.calls());
-    Total:      "total",      "total_ns",     Nanoseconds,    Always,             Some((20, Timed)),    Some((10, Sum)),
-        |totals| Whole(totals.durations.total());
-    SelfTime:   "self",       "self_ns",      Nanoseconds,    Always,             Some((30, Nesting)),  Some((20, Sum)),
-        |totals| Whole(totals.self_ns);
-    Mean:       "mean",       "mean_ns",      Nanoseconds,    Always,             Some((60, Timed)),    Some((40, Weighted)),
-        |totals| Real(totals.durations.mean());
-    Min:        "min",        "min_ns",       Nanoseconds,    Always,             None,                 Some((50, Least)),
-        |totals| Whole(totals.durations.min());
-    Max:        "max",        "max_ns",       Nanoseconds,    Always,             Some((90, Timed)),    Some((80, Greatest)),
-        |totals| Whole(totals.durations.max());
-    Stddev:     "stddev",     "stddev_ns",    Nanoseconds,    Always,             None,                 Some((90, Impossible)),
-        |totals| Real(totals.durations.stddev());
-    P50:        "p50",        "p50_ns",       Nanoseconds,    Always,             Some((70, Timed)),    Some((60, Impossible)),
-        |totals| Whole(totals.durations.percentile(50));
-    P99:        "p99",        "p99_ns",       Nanoseconds,    Always,             Some((80, Timed)),    Some((70, Impossible)),
-        |totals| Whole(totals.durations.percentile(99));
-    Unfinished: "unfinished", "unfinished",   Count,          Always,             Some((140, NonZero)), None,
-        |totals| Whole(totals.unfinished);
-    Busy:       "busy",       "busy_ns",      Nanoseconds,    OfKind(Kind::Task), Some((40, NonZero)),  Some((100, Sum)),
-        |totals| Whole(totals.busy_ns);
-    Device:     "device",     "device_ns",    Nanoseconds,    NonZero,            Some((50, NonZero)),  Some((110, Sum)),
-        |totals| Whole(totals.device_ns);
-    MeanWait:   "mean wait",  "mean_wait_ns", Nanoseconds,    OnDevice,           Some((100, NonZero)), None,
-        |totals| Real(totals.mean_wait_ns());
-    Bytes:      "bytes",      "bytes",        Bytes,          OfKind(Kind::Copy), Some((110, NonZero)), None,
-        |totals| Whole(totals.bytes);
-    Bandwidth:  "bandwidth",  "bytes_per_s",  BytesPerSecond, NonZero,            Some((120, NonZero)), None,
-        |totals| Real(totals.bytes_per_second());
-    Failed:     "failed",     "failed",       Count,          OfKind(Kind::Api),  Some((130, NonZero)), None,
-        |totals| Whole(totals.failed);
-    MinValue:   "min",        "value_min",    CounterValue,   Sampled,            Some((150, Sampled)), None,
-        |totals| Real(totals.counter().min);
-    MeanValue:  "mean",       "value_mean",   CounterValue,   Sampled,            Some((160, Sampled)), None,
-        |totals| Real(totals.counter().sum / totals.calls() as f64);
-    MaxValue:   "max",        "value_max",    CounterValue,   Sampled,            Some((170, Sampled)), None,
-        |totals| Real(totals.counter().max);
-    LastValue:  "last",       "value_last",   CounterValue,   Sampled,            Some((180, Sampled)), None,
-        |totals| Real(totals.counter().last);
+    Calls = "calls", "calls", Count, |totals| Whole(totals.calls()),
+        data: Always, column: (10, Always), choice: (30, Sum);
+    Total = "total", "total_ns", Nanoseconds, |totals| Whole(totals.durations.total()),
+        data: Always, column: (20, Timed), choice: (10, Sum);
+    SelfTime = "self", "self_ns", Nanoseconds, |totals| Whole(totals.self_ns),
+        data: Always, column: (30, Nesting), choice: (20, Sum);
+    Mean = "mean", "mean_ns", Nanoseconds, |totals| Real(totals.durations.mean()),
+        data: Always, column: (60, Timed), choice: (40, Weighted);
+    Min = "min", "min_ns", Nanoseconds, |totals| Whole(totals.durations.min()),
+        data: Always, choice: (50, Least);
+    Max = "max", "max_ns", Nanoseconds, |totals| Whole(totals.durations.max()),
+        data: Always, column: (90, Timed), choice: (80, Greatest);
+    Stddev = "stddev", "stddev_ns", Nanoseconds, |totals| Real(totals.durations.stddev()),
+        data: Always, choice: (90, Impossible);
+    P50 = "p50", "p50_ns", Nanoseconds, |totals| Whole(totals.durations.percentile(50)),
+        data: Always, column: (70, Timed), choice: (60, Impossible);
+    P99 = "p99", "p99_ns", Nanoseconds, |totals| Whole(totals.durations.percentile(99)),
+        data: Always, column: (80, Timed), choice: (70, Impossible);
+    Unfinished = "unfinished", "unfinished", Count, |totals| Whole(totals.unfinished),
+        data: Always, column: (140, NonZero);
+    Busy = "busy", "busy_ns", Nanoseconds, |totals| Whole(totals.busy_ns),
+        data: OfKind(Kind::Task), column: (40, NonZero), choice: (100, Sum);
+    Device = "device", "device_ns", Nanoseconds, |totals| Whole(totals.device_ns),
+        data: NonZero, column: (50, NonZero), choice: (110, Sum);
+    MeanWait = "mean wait", "mean_wait_ns", Nanoseconds, |totals| Real(totals.mean_wait_ns()),
+        data: OnDevice, column: (100, NonZero);
+    Bytes = "bytes", "bytes", Bytes, |totals| Whole(totals.bytes),
+        data: OfKind(Kind::Copy), column: (110, NonZero);
+    Bandwidth = "bandwidth", "bytes_per_s", BytesPerSecond, |totals| Real(totals.bytes_per_second()),
+        data: NonZero, column: (120, NonZero);
+    Failed = "failed", "failed", Count, |totals| Whole(totals.failed),
+        data: OfKind(Kind::Api), column: (130, NonZero);
+    MinValue = "min", "value_min", CounterValue, |totals| Real(totals.counter().min),
+        data: Sampled, column: (150, Sampled);
+    MeanValue = "mean", "value_mean", CounterValue, |totals| Real(totals.counter().sum / totals.calls() as f64),
+        data: Sampled, column: (160, Sampled);
+    MaxValue = "max", "value_max", CounterValue, |totals| Real(totals.counter().max),
+        data: Sampled, column: (170, Sampled);
+    LastValue = "last", "value_last", CounterValue, |totals| Real(totals.counter().last),
+        data: Sampled, column: (180, Sampled);
 }
 
 impl Metric {
@@ -170,12 +186,10 @@ impl Metric {
         metrics
     }
 
-    /// Its heading in a table, and its name on the command line.
     pub fn word(self) -> &'static str {
         self.definition().word
     }
 
-    /// Its name in JSON and CSV.
     pub fn field(self) -> &'static str {
         self.definition().field
     }
@@ -197,7 +211,6 @@ impl Metric {
         }
     }
 
-    /// Its exact value.
     pub fn figure(self, totals: &Totals) -> Figure {
         (self.definition().figure)(totals)
     }
@@ -244,5 +257,16 @@ impl MetricUnit {
             Self::BytesPerSecond => units::bytes(amount) + "/s",
             Self::CounterValue => units::value(amount),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_choices_are_those_that_the_docs_list() {
+        let words: Vec<_> = Metric::choices().into_iter().map(Metric::word).collect();
+        assert_eq!(words.join(" "), "total self calls mean min p50 p99 max stddev busy device");
     }
 }

@@ -47,6 +47,7 @@ fn fields(writer: &mut Writer, json: &Json) -> io::Result<Vec<Field>> {
             "end_" => Field::End(number(json)),
             "device" => Field::Device(writer.label(text(json))?),
             "queue" => Field::Queue(writer.label(text(json))?),
+            "result" => Field::Result(value(json)),
             "task" => Field::Task(number(json)),
             "value" => Field::Value(value(json)),
             key => Field::Arg(writer.label(key)?, value(json)),

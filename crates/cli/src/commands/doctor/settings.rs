@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path};
 
-use rangemark_recorder::folder::{self, Run};
+use rangemark_recorder::folder::{self, PathText, TemplateValues};
 use rangemark_recorder::{Settings, env};
 use rustix::fs::{Access, access, statvfs};
 
@@ -30,11 +30,11 @@ pub fn check(checklist: &mut Checklist) {
 }
 
 fn check_folder(output: &[u8], checklist: &mut Checklist) {
-    let mut expanded = folder::Path::new();
+    let mut expanded = PathText::new();
     let template = if output.is_empty() { folder::DEFAULT_ROOT.as_bytes() } else { output };
     folder::expand(
         template,
-        Run { program: b"PROGRAM", pid: std::process::id(), start_time: 0 },
+        TemplateValues { program: b"PROGRAM", pid: std::process::id(), start_time: 0 },
         &mut expanded,
     );
     let shown = Path::new(OsStr::from_bytes(template)).display();
