@@ -50,6 +50,7 @@
 //! `range`, `task`, `domain`, `future`, `callsite`, `expansion`, `level_zero`, `layer`, `macros`. -->
 
 #![deny(clippy::multiple_unsafe_ops_per_block)]
+#![warn(missing_docs)]
 
 mod callsite;
 mod config;

@@ -14,6 +14,8 @@
 //! Each module uses only those before it: `tokens`, `options`, `function`, `valid`, `lints`, `block`, `body`, `begin`,
 //! `parameters`, `stars`, `async_block`, `async_trait`, `async_fn`, `returned`, `expand`.
 
+#![warn(missing_docs)]
+
 /// `quote!` with hygiene: the user's code cannot see the variables, and lints know that a macro wrote it.
 ///
 /// Hygiene does not stop a constant or a unit struct in scope from turning `let name` into a pattern, so

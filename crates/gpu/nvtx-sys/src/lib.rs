@@ -8,7 +8,6 @@
 
 #![no_std]
 #![cfg(target_pointer_width = "64")]
-#![allow(missing_docs, reason = "an item without a comment is what NVIDIA's header of that name declares")]
 
 pub mod counters;
 pub mod event;

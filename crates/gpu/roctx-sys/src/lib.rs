@@ -26,6 +26,7 @@
 #![no_std]
 #![allow(unsafe_code)]
 #![deny(clippy::multiple_unsafe_ops_per_block)]
+#![warn(missing_docs)]
 
 use core::ffi::{CStr, c_char, c_int, c_void};
 
