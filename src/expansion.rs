@@ -67,7 +67,7 @@ impl<'a, T: ?Sized> NoPointer<'a, T> for MaybePointer<'a, T> {
 /// Where a future puts the task that it begins during its first poll. The task ends with the slot.
 ///
 /// A task's arguments can be evaluated only inside the future, and its polls can be seen only from outside. So the
-/// future begins the task and opens the range of the first poll, and its wrapper, [`InSlot`], ends that range and
+/// future begins the task and opens the range of the first poll, and its wrapper, `InSlot`, ends that range and
 /// does the later polls.
 pub struct TaskSlot(OnceLock<BegunTask>);
 
