@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
-use rangemark_recorder::{self as recorder, Count, Gate, KeepErrno, Level, Modes, Role, Settings, log};
+use rangemark_recorder::{self as recorder, Count, KeepErrno, Level, Modes, OnceFlag, Role, Settings, log};
 
 use super::flag::Flag;
 use super::state::{self, EngineState, LEVEL_ZERO, RECORD};
@@ -87,17 +87,17 @@ fn started() -> EngineState {
 /// Whether this very call did the starting.
 #[cold]
 fn start_once<'a>(settings: &dyn Fn() -> Settings<'a>) -> bool {
-    static GATE: Gate = Gate::new();
+    static START_UP: OnceFlag = OnceFlag::new();
     static HAS_TIMED_OUT: AtomicBool = AtomicBool::new(false);
     let _errno = KeepErrno::new();
     let mut started_here = false;
     let max_wait = if HAS_TIMED_OUT.load(Relaxed) { Duration::ZERO } else { MAX_WAIT };
-    let passed = GATE.pass_within(max_wait, || {
+    let outcome = START_UP.run_within(max_wait, || {
         start(recorder::configure(settings).modes);
         started_here = true;
         true
     });
-    if passed.is_none() {
+    if outcome.is_none() {
         HAS_TIMED_OUT.store(true, Relaxed);
     }
     started_here

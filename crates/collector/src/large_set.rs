@@ -9,7 +9,8 @@
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::atomic_ref::AtomicRef;
+use rangemark_recorder::AtomicRef;
+
 use crate::session::MEMORY;
 
 /// The set is mapped in shards, as they are needed.
@@ -63,13 +64,8 @@ impl<T: Sync + 'static> LargeSet<T> {
 
     #[allow(unsafe_code)]
     fn shard_for_insertion(&self, hash: u64) -> Option<&'static SetShard<T>> {
-        let link = &self.0[hash as usize % SHARDS];
-        if link.get().is_none() {
-            let memory = MEMORY.allocate(size_of::<SetShard<T>>())?;
-            // SAFETY: the arena's memory is aligned, zeroed and never freed, and all zeros are an empty shard.
-            link.compare_and_set(None, unsafe { memory.cast().as_ref() });
-        }
-        link.get()
+        // SAFETY: all zeros are an empty shard.
+        self.0[hash as usize % SHARDS].get_or_init(|| unsafe { MEMORY.keep_zeroed() })
     }
 }
 

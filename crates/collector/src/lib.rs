@@ -8,13 +8,13 @@
 //! A C function states what it expects through the types of its parameters where it can: `Option<&T>` for a pointer
 //! that may be null, and `CText` or `WideText` for a string. It is `unsafe` only if it takes a raw pointer besides.
 //!
-//! Each module uses only those before it: `atomic_ref`, `strings`, `session`, `registry`, `large_set`, `open_ids`,
+//! Each module uses only those before it: `cached_name`, `strings`, `session`, `registry`, `large_set`, `open_ids`,
 //! `message`, `itt`, `nvtx`, `roctx`, `level_zero`.
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 #![deny(clippy::multiple_unsafe_ops_per_block)]
 
-mod atomic_ref;
+mod cached_name;
 mod itt;
 mod large_set;
 mod level_zero;

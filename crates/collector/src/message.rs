@@ -10,7 +10,7 @@ use rangemark_recorder::fields::{self, FieldValue, Fields, PYTORCH_KEYS, Split};
 use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, Arg, Count, EventName, Lane, Name, Value};
 
-use crate::atomic_ref::AtomicRef;
+use crate::cached_name::CachedName;
 
 /// Arguments of one call. Further ones are left out and counted.
 const MAX_ARGUMENTS: usize = 48;
@@ -78,7 +78,7 @@ impl<'a> ArgumentList<'a> {
 /// These have a cache of their own: between two operators, PyTorch pushes the name table out of the CPU's caches.
 #[inline]
 fn pytorch_key(index: usize) -> &'static Name {
-    static LABELS: [AtomicRef<Name>; PYTORCH_KEYS.len()] = [const { AtomicRef::new() }; PYTORCH_KEYS.len()];
+    static LABELS: [CachedName; PYTORCH_KEYS.len()] = [const { CachedName::new() }; PYTORCH_KEYS.len()];
     match LABELS[index].get() {
         Some(label) => label,
         None => LABELS[index].set(recorder::label(PYTORCH_KEYS[index].as_bytes())),

@@ -6,7 +6,8 @@
 //!
 //! Nothing is removed. A newer value under a key lies further down the same path, so the last one on the path counts.
 
-use crate::atomic_ref::AtomicRef;
+use rangemark_recorder::AtomicRef;
+
 use crate::session::MEMORY;
 
 const ROOT_BITS: u32 = 14;

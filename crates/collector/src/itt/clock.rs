@@ -4,10 +4,9 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rangemark_recorder::{Time, boot_ns, guard};
+use rangemark_recorder::{AtomicRef, Time, boot_ns, guard};
 use static_assertions::const_assert_eq;
 
-use crate::atomic_ref::AtomicRef;
 use crate::session::MEMORY;
 
 /// `__itt_timestamp_none`.

@@ -12,7 +12,7 @@ use super::clock::{ClockDomain, time};
 use super::domains::{IttDomain, domain_called, domain_name};
 use super::string_handles::{StringHandle, event_name};
 use super::values::MetadataType;
-use crate::atomic_ref::AtomicRef;
+use crate::cached_name::CachedName;
 use crate::registry::Registry;
 use crate::strings::CText;
 
@@ -28,7 +28,7 @@ pub struct IttCounter {
     wide_domain: usize,
     kind: MetadataType,
     /// ITT's `index`: the only spare field that a static part clears.
-    name: AtomicRef<Name>,
+    name: CachedName,
     reserved: [usize; 3],
 }
 
@@ -46,7 +46,7 @@ impl IttCounter {
                 domain: name.domain().map_or(CText::NULL, |domain| CText::new(domain.c_str())),
                 wide_domain: 0,
                 kind,
-                name: AtomicRef::new(),
+                name: CachedName::new(),
                 reserved: [0; 3],
             };
             counter.name.set(name);

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicI32;
 use rangemark_recorder::{self as recorder, Count, Lane, Name, Source, guard};
 use static_assertions::const_assert_eq;
 
-use crate::atomic_ref::AtomicRef;
+use crate::cached_name::CachedName;
 use crate::registry::Registry;
 use crate::strings::CText;
 
@@ -22,7 +22,7 @@ pub struct IttDomain {
     text: CText<'static>,
     wide_text: usize,
     reserved: c_int,
-    name: AtomicRef<Name>,
+    name: CachedName,
     next: usize,
 }
 
@@ -31,7 +31,7 @@ const_assert_eq!(offset_of!(IttDomain, name), 32);
 
 impl IttDomain {
     const fn new(text: CText<'static>) -> Self {
-        Self { flags: AtomicI32::new(1), text, wide_text: 0, reserved: 0, name: AtomicRef::new(), next: 0 }
+        Self { flags: AtomicI32::new(1), text, wide_text: 0, reserved: 0, name: CachedName::new(), next: 0 }
     }
 }
 

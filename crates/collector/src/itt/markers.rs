@@ -16,7 +16,7 @@ use super::domains::{IttDomain, domain_called};
 use super::ids::IttId;
 use super::string_handles::{StringHandle, event_name};
 use super::values::counted_text;
-use crate::atomic_ref::AtomicRef;
+use crate::cached_name::CachedName;
 use crate::open_ids::{self, IdSpace};
 use crate::registry::Registry;
 use crate::strings::CText;
@@ -30,7 +30,7 @@ const EVENT_ERROR: c_int = -1;
 /// The keys of the open markers. A new one takes the slot of its key's low bits, and closes the one there.
 static OPEN_MARKERS: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; 4096];
 /// By event. An event's handle is an `int`, for which its name's number serves.
-static EVENT_NAMES: [AtomicRef<Name>; MAX_EVENTS] = [const { AtomicRef::new() }; MAX_EVENTS];
+static EVENT_NAMES: [CachedName; MAX_EVENTS] = [const { CachedName::new() }; MAX_EVENTS];
 
 pub extern "C" fn marker(domain: Option<&IttDomain>, id: IttId, handle: Option<&StringHandle>, scope: c_int) {
     guard(|| mark(domain, id, event_name(domain, handle), &[scope_argument(scope)]));
@@ -121,7 +121,7 @@ impl ThreadEvent {
     /// An unknown handle is counted as misuse, and a lack of memory as a loss.
     fn find(event: c_int) -> Option<Self> {
         static DEPTHS: Registry<AtomicU64> = Registry::new();
-        let Some(name) = EVENT_NAMES.get(event as usize).and_then(AtomicRef::get) else {
+        let Some(name) = EVENT_NAMES.get(event as usize).and_then(CachedName::get) else {
             recorder::count(Count::UnknownId);
             return None;
         };

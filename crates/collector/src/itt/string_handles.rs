@@ -25,7 +25,7 @@ use rangemark_recorder::{self as recorder, Arena, Count, EventName, Name, guard}
 use static_assertions::const_assert_eq;
 
 use super::domains::{IttDomain, domain_name};
-use crate::atomic_ref::AtomicRef;
+use crate::cached_name::CachedName;
 use crate::large_set::LargeSet;
 use crate::registry::Registry;
 use crate::session::MEMORY;
@@ -48,7 +48,7 @@ pub struct StringHandle {
     wide_text: usize,
     reserved: c_int,
     /// The name in the domain that it was last used with.
-    name: AtomicRef<Name>,
+    name: CachedName,
     next: usize,
 }
 
@@ -57,7 +57,7 @@ const_assert_eq!(offset_of!(StringHandle, name), 24);
 
 impl StringHandle {
     const fn new(text: CText<'static>) -> Self {
-        Self { text, wide_text: 0, reserved: 0, name: AtomicRef::new(), next: 0 }
+        Self { text, wide_text: 0, reserved: 0, name: CachedName::new(), next: 0 }
     }
 }
 

@@ -11,7 +11,7 @@ use rangemark_recorder::limits::{NAME_BYTES, TEXT_BYTES, TOO_MANY_NAMES};
 use rangemark_recorder::text::prefix;
 use rangemark_recorder::{self as recorder, Count, EventName, Name, Source, Value};
 
-use crate::atomic_ref::AtomicRef;
+use crate::cached_name::CachedName;
 use crate::message::ArgumentList;
 use crate::registry::Registry;
 use crate::session::{MAX_MEMORY, MEMORY};
@@ -33,7 +33,7 @@ pub type DomainHandle = Option<&'static NvtxDomain>;
 
 #[inline(always)]
 pub fn domain_name(domain: DomainHandle) -> &'static Name {
-    static DEFAULT: AtomicRef<Name> = AtomicRef::new();
+    static DEFAULT: CachedName = CachedName::new();
     #[cold]
     fn look_up_default() -> &'static Name {
         DEFAULT.set(recorder::domain(Source::Nvtx, DEFAULT_DOMAIN))
@@ -65,17 +65,17 @@ pub fn key_in(domain: &Name, id: u64) -> [u64; 2] {
     [ptr::from_ref(domain) as u64, id]
 }
 
-static CATEGORIES: Registry<AtomicRef<Name>> = Registry::new();
+static CATEGORIES: Registry<CachedName> = Registry::new();
 
 pub fn name_category(domain: &Name, category: u32, text: &[u8]) {
-    if let Some(name) = CATEGORIES.get_or_insert(key_in(domain, category.into()), AtomicRef::new) {
+    if let Some(name) = CATEGORIES.get_or_insert(key_in(domain, category.into()), CachedName::new) {
         name.set(recorder::label(text));
     }
 }
 
 /// The name that the program gave to a category, or else its number.
 pub fn category(domain: &Name, category: u32) -> Value<'static> {
-    match CATEGORIES.get(key_in(domain, category.into())).and_then(AtomicRef::get) {
+    match CATEGORIES.get(key_in(domain, category.into())).and_then(CachedName::get) {
         Some(name) => Value::Name(name),
         None => Value::Uint(category.into()),
     }
@@ -86,14 +86,14 @@ pub struct RegisteredString {
     text: &'static [u8],
     is_cut: bool,
     /// Its name in the domain that it was last used with, unless it has fields.
-    name: AtomicRef<Name>,
+    name: CachedName,
     /// Its text as a label, once it has been a value in a payload.
-    label: AtomicRef<Name>,
+    label: CachedName,
 }
 
 impl RegisteredString {
     const fn new(text: &'static [u8], is_cut: bool) -> Self {
-        Self { text, is_cut, name: AtomicRef::new(), label: AtomicRef::new() }
+        Self { text, is_cut, name: CachedName::new(), label: CachedName::new() }
     }
 
     /// The same text gives the same handle, so that registering it for every range takes no memory.

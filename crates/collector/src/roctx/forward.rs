@@ -10,10 +10,9 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use rangemark_recorder::limits::PATH_BYTES;
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, KeepErrno};
+use rangemark_recorder::{self as recorder, AtomicRef, KeepErrno};
 use roctx_sys::{Roctx, SDK_LIBRARIES, TRACER_DOMAIN, TracerCallback, TracerData, tracer_operation};
 
-use crate::atomic_ref::AtomicRef;
 use crate::session::MEMORY;
 use crate::strings::CText;
 

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rangemark_recorder::{self as recorder, BlockedSignals, Count, Kind, Lane, Name, Source, guard};
 use roctx_sys::{Roctx, TracerCallback};
 
-use crate::atomic_ref::AtomicRef;
+use crate::cached_name::CachedName;
 use crate::open_ids::{self, IdSpace};
 use crate::strings::CText;
 use crate::{message, session};
@@ -45,7 +45,7 @@ thread_local! {
 /// Under `RANGEMARK=off` the domain exists too, and the recorder drops what it is given.
 #[inline(always)]
 fn start() -> &'static Name {
-    static DOMAIN: AtomicRef<Name> = AtomicRef::new();
+    static DOMAIN: CachedName = CachedName::new();
     #[cold]
     #[inline(never)]
     fn first_call() -> &'static Name {
