@@ -13,8 +13,8 @@ use crate::name_table::{Name, NameSpec};
 use crate::names::intern;
 use crate::recording::count;
 
-/// A device that records can refer to. It is an entry of the name table, so it lives for good, and is written to the file
-/// before its first use, also in a forked child.
+/// A device that records can refer to. It is an entry of the name table, so it lives for good, and is written to the
+/// file before its first use, also in a forked child.
 #[derive(Clone, Copy, Debug)]
 pub struct DeviceHandle(&'static Name);
 

@@ -171,7 +171,8 @@ impl StartUp {
         TraceFolders { own: start(&self.own_folder_length), of_job: start(&self.job_folder_length) }
     }
 
-    /// Finds a counter for a process that will have no file. False if another process that shares it has warned already.
+    /// Finds a counter for a process that will have no file. False if another process that shares it has warned
+    /// already.
     fn count_elsewhere(&self, signals: &BlockedSignals) -> bool {
         let job_folder = self.folders().of_job;
         let tally = if job_folder.is_empty() { None } else { LossTally::open(job_folder, signals) };

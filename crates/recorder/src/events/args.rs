@@ -233,7 +233,8 @@ impl<'a> RecordArgs<'a> {
     }
 }
 
-/// Gives the bytes that one argument will take. That is 0 if it needs more than `room`, or a name that cannot be written.
+/// Gives the bytes that one argument will take. That is 0 if it needs more than `room`, or a name that cannot be
+/// written.
 fn prepare(arg: &Arg<'_>, room: usize, process: &ProcessState) -> usize {
     if let ArgKey::Label(name) = arg.key {
         let _ = process.define(name);

@@ -22,8 +22,8 @@
 //!
 //! Nothing counts until the commit, so the fast path may leave at any point, even with arguments half written.
 //!
-//! A [`Reservation`] is for one class of record, which gives its size, and has methods only for the records of that class.
-//! That is why writing needs no further checks.
+//! A [`Reservation`] is for one class of record, which gives its size, and has methods only for the records of that
+//! class. That is why writing needs no further checks.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -118,8 +118,8 @@ impl<'a, C: RecordClass> Reservation<'a, C> {
                 return None;
             }
         }
-        // SAFETY: the buffer is this thread's. The arguments end by `last_start`, so the record ends by the limit, which
-        // is within the capacity.
+        // SAFETY: the buffer is this thread's. The arguments end by `last_start`, so the record ends by the limit,
+        // which is within the capacity.
         let mut cursor = unsafe { buffer.cursor(length) };
         if !args.write_all(&mut cursor, last_start) {
             return None;

@@ -15,9 +15,10 @@
 //!
 //! - **Nobody waits.** It is a hash trie that is only ever added to. A lookup only loads, and an insertion is one
 //!   compare-and-swap of a finished entry. So a signal handler or a forked child always finds it whole.
-//! - **Entries never move and are never freed.** Callers keep them as `&'static Name`, and equal names are the same entry.
-//! - **A name is in the file before any record that uses it.** Its id is 0, which sends a record to the slow path, until
-//!   its block has been written. A forked child has a new file, so it sets every id back to 0.
+//! - **Entries never move and are never freed.** Callers keep them as `&'static Name`, and equal names are the same
+//!   entry.
+//! - **A name is in the file before any record that uses it.** Its id is 0, which sends a record to the slow path,
+//!   until its block has been written. A forked child has a new file, so it sets every id back to 0.
 //! - **The filter is asked once,** when the entry is made. A name that it leaves out never gets an id.
 //! - **It is bounded,** in entries and in bytes. A name made at run time gets an entry only if it is
 //!   [worth one](admission), and otherwise travels in its record.

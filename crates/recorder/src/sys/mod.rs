@@ -20,18 +20,24 @@ use linux as system;
 
 pub(crate) use types::{DiskSpace, FileId, FileKind, OpenMode, OsError, OsErrorKind, OsResult};
 
-// Leaving the calling thread as it was found.
+// Guards that leave the calling thread as it was found.
 pub use system::{errno::KeepErrno, signals::BlockedSignals};
 
-// Clocks, in nanoseconds.
+// Three clocks in nanoseconds, and whether the CPU's counter may stand in for them.
 pub use system::clock::{boot_ns, raw_ns};
 pub(crate) use system::clock::{is_counter_stable, real_ns};
 
-// Memory.
+// Memory. A `Mapping` is made by `zeroed`, `zeroed_in_children` or `Fd::map`, and has `start` and `leak`.
 pub(crate) use system::memory::{Mapping, discard, page_size, zeros};
 
-// Open files, and paths.
+// Open files. `OpenFile` has `open` and `leak`, and owns an `Fd`. That is a 32-bit number, with:
+// - `STDERR`, `NONE`, `duplicate_from` and `close`;
+// - `status`, `id`, `id_and_links` and `disk_space`, which ask about the file;
+// - `write_at`, `write_if_ready`, `allocate` and `map`, which fill it;
+// - `lock_for_life` and `lock_byte`, by which readers know that its writer is alive.
 pub(crate) use system::file::{Fd, OpenFile};
+
+// Paths. They are bytes, with `/` between their parts.
 pub(crate) use system::path::{
     check_writable, disk_space, find_mapped_file, link_status, make_folder, status, temporary_folder,
     working_folder,
@@ -41,12 +47,12 @@ pub(crate) use system::path::{
 pub(crate) use system::thread::{is_thread_gone, sleep_briefly};
 pub use system::thread::{thread_id, thread_name};
 
-// The process, and what tells it and its host from others.
+// The process, and what tells it and its host from others. Where a system has no such fact, 0 or an error will do.
 pub use system::process::env;
 pub(crate) use system::process::{
     boot_id, exec_random, host_name, parent_process_id, pid_namespace, process_id, program_name, start_ns,
     start_stamp, time_namespace, user_id,
 };
 
-// Callbacks from the loader and the C library.
+// Callbacks from the loader and the C library. `ThreadExitKey` has `create` and `arm`.
 pub(crate) use system::callbacks::{ThreadExitKey, at_exit, in_forked_child, pin_library, run_at_load};

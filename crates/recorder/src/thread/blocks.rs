@@ -138,8 +138,8 @@ impl ThreadState {
         Ok(())
     }
 
-    /// Takes larger buffers if the next block needs them, or if the thread is busy and they are affordable. Says whether
-    /// it did.
+    /// Takes larger buffers if the next block needs them, or if the thread is busy and they are affordable. Says
+    /// whether it did.
     fn grow(&self, process: &ProcessState, needs: &BlockNeeds) -> Result<bool, Count> {
         let mut min_size = buffer_size(needs.bytes, needs.depth);
         let mut max_size = MAX_BUFFER;

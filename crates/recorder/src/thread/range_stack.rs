@@ -5,8 +5,8 @@
 //!                     ▲ bottom                  ▲ top
 //! ```
 //!
-//! Most ranges end newest first, which moves `top` down. A pipeline ends them oldest first, which moves `bottom` up, into
-//! some slack that is taken back now and then. A range that ends elsewhere costs its distance from the nearer end.
+//! Most ranges end newest first, which moves `top` down. A pipeline ends them oldest first, which moves `bottom` up,
+//! into some slack that is taken back now and then. A range that ends elsewhere costs its distance from the nearer end.
 //!
 //! Each entry has the token by which its end will name it:
 //!
@@ -16,8 +16,8 @@
 //! | 00 | a lane, whose pop ends its newest range |
 //! | 10 | a lane too, but the push was not recorded. The entry only keeps its pop from ending another range |
 //!
-//! The sentinel has token 0, which no end names. So `top` always points at an entry, and the fast path needs no test for
-//! an empty stack.
+//! The sentinel has token 0, which no end names. So `top` always points at an entry, and the fast path needs no test
+//! for an empty stack.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
