@@ -223,51 +223,6 @@ impl KindAndName {
     }
 }
 
-// TRANSITION: NameHead goes once the recorder uses NameEntry.
-/// The start of a [`NAME`] block's body.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct NameHead {
-    /// What records call it.
-    pub id: u32,
-    /// The id of its domain's name; 0 for a domain, and for the key of an argument.
-    pub domain: u32,
-    /// The number of its [`Source`](crate::Source).
-    pub source: u32,
-    /// The line of the annotation, or 0.
-    pub line: u32,
-    /// Bytes of the text, the module and the file.
-    pub lengths: [u32; 3],
-}
-
-impl NameHead {
-    /// Bytes in the file.
-    pub const SIZE: usize = 28;
-    /// See [`is_function`](Self::is_function).
-    pub const FUNCTION: u8 = 1;
-
-    /// The words in the file.
-    pub fn encode(&self) -> [u32; 7] {
-        let [text, module, file] = self.lengths;
-        [self.id, self.domain, self.source, self.line, text, module, file]
-    }
-
-    /// Whether the name in `body` is that of the function at its site. A byte after the three texts says so.
-    pub fn is_function(&self, body: &[u8]) -> bool {
-        let texts: usize = self.lengths.iter().map(|&length| length as usize).sum();
-        body.get(Self::SIZE + texts) == Some(&Self::FUNCTION)
-    }
-
-    /// Reads a body: the head, and the text, module and file.
-    pub fn decode(body: &[u8]) -> Option<(Self, [&[u8]; 3])> {
-        let word = |index: usize| u32_at(body, index * 4);
-        let lengths = [word(4)?, word(5)?, word(6)?];
-        let (text, rest) = body[Self::SIZE..].split_at_checked(lengths[0] as usize)?;
-        let (module, rest) = rest.split_at_checked(lengths[1] as usize)?;
-        let head = Self { id: word(0)?, domain: word(1)?, source: word(2)?, line: word(3)?, lengths };
-        Some((head, [text, module, rest.get(..lengths[2] as usize)?]))
-    }
-}
-
 /// The start of an entry of an [`OPEN_TASKS`] block: four `u64`. A [`TaskName`] follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OpenTask {

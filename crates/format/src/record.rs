@@ -10,32 +10,31 @@
 //! A timed record is an [`Action`]: something that the thread did. The others set the scene: a block starts with the
 //! thread's name and its open ranges, and an action may be preceded by the time, by inline names and by arguments.
 
-#![allow(missing_docs)] // TRANSITION
-
 use crate::argument::{self, Arguments};
 use crate::block::{self, KindAndName};
 use crate::decode::{Decoder, u32_at, u64_at};
 use crate::encode::{Encoder, text_size};
-use crate::numbers::Kind;
 
-pub const SHORT_BEGIN: u32 = 0;
-pub const BEGIN: u32 = 1;
-pub const END: u32 = 2;
-pub const OTHER: u32 = 3;
-pub const TIMED: u32 = 4;
+// The low bits of a first word.
+const SHORT_BEGIN: u32 = 0;
+const BEGIN: u32 = 1;
+const END: u32 = 2;
+const OTHER: u32 = 3;
+const TIMED: u32 = 4;
 
-pub const TIME: u32 = 1;
-pub const THREAD: u32 = 2;
-pub const OPEN_RANGES: u32 = 3;
-pub const ARGS: u32 = 4;
-pub const END_BELOW: u32 = 5;
-pub const ANNOTATE: u32 = 6;
-pub const INSTANT: u32 = 7;
-pub const OPEN: u32 = 8;
-pub const CLOSE: u32 = 9;
-pub const ANNOTATE_KEY: u32 = 10;
-pub const CANCEL: u32 = 11;
-pub const NAME_TEXT: u32 = 12;
+// The types of the other records.
+const TIME: u32 = 1;
+const THREAD: u32 = 2;
+const OPEN_RANGES: u32 = 3;
+const ARGUMENTS: u32 = 4;
+const END_BELOW: u32 = 5;
+const ANNOTATE: u32 = 6;
+const INSTANT: u32 = 7;
+const OPEN: u32 = 8;
+const CLOSE: u32 = 9;
+const ANNOTATE_KEY: u32 = 10;
+const CANCEL: u32 = 11;
+const INLINE_NAME_TEXT: u32 = 12;
 
 /// The ticks between two timed records are below this. [`write_time`] bridges longer gaps.
 pub const MAX_DELTA: u64 = 1 << 30;
@@ -62,7 +61,7 @@ pub const EMPTY_LIST_SIZE: usize = 4;
 
 /// The first word of a record of the last form, with `words` more words, the ticks of a timed one included.
 #[inline(always)]
-pub const fn first_word(record_type: u32, is_timed: bool, words: usize) -> u32 {
+const fn first_word(record_type: u32, is_timed: bool, words: usize) -> u32 {
     OTHER | if is_timed { TIMED } else { 0 } | record_type << 3 | (words as u32) << 10
 }
 
@@ -196,7 +195,7 @@ impl InlineName<'_> {
     /// Appends its record. The block must get [`FLAG_NAMES`](block::FLAG_NAMES).
     #[inline]
     pub fn write(&self, out: &mut impl Encoder) {
-        out.word(first_word(NAME_TEXT, false, self.size() / 4 - 1));
+        out.word(first_word(INLINE_NAME_TEXT, false, self.size() / 4 - 1));
         out.word(self.scope);
         out.text(self.text);
     }
@@ -239,7 +238,7 @@ impl ListRecord {
     /// Starts the [arguments](argument::EncodedArgument) for the next action.
     #[inline(always)]
     pub fn arguments(out: &mut impl Encoder) -> Self {
-        Self::start(out, ARGS)
+        Self::start(out, ARGUMENTS)
     }
 
     /// Starts the list of [open ranges](ListedRange).
@@ -355,8 +354,8 @@ pub fn decode(body: &[u8], position: RecordPosition) -> Option<(Record<'_>, Reco
         }
         THREAD => Record::Thread(ThreadName { is_chosen: input.word()? == 1, text: input.text()? }),
         OPEN_RANGES => Record::OpenRanges(input.rest),
-        ARGS => Record::Arguments(input.rest),
-        NAME_TEXT => Record::InlineName(InlineName { scope: input.word()?, text: input.text()? }),
+        ARGUMENTS => Record::Arguments(input.rest),
+        INLINE_NAME_TEXT => Record::InlineName(InlineName { scope: input.word()?, text: input.text()? }),
         END_BELOW => Record::Action(Action::End { newer: input.word()? }),
         ANNOTATE => Record::Action(Action::Annotate { newer: input.word()? }),
         INSTANT => Record::Action(Action::Instant(KindAndName(input.word()?))),
@@ -384,82 +383,10 @@ impl Record<'_> {
     }
 }
 
-// TRANSITION: what follows goes once the recorder uses the encoder above.
-pub use crate::argument::key;
-/// Bytes of a [`NAME_TEXT`] record.
-pub const fn name_text_size(text: &[u8]) -> usize {
-    12 + text.len().next_multiple_of(4)
-}
-
-/// A begin in one word, if it fits. Each byte saved spares the traced thread a third of a nanosecond.
-#[inline(always)]
-pub const fn short_begin(ticks: u32, name: u32) -> Option<u32> {
-    if ticks < 1 << 18 && name < 1 << 12 { Some(ticks << 14 | name << 2 | SHORT_BEGIN) } else { None }
-}
-
-/// The ticks, the name and the size of the begin at `at`, if there is one. A zero word is none.
-#[inline(always)]
-pub fn read_begin(body: &[u8], at: usize) -> Option<(u32, u32, usize)> {
-    let word = u32_at(body, at)?;
-    match word & 3 {
-        SHORT_BEGIN if word != 0 => Some((word >> 14, word >> 2 & 0xFFF, 4)),
-        BEGIN => Some((word >> 2, u32_at(body, at + 4)?, 8)),
-        _ => None,
-    }
-}
-
-/// The key that is the whole of `words`. Its upper word is left out when it is 0.
-#[inline]
-pub fn read_key(words: &[u8]) -> Option<u64> {
-    u64_at(words, 0).or_else(|| u32_at(words, 0).map(u64::from))
-}
-
-/// The type of an [`OTHER`] record and the number of words after the first.
-#[inline(always)]
-pub const fn split_first_word(word: u32) -> (u32, usize) {
-    (word >> 3 & 0x7F, (word >> 10) as usize)
-}
-
-/// A name's id with the kind of the event in the top four bits.
-#[inline(always)]
-pub const fn named(kind: Kind, name: u32) -> u32 {
-    name | (kind as u32) << 28
-}
-
-/// The number of the kind, and the name's id, in a [`named`] word.
-#[inline(always)]
-pub const fn split_named(word: u32) -> (u32, u32) {
-    (word >> 28, word & 0x0FFF_FFFF)
-}
-
-/// The types of argument values.
-pub mod value {
-    /// One word.
-    pub const I32: u32 = 0;
-    /// Two words.
-    pub const I64: u32 = 1;
-    /// Two words.
-    pub const U64: u32 = 2;
-    /// Two words.
-    pub const F64: u32 = 3;
-    /// One word, 0 or 1.
-    pub const BOOL: u32 = 4;
-    /// A word with the length, then the bytes, padded with zeros.
-    pub const TEXT: u32 = 5;
-    /// One word: a name's id.
-    pub const NAME: u32 = 6;
-    /// Two words: a time in ticks.
-    pub const TICKS: u32 = 7;
-    /// Two words: a time of `CLOCK_BOOTTIME`.
-    pub const BOOT_NS: u32 = 8;
-    /// Two words: a time of `CLOCK_MONOTONIC_RAW`.
-    pub const RAW_NS: u32 = 9;
-}
-// END TRANSITION
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::numbers::Kind;
 
     fn decode_all(body: &[u8]) -> Vec<(Record<'_>, u64)> {
         let (mut records, mut position) = (Vec::new(), RecordPosition::default());

@@ -34,6 +34,7 @@ mod summary;
 pub mod text;
 pub mod timeline;
 mod trace;
+#[cfg(feature = "writer")]
 pub mod writer;
 
 pub use device::{Device, Queue};

@@ -53,7 +53,7 @@ pub(super) fn add_names(
     let mut locked = lock(table);
     for definition in all {
         let Some(id @ ..MAX_IDS) = u32_at(&definition.body, 0) else { continue };
-        if let Some((scope, text)) = definitions.describe(definition, file.is_format_1 || TRANSITION) {
+        if let Some((scope, text)) = definitions.describe(definition, file.is_format_1) {
             let scope = locked.add_scope(scope);
             file.names[id as usize] = locked.add(scope, text);
         }
@@ -82,8 +82,6 @@ pub(super) fn add_names(
     }
     Ok(())
 }
-
-const TRANSITION: bool = true;
 
 impl<'a> Definitions<'a> {
     fn name(&self, id: u32) -> Option<NameEntry<'a>> {

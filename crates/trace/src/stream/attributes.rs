@@ -156,9 +156,7 @@ impl<'a> FileView<'a> {
     /// Gives a call or a piece of device work whichever it lacks of its typed fields and their arguments.
     pub fn complete_device_details(&self, name: NameId, details: &mut Details) {
         let Some(name) = self.trace.names.get(name.0 as usize) else { return };
-        if self.file.is_format_1
-            || (details.launch.is_none() && details.copy.is_none() && details.stream.is_none())
-        {
+        if self.file.is_format_1 {
             device::type_format_1_arguments(details, &self.trace.names);
         } else {
             device::add_work_arguments(details, name.source, &self.trace.argument_keys);

@@ -12,7 +12,17 @@ fn main() -> io::Result<()> {
     let boot = host.iter().fold(1_u64, |hash, &byte| hash.wrapping_mul(31) + u64::from(byte));
     let (pid, rank) = (number(&script["pid"]) as u32, script["rank"].as_u64().map(|rank| rank as u32));
     let process = boot ^ u64::from(pid) << 32;
-    let header = Header { process, boot, pid, rank, host, program: b"made-up", ..Header::default() };
+    // In format 1, device work needs nothing but labels and arguments.
+    let header = Header {
+        is_format_1: true,
+        process,
+        boot,
+        pid,
+        rank,
+        host,
+        program: b"made-up",
+        ..Header::default()
+    };
     let anchor = Anchor { tick: 1, boot_ns: 1, raw_ns: 1, real_ns: number(&script["booted"]) + 1 };
     let mut writer = Writer::create(text(&script["path"]).as_ref(), &header, Some(anchor))?;
     for (steps, tid) in list(&script["threads"]).iter().zip(pid..) {
