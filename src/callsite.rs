@@ -57,7 +57,7 @@ impl CallsiteVisit {
 
     /// The callsite's own name; `None` if nobody listens or the filter excludes it.
     #[inline]
-    pub fn wanted(self) -> Option<WantedName<engine::InternedName>> {
+    pub fn wanted(self) -> Option<WantedName<engine::NameRef>> {
         engine::callsite_name(self.callsite).map(WantedName)
     }
 

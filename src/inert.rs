@@ -12,14 +12,14 @@ use crate::naming::CallsiteName;
 use crate::value::Raw;
 
 #[derive(Clone, Copy)]
-pub enum InternedName {}
+pub enum NameRef {}
 
-pub type EventName<'a> = InternedName;
-pub type OwnedName = InternedName;
+pub type EventName<'a> = NameRef;
+pub type OwnedName = NameRef;
 
 pub trait AnyName {}
 
-impl AnyName for InternedName {}
+impl AnyName for NameRef {}
 
 #[derive(Clone, Copy, Default)]
 pub struct Flag;
@@ -76,7 +76,7 @@ impl ActiveTask {
 
 #[cfg(feature = "tracing")]
 impl ActiveTask {
-    pub fn begin_tentatively(name: InternedName, _: &[Argument<'_>]) -> Self {
+    pub fn begin_tentatively(name: NameRef, _: &[Argument<'_>]) -> Self {
         match name {}
     }
 
@@ -104,22 +104,22 @@ inert! {
     enabled() -> bool;
     set_paused(bool) -> ();
     has_listener(&CallsiteCache) -> bool;
-    callsite_name(&CallsiteCache) -> Option<InternedName>;
-    computed_name(&CallsiteCache, &str) -> Option<InternedName>;
-    owned_name(&CallsiteCache, &str) -> Option<InternedName>;
-    text_name(&StaticName, &str) -> Option<InternedName>;
+    callsite_name(&CallsiteCache) -> Option<NameRef>;
+    computed_name(&CallsiteCache, &str) -> Option<NameRef>;
+    owned_name(&CallsiteCache, &str) -> Option<NameRef>;
+    text_name(&StaticName, &str) -> Option<NameRef>;
     begin_at(&CallsiteCache) -> Flag;
     begin_text(&StaticName, &str) -> Flag;
     begin(impl AnyName, &[Argument<'_>]) -> Flag;
     end(Flag) -> ();
     mark(impl AnyName, &[Argument<'_>]) -> ();
-    counter(InternedName, Raw<'_>) -> ();
+    counter(NameRef, Raw<'_>) -> ();
     find_profilers(&mut dyn FnMut(BackendFinding<'_>)) -> ();
 }
 
 #[cfg(feature = "tracing")]
 inert! {
-    foreign_name(&str, &str, &str, &str, u32) -> Option<InternedName>;
+    foreign_name(&str, &str, &str, &str, u32) -> Option<NameRef>;
     annotate(Flag, &[Argument<'_>]) -> ();
 }
 

@@ -68,7 +68,7 @@ pub fn traced_last(
     options: proc_macro::TokenStream,
     item: proc_macro::TokenStream,
 ) -> proc_macro::TokenStream {
-    match (syn::parse::<TracedOptions>(options), syn::parse::<FunctionItem>(item.clone())) {
+    match (syn::parse2::<TracedOptions>(options.into()), syn::parse2::<FunctionItem>(item.clone().into())) {
         (Ok(options), Ok(function)) if valid::function(&function).is_ok() => {
             expand::function(&options, function).into()
         }

@@ -19,7 +19,7 @@ use rangemark_recorder::{self as recorder, Arg, EventName, Key, Kind, Token, Val
 
 use super::flag::Flag;
 use super::name_cache::{CallsiteCache, StaticName, callsite_name, text_name};
-use super::names::{AnyName, InternedName};
+use super::names::{AnyName, NameRef};
 use super::state::EngineState;
 use crate::value::Raw;
 use crate::vendor::{self, TaskIds};
@@ -94,7 +94,7 @@ fn begin_without_arguments(name: EventName<'_>) -> Flag {
 }
 
 #[inline(never)]
-fn begin_in_itt(name: InternedName) -> Flag {
+fn begin_in_itt(name: NameRef) -> Flag {
     open_range(vendor::begin(vendor::ITT, name, &[], None), None)
 }
 
@@ -153,7 +153,7 @@ pub fn annotate(range: Flag, arguments: &[Arg<'_>]) {
 /// A task that somebody listens for.
 pub struct ActiveTask {
     /// What its polls are called.
-    name: InternedName,
+    name: NameRef,
     /// `None` if its begin is not in the trace.
     key: Option<Key>,
     vendor_ids: Option<Box<TaskIds>>,
@@ -163,7 +163,7 @@ impl ActiveTask {
     #[inline]
     pub fn begin<'a>(name: impl AnyName, arguments: &(impl AsRef<[Arg<'a>]> + ?Sized)) -> Option<Self> {
         #[inline(never)]
-        fn record<'a>(name: InternedName, arguments: &(impl AsRef<[Arg<'a>]> + ?Sized)) -> Option<Key> {
+        fn record<'a>(name: NameRef, arguments: &(impl AsRef<[Arg<'a>]> + ?Sized)) -> Option<Key> {
             recorder::open(Kind::Task, name, None, arguments.as_ref())
         }
         match name.get() {
@@ -217,7 +217,7 @@ impl ActiveTask {
 #[cfg(feature = "tracing")]
 impl ActiveTask {
     /// A task for the trace alone, since a vendor's profiler cannot take one back.
-    pub fn begin_tentatively(name: InternedName, arguments: &[Arg<'_>]) -> Self {
+    pub fn begin_tentatively(name: NameRef, arguments: &[Arg<'_>]) -> Self {
         let records = EngineState::now().records();
         let key = if records { recorder::open(Kind::Task, name, None, arguments) } else { None };
         Self { name, key, vendor_ids: None }

@@ -21,7 +21,7 @@ pub use name_cache::foreign_name;
 pub use name_cache::{
     CallsiteCache, StaticName, callsite_name, computed_name, has_listener, owned_name, text_name,
 };
-pub use names::{AnyName, InternedName, OwnedName};
+pub use names::{AnyName, NameRef, OwnedName};
 pub use rangemark_recorder::{Arg as Argument, EventName};
 pub use startup::{enabled, set_paused, start_with};
 pub use state::flag;

@@ -22,7 +22,7 @@ use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, EventName, Source};
 
 use super::flag::{AtomicFlag, Flag};
-use super::names::{InternedName, OwnedName};
+use super::names::{NameRef, OwnedName};
 use super::startup::is_anyone_listening;
 use super::{method_name, state};
 use crate::naming::{CallsiteName, DEFAULT_DOMAIN};
@@ -42,12 +42,12 @@ impl NameCache {
 
     #[inline(always)]
     #[allow(unsafe_code)]
-    fn wanted(&self) -> Option<InternedName> {
+    fn wanted(&self) -> Option<NameRef> {
         // SAFETY: it is null, or the `&'static` that `fill` stored, with a release that this pairs with.
         unsafe { self.wanted.load(Ordering::Acquire).as_ref() }
     }
 
-    fn fill(&self, name: InternedName) -> InternedName {
+    fn fill(&self, name: NameRef) -> NameRef {
         if name.is_wanted() {
             self.wanted.store(ptr::from_ref(name).cast_mut(), Ordering::Release);
         } else {
@@ -75,25 +75,25 @@ impl StaticName {
     }
 
     #[inline(always)]
-    pub(super) fn cached(&self) -> Option<InternedName> {
+    pub(super) fn cached(&self) -> Option<NameRef> {
         self.cache.wanted()
     }
 
     #[inline(always)]
-    fn as_domain(&self) -> InternedName {
+    fn as_domain(&self) -> NameRef {
         #[cold]
         #[inline(never)]
-        fn look_up(domain: &StaticName) -> InternedName {
+        fn look_up(domain: &StaticName) -> NameRef {
             domain.cache.fill(domain_called(domain.text))
         }
         self.cached().unwrap_or_else(|| look_up(self))
     }
 
     #[inline(always)]
-    pub(super) fn as_key(&self) -> InternedName {
+    pub(super) fn as_key(&self) -> NameRef {
         #[cold]
         #[inline(never)]
-        fn look_up(key: &StaticName) -> InternedName {
+        fn look_up(key: &StaticName) -> NameRef {
             key.cache.fill(recorder::label(key.text.as_bytes()))
         }
         self.cached().unwrap_or_else(|| look_up(self))
@@ -128,13 +128,13 @@ impl CallsiteCache {
     }
 
     #[inline(always)]
-    pub(super) fn cached(&self) -> Option<InternedName> {
+    pub(super) fn cached(&self) -> Option<NameRef> {
         self.cache.wanted()
     }
 
     /// It is out of line so that its buffer stays out of the callers' frames.
     #[inline(never)]
-    fn intern(&self) -> InternedName {
+    fn intern(&self) -> NameRef {
         let domain = self.domain.as_domain();
         let site = recorder::Site {
             module: self.module.as_bytes(),
@@ -169,10 +169,10 @@ pub fn has_listener(callsite: &CallsiteCache) -> bool {
 }
 
 #[inline(always)]
-pub fn callsite_name(callsite: &CallsiteCache) -> Option<InternedName> {
+pub fn callsite_name(callsite: &CallsiteCache) -> Option<NameRef> {
     #[cold]
     #[inline(never)]
-    fn look_up(callsite: &CallsiteCache) -> Option<InternedName> {
+    fn look_up(callsite: &CallsiteCache) -> Option<NameRef> {
         if !has_listener(callsite) {
             return None;
         }
@@ -208,7 +208,7 @@ pub fn text_name<'a>(domain: &StaticName, text: &'a str) -> Option<EventName<'a>
 
 /// The name of an annotation that came through another crate's API.
 #[cfg(feature = "tracing")]
-pub fn foreign_name(domain: &str, text: &str, module: &str, file: &str, line: u32) -> Option<InternedName> {
+pub fn foreign_name(domain: &str, text: &str, module: &str, file: &str, line: u32) -> Option<NameRef> {
     if !is_anyone_listening() {
         return None;
     }
@@ -217,6 +217,6 @@ pub fn foreign_name(domain: &str, text: &str, module: &str, file: &str, line: u3
     if name.is_wanted() { Some(name) } else { None }
 }
 
-fn domain_called(text: &str) -> InternedName {
+fn domain_called(text: &str) -> NameRef {
     recorder::domain(Source::Rust, if text.is_empty() { DEFAULT_DOMAIN } else { text }.as_bytes())
 }

@@ -1,16 +1,16 @@
-//! The three forms in which an annotation holds its name: [`InternedName`], the recorder's [`EventName`], and [`OwnedName`].
+//! The three forms in which an annotation holds its name: [`NameRef`], the recorder's [`EventName`], and [`OwnedName`].
 
 use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, EventName};
 
 /// An entry of the recorder's name table.
-pub type InternedName = &'static recorder::Name;
+pub type NameRef = &'static recorder::Name;
 
 /// A name that outlives the text that it was made from, so that the arguments after it may change that text.
 #[expect(clippy::large_enum_variant, reason = "an annotation may not allocate")]
 pub enum OwnedName {
-    Interned(InternedName),
-    Inline { scope: InternedName, text: Text<256> },
+    Interned(NameRef),
+    Inline { scope: NameRef, text: Text<256> },
 }
 
 impl OwnedName {
@@ -33,7 +33,7 @@ pub trait AnyName {
     fn get(&self) -> EventName<'_>;
 }
 
-impl AnyName for InternedName {
+impl AnyName for NameRef {
     #[inline(always)]
     fn get(&self) -> EventName<'_> {
         EventName::Interned(self)

@@ -15,7 +15,7 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::engine::{self, ActiveTask, InternedName};
+use crate::engine::{self, ActiveTask, NameRef};
 use crate::range::Range;
 use fields::SpanFields;
 
@@ -62,7 +62,7 @@ struct SpanState {
     has_unsent_fields: bool,
 }
 
-fn name(metadata: &Metadata<'_>) -> Option<InternedName> {
+fn name(metadata: &Metadata<'_>) -> Option<NameRef> {
     let module = metadata.module_path().unwrap_or_default();
     let file = metadata.file().unwrap_or_default();
     let line = metadata.line().unwrap_or_default();
@@ -70,7 +70,7 @@ fn name(metadata: &Metadata<'_>) -> Option<InternedName> {
 }
 
 /// `tracing-log` sends all records of the `log` crate from one call site, and their own in fields.
-fn name_of_log_record(metadata: &Metadata<'_>, fields: &mut SpanFields) -> Option<InternedName> {
+fn name_of_log_record(metadata: &Metadata<'_>, fields: &mut SpanFields) -> Option<NameRef> {
     let Some(target) = fields.take_text("log.target") else { return name(metadata) };
     let module = fields.take_text("log.module_path").unwrap_or_default();
     let file = fields.take_text("log.file").unwrap_or_default();

@@ -1,6 +1,6 @@
 //! Event attributes: a message in one of three forms, a category, a colour and a payload.
 
-use rangemark_nvtx_sys::event::{COLOR_ARGB, EventAttributes, message_type, payload_type};
+use rangemark_nvtx_sys::event::{COLOR_ARGB, NvtxEventAttributes, message_type, payload_type};
 use rangemark_recorder::{self as recorder, Arg, EventName, Name, Value};
 
 use super::handles::RegisteredString;
@@ -11,7 +11,7 @@ use crate::strings::{CText, WideText, null_name};
 /// A pointer that a program passed: null, or to attributes that it has filled in as NVTX demands.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct AttributesPointer(*const EventAttributes);
+pub struct AttributesPointer(*const NvtxEventAttributes);
 
 impl AttributesPointer {
     /// Calls `record` with the name and arguments. A narrow or registered message with nothing beside it is the hot path.
@@ -52,14 +52,14 @@ impl AttributesPointer {
 
     /// `None` if the pointer is null, or the struct says that it is shorter than ours.
     #[inline(always)]
-    fn get(&self) -> Option<&EventAttributes> {
+    fn get(&self) -> Option<&NvtxEventAttributes> {
         if self.0.is_null() {
             return None;
         }
         // SAFETY: every version of the struct has this field.
         let size = usize::from(unsafe { (*self.0).size });
         // Programs that zero the struct leave its size 0.
-        if (1..size_of::<EventAttributes>()).contains(&size) {
+        if (1..size_of::<NvtxEventAttributes>()).contains(&size) {
             return None;
         }
         // SAFETY: the struct is whole, and lives until the program's call returns.
@@ -70,7 +70,7 @@ impl AttributesPointer {
 /// The slow path of [`AttributesPointer::with_event`], which is its only caller.
 #[inline(never)]
 fn decode<T>(
-    attributes: &EventAttributes,
+    attributes: &NvtxEventAttributes,
     domain: &'static Name,
     message: NvtxMessage<'_>,
     record: &dyn Fn(EventName<'_>, &[Arg<'_>]) -> T,
@@ -95,7 +95,7 @@ fn decode<T>(
     record(name, decoder.arguments.as_slice())
 }
 
-fn payload_number(attributes: &EventAttributes) -> Option<Value<'static>> {
+fn payload_number(attributes: &NvtxEventAttributes) -> Option<Value<'static>> {
     let bits = attributes.payload;
     Some(match attributes.payload_type {
         payload_type::UINT64 => Value::Uint(bits),

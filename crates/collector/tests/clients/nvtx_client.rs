@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::ptr::{self, null_mut};
 use std::sync::atomic::AtomicPtr;
 
-use rangemark_nvtx_sys::event::{EventAttributes, VERSION, message_type};
+use rangemark_nvtx_sys::event::{NvtxEventAttributes, VERSION, message_type};
 use rangemark_nvtx_sys::extension::{ExtensionInfo, ExtensionSegment, LAYOUT_VERSION};
 use rangemark_nvtx_sys::injection::{ExportedCallbacks, FunctionTable, GetExportTable, module};
 use rangemark_nvtx_sys::{counters, payload};
@@ -81,11 +81,11 @@ unsafe extern "C" fn get_module_table(
 }
 
 /// Attributes with a narrow message and nothing else.
-pub fn message(text: &'static CStr) -> EventAttributes {
-    EventAttributes {
+pub fn message(text: &'static CStr) -> NvtxEventAttributes {
+    NvtxEventAttributes {
         message_type: message_type::NARROW,
         message: text.as_ptr().cast(),
-        ..EventAttributes::EMPTY
+        ..NvtxEventAttributes::EMPTY
     }
 }
 

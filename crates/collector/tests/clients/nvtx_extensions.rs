@@ -5,7 +5,7 @@ use std::ptr::{self, null};
 
 use expect_test::expect;
 use rangemark_nvtx_sys::counters::{self, CounterAttributes, CounterBatch, SAMPLE_ZERO, batch_flag};
-use rangemark_nvtx_sys::event::{EventAttributes, payload_type};
+use rangemark_nvtx_sys::event::{NvtxEventAttributes, payload_type};
 use rangemark_nvtx_sys::injection::{core_slot, domain_slot};
 use rangemark_nvtx_sys::payload::{
     EnumAttributes, EnumEntry, PayloadData, SchemaAttributes, SchemaEntry, entry_flag, entry_type,
@@ -52,8 +52,12 @@ fn blob<T>(schema: u64, value: &T) -> PayloadData {
 /// Records a mark with this name and one blob, as NCCL does: through a plain call.
 fn mark(name: &'static CStr, blob: &PayloadData) {
     let payload = ptr::from_ref(blob) as u64;
-    let attributes =
-        EventAttributes { payload_type: payload_type::EXTENDED, payload_count: 1, payload, ..message(name) };
+    let attributes = NvtxEventAttributes {
+        payload_type: payload_type::EXTENDED,
+        payload_count: 1,
+        payload,
+        ..message(name)
+    };
     call!(CORE[core_slot::MARK_EX](&attributes));
 }
 

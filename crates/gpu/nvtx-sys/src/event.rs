@@ -9,7 +9,7 @@ pub const VERSION: u16 = 3;
 /// `nvtxEventAttributes_t`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct EventAttributes {
+pub struct NvtxEventAttributes {
     pub version: u16,
     pub size: u16,
     pub category: u32,
@@ -24,11 +24,11 @@ pub struct EventAttributes {
     pub message: *const c_void,
 }
 
-const _: () = assert!(size_of::<EventAttributes>() == 48);
-const _: () = assert!(offset_of!(EventAttributes, payload) == 24);
-const _: () = assert!(offset_of!(EventAttributes, message) == 40);
+const _: () = assert!(size_of::<NvtxEventAttributes>() == 48);
+const _: () = assert!(offset_of!(NvtxEventAttributes, payload) == 24);
+const _: () = assert!(offset_of!(NvtxEventAttributes, message) == 40);
 
-impl EventAttributes {
+impl NvtxEventAttributes {
     /// No message, category, colour or payload.
     pub const EMPTY: Self = Self {
         version: VERSION,
