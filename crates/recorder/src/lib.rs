@@ -69,7 +69,3 @@ pub use setup::{enable, settings_from, settings_from_env};
 pub use start::{GUEST_FILE_VARIABLE, is_paused, offer_to_read_at_exit};
 pub use sync::{AtomicRef, OnceFlag};
 pub use sys::{BlockedSignals, KeepErrno, boot_ns, env, raw_ns, thread_id, thread_name};
-
-// TRANSITION: goes once the engine has the new name.
-#[doc(hidden)]
-pub use sync::OnceFlag as Gate;

@@ -89,17 +89,6 @@ impl<'a> Arg<'a> {
         Self::field(key::KIND, Value::Uint(kind as u64))
     }
 
-    // TRANSITION: these two go once the GPU tracers use `device`.
-    #[doc(hidden)]
-    pub fn device(label: &'static Name) -> Self {
-        Self::field(key::DEVICE, Value::Name(label))
-    }
-
-    #[doc(hidden)]
-    pub fn queue(label: &'static Name) -> Self {
-        Self::field(key::QUEUE, Value::Name(label))
-    }
-
     #[inline(always)]
     pub(crate) fn field(key: u32, value: Value<'a>) -> Self {
         Self { key: ArgKey::Field(key), value }

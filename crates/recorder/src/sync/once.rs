@@ -65,12 +65,6 @@ impl OnceFlag {
         }
     }
 
-    // TRANSITION: goes once the engine calls `run_within`.
-    #[doc(hidden)]
-    pub fn pass_within(&self, timeout: Duration, init: impl FnOnce() -> bool) -> Option<bool> {
-        self.run_within(timeout, init)
-    }
-
     fn acquire_within(&self, timeout: Duration) -> OnceTurn {
         let started_ns = sys::raw_ns();
         let mut wait = || {
