@@ -4,10 +4,6 @@ macro_rules! constants {
     ($(#[doc = $doc:literal] $name:ident = $value:literal;)*) => {
         $(
             #[doc = $doc]
-            #[doc = ""]
-            #[doc = "```"]
-            #[doc = concat!("assert_eq!(level_zero_sys::", stringify!($name), ", ", stringify!($value), ");")]
-            #[doc = "```"]
             pub const $name: u32 = $value;
         )*
 

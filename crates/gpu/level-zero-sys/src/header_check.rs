@@ -6,15 +6,10 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::process::{Command, Output, Stdio};
 
-use crate::{CONSTANTS, FUNCTIONS, RESULT_NAMES, STRUCTURES};
-
-pub(crate) struct Structure {
-    pub name: &'static str,
-    pub size: usize,
-    pub stype: &'static [(&'static str, u32)],
-    /// Name, offset and size.
-    pub fields: &'static [(&'static str, usize, usize)],
-}
+use crate::constants::CONSTANTS;
+use crate::loader::FUNCTIONS;
+use crate::result::RESULT_NAMES;
+use crate::types::{FieldLayout, STRUCTURES, StructureLayout};
 
 const INCLUDES: &str = "#include <level_zero/ze_api.h>\n#include <level_zero/loader/ze_loader.h>\n\
                         #include <level_zero/layers/zel_tracing_api.h>\n\
@@ -92,9 +87,9 @@ fn declarations_match_the_headers() {
     for (name, value) in CONSTANTS.iter().chain(results).chain(stypes).filter(|(name, _)| expected(name)) {
         check(format!("{name} == {value}"));
     }
-    for Structure { name, size, fields, .. } in STRUCTURES {
+    for StructureLayout { name, size, fields, .. } in STRUCTURES {
         check(format!("sizeof({name}) == {size}"));
-        for (field, offset, size) in *fields {
+        for FieldLayout { name: field, offset, size } in *fields {
             let field = field.trim_start_matches("r#");
             check(format!("offsetof({name}, {field}) == {offset} && sizeof({name}::{field}) == {size}"));
         }

@@ -16,8 +16,14 @@
 //!     Err(error) => println!("no loader: {error}"),
 //! }
 //! ```
+//!
+//! <!--
+//! Each module uses only those before it: `constants`, `result`, `types`, `loader`, `header_check`.
+//! -->
 
 #![allow(unsafe_code, non_camel_case_types, non_snake_case)]
+#![deny(clippy::multiple_unsafe_ops_per_block)]
+#![warn(missing_docs)]
 
 mod constants;
 #[cfg(all(test, target_os = "linux"))]

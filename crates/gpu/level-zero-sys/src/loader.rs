@@ -5,7 +5,8 @@ use std::{fmt, io};
 
 use libloading::Library;
 
-use crate::*;
+use crate::result::*;
+use crate::types::*;
 
 const LIBRARY: &str = if cfg!(windows) { "ze_loader.dll" } else { "libze_loader.so.1" };
 
@@ -67,7 +68,8 @@ impl Loader {
     /// }
     /// ```
     pub fn address(&self, function: &str) -> Option<*mut c_void> {
-        Some(address(&self.library, function)).filter(|address| !address.is_null())
+        let address = address(&self.library, function);
+        if address.is_null() { None } else { Some(address) }
     }
 
     /// Whether this version of the loader has a function. The driver may still lack it.
@@ -98,12 +100,12 @@ impl Loader {
     /// let Ok(ze) = Loader::open() else { return };
     /// let desc = zel_tracer_desc_t { pUserData: std::ptr::dangling_mut(), ..Default::default() };
     /// let mut tracer = zel_tracer_handle_t::default();
-    /// // SAFETY: the pointers are to live values, and `say` reads no argument.
-    /// unsafe {
-    ///     if ze.zelTracerCreate(&desc, &mut tracer) == ZE_RESULT_SUCCESS {
-    ///         ze.register_callback(tracer, "KernelCreate", ZEL_REGISTER_EPILOGUE, say);
-    ///         ze.zelTracerSetEnabled(tracer, 1);
-    ///     }
+    /// // SAFETY: the pointers are to live values.
+    /// if unsafe { ze.zelTracerCreate(&desc, &mut tracer) } == ZE_RESULT_SUCCESS {
+    ///     // SAFETY: the tracer is alive, and `say` reads no argument.
+    ///     unsafe { ze.register_callback(tracer, "KernelCreate", ZEL_REGISTER_EPILOGUE, say) };
+    ///     // SAFETY: the tracer is alive, and its user data is never read.
+    ///     unsafe { ze.zelTracerSetEnabled(tracer, 1) };
     /// }
     /// ```
     pub unsafe fn register_callback(
@@ -117,8 +119,10 @@ impl Loader {
         match self.address(&format!("zelTracer{call}RegisterCallback")) {
             // `DriverExtension` is named like the others, but takes other arguments.
             Some(address) if call != "DriverExtension" => {
-                // SAFETY: every other function of that name has this signature; the caller vouches for the rest.
-                unsafe { std::mem::transmute::<*mut c_void, Register>(address)(tracer, when, callback) }
+                // SAFETY: every other function whose name has this form has this signature.
+                let register = unsafe { std::mem::transmute::<*mut c_void, Register>(address) };
+                // SAFETY: the tracer is alive, and the callback fits this call.
+                unsafe { register(tracer, when, callback) }
             }
             _ => ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
         }
@@ -133,7 +137,10 @@ impl fmt::Debug for Loader {
 
 fn address(library: &Library, function: &str) -> *mut c_void {
     // SAFETY: the symbol's address is only read as an address.
-    unsafe { library.get::<*mut c_void>(function.as_bytes()) }.map_or(std::ptr::null_mut(), |symbol| *symbol)
+    match unsafe { library.get::<*mut c_void>(function.as_bytes()) } {
+        Ok(symbol) => *symbol,
+        Err(_) => std::ptr::null_mut(),
+    }
 }
 
 macro_rules! functions {
@@ -145,8 +152,10 @@ macro_rules! functions {
         impl Functions {
             #[allow(clippy::missing_transmute_annotations)]
             fn find(library: &Library) -> Self {
-                // SAFETY: null becomes `None`, and a test compares each signature with the C header.
-                unsafe { Self { $($name: std::mem::transmute(address(library, stringify!($name))),)* } }
+                Self {$(
+                    // SAFETY: null becomes `None`, and a test compares each signature with the C header.
+                    $name: unsafe { std::mem::transmute(address(library, stringify!($name))) },
+                )*}
             }
         }
 
@@ -157,12 +166,6 @@ macro_rules! functions {
             #[doc = "# Safety"]
             #[doc = ""]
             #[doc = concat!("The Level Zero specification's rules for `", stringify!($name), "` apply.")]
-            #[doc = ""]
-            #[doc = "```"]
-            #[doc = "if let Ok(ze) = level_zero_sys::Loader::open() {"]
-            #[doc = concat!("    println!(\"in this loader: {}\", ze.has(\"", stringify!($name), "\"));")]
-            #[doc = "}"]
-            #[doc = "```"]
             #[inline]
             pub unsafe fn $name(&self, $($argument: $type),*) -> ze_result_t {
                 match self.functions.$name {

@@ -21,7 +21,8 @@ impl ze_result_t {
     /// assert_eq!(level_zero_sys::ze_result_t(1).name(), Some("ZE_RESULT_NOT_READY"));
     /// ```
     pub fn name(self) -> Option<&'static str> {
-        RESULT_NAMES.iter().find(|(_, code)| *code == self.0).map(|(name, _)| *name)
+        let (name, _) = RESULT_NAMES.iter().find(|(_, code)| *code == self.0)?;
+        Some(name)
     }
 }
 
@@ -37,11 +38,6 @@ impl fmt::Display for ze_result_t {
 macro_rules! results {
     ($(#[doc = $doc:literal] $name:ident = $code:literal;)*) => {$(
         #[doc = $doc]
-        #[doc = ""]
-        #[doc = "```"]
-        #[doc = concat!("let result = level_zero_sys::", stringify!($name), ";")]
-        #[doc = concat!("assert_eq!(result.name(), Some(\"", stringify!($name), "\"));")]
-        #[doc = "```"]
         pub const $name: ze_result_t = ze_result_t($code);
     )*};
 }

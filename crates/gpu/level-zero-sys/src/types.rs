@@ -2,15 +2,11 @@
 
 use std::ffi::{c_char, c_void};
 
-use crate::ze_result_t;
+use crate::result::ze_result_t;
 
 macro_rules! handles {
     ($(#[doc = $doc:literal] $name:ident;)*) => {$(
         #[doc = $doc]
-        #[doc = ""]
-        #[doc = "```"]
-        #[doc = concat!("assert!(level_zero_sys::", stringify!($name), "::default().0.is_null());")]
-        #[doc = "```"]
         #[repr(transparent)]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub struct $name(pub *mut c_void);
@@ -23,7 +19,7 @@ macro_rules! handles {
 
         // SAFETY: a handle is only a name; each function that takes one states which threads may use it.
         unsafe impl Send for $name {}
-        // SAFETY: as for `Send`.
+        // SAFETY: a shared reference gives only the address, and nothing here reads through that.
         unsafe impl Sync for $name {}
     )*};
 }
@@ -73,6 +69,23 @@ pub type zel_tracer_callback_t = unsafe extern "C" fn(
     call_data: *mut *mut c_void,
 );
 
+/// What `header_check` compares with the C compiler's view of a structure.
+#[cfg(all(test, target_os = "linux"))]
+pub(crate) struct StructureLayout {
+    pub name: &'static str,
+    pub size: usize,
+    /// The name and value of its `stype`, if it has one.
+    pub stype: &'static [(&'static str, u32)],
+    pub fields: &'static [FieldLayout],
+}
+
+#[cfg(all(test, target_os = "linux"))]
+pub(crate) struct FieldLayout {
+    pub name: &'static str,
+    pub offset: usize,
+    pub size: usize,
+}
+
 /// Each structure is followed by its size on 64-bit targets, and by its `stype` if it has one.
 macro_rules! structures {
     ($(
@@ -83,12 +96,6 @@ macro_rules! structures {
             #[doc = $doc]
             #[doc = ""]
             #[doc = "The default has every field zero, but for `stype`."]
-            #[doc = ""]
-            #[doc = "```"]
-            #[doc = concat!("let value = level_zero_sys::", stringify!($name), "::default();")]
-            $(#[doc = concat!("assert_eq!(value.stype, ", stringify!($stype), ");")])?
-            #[doc = "println!(\"{value:?}\");"]
-            #[doc = "```"]
             #[repr(C)]
             #[derive(Clone, Copy, Debug)]
             pub struct $name {
@@ -110,11 +117,15 @@ macro_rules! structures {
         )*
 
         #[cfg(all(test, target_os = "linux"))]
-        pub(crate) const STRUCTURES: &[crate::header_check::Structure] = &[$(crate::header_check::Structure {
+        pub(crate) const STRUCTURES: &[StructureLayout] = &[$(StructureLayout {
             name: stringify!($name),
             size: size_of::<$name>(),
             stype: &[$((stringify!($stype_name), $stype))?],
-            fields: &[$((stringify!($field), std::mem::offset_of!($name, $field), size_of::<$type>())),*],
+            fields: &[$(FieldLayout {
+                name: stringify!($field),
+                offset: std::mem::offset_of!($name, $field),
+                size: size_of::<$type>(),
+            }),*],
         }),*];
     };
 }

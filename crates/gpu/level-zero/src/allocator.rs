@@ -24,7 +24,6 @@ pub struct Allocator {
 unsafe impl Sync for Allocator {}
 
 impl Allocator {
-    /// An allocator with all of its reserve.
     #[expect(clippy::new_without_default, reason = "it is only ever a static")]
     pub const fn new() -> Self {
         Self { reserve: UnsafeCell::new([0; RESERVE_BYTES]), used: AtomicUsize::new(0) }
@@ -57,7 +56,7 @@ impl Allocator {
 // SAFETY: a block is the system allocator's, or an aligned part of the reserve that no other block has.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller keeps the rules of this method, which are also the system allocator's.
+        // SAFETY: `GlobalAlloc` requires that the size is not zero, which is all that the system allocator needs.
         let block = unsafe { System.alloc(layout) };
         if block.is_null() { self.take_from_reserve(layout) } else { block }
     }

@@ -1,188 +1,238 @@
-//! The callbacks: each traced call becomes an event, and some go on to their hook.
+//! The tracing layer's callbacks: each call becomes a range, and some go on to their hook.
+//!
+//! The layer keeps one word for the tracer from a call's prologue to its epilogue. That holds the call's number and its
+//! range's token, so a call with no hook takes no lock, and touches no thread-local of this crate.
 
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroU32;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use level_zero_sys::*;
-use rangemark_recorder::{self as recorder, KeepErrno, Token};
+use rangemark_recorder::{self as recorder, Arg, KeepErrno, Name, Token, Value, device};
 
-use crate::append::Appending;
-use crate::hook_table::Hook;
-use crate::hooks::Carried;
-use crate::output::{self, Label};
+use crate::append::PendingAppend;
+use crate::before_call::{self, PendingCall};
+use crate::guard::{guarded, is_tracer};
+use crate::hook::{CALL_NAMES, Hook};
 use crate::params::Params;
-use crate::{ledger, memory, tracer};
+use crate::work::traced_name;
+use crate::{after_call, exit, ledger, memory};
 
-/// Every function that loader 1.33 can trace. Older loaders have some of them.
-pub(crate) const NAMES: &str = include_str!("calls.txt");
-
-struct Call {
-    name: Label,
+struct TracedCall {
+    name: &'static Name,
     hook: Option<Hook>,
+    /// False for the few that return a handle or a number, of which the layer's result says nothing.
     returns_result: bool,
 }
 
-/// The tracer's user data.
-pub(crate) struct Table {
+/// The tracer's user data. A call's number is its line in [`CALL_NAMES`].
+pub(crate) struct CallTable {
     ze: &'static Loader,
-    calls: Vec<Call>,
+    calls: Vec<TracedCall>,
+    /// The label of the argument that names the kernel on a launch call, where it stays even if its times are lost.
+    kernel_label: &'static Name,
 }
 
-/// The tracing layer lets a thread be in only one traced call at a time. This has no destructor, and so
-/// is still there while the thread exits.
-struct Thread {
-    /// The tracer is making calls outside a callback, where the layer would report them.
-    is_tracer: Cell<bool>,
-    /// [`read_times_at_exit`] has been called.
-    is_watched: Cell<bool>,
-    /// How many submissions the driver had accepted before this call, or before an earlier one.
-    accepted: Cell<u64>,
-    carried: ManuallyDrop<Cell<Option<Carried>>>,
+/// What a hook keeps from prologue to epilogue. The layer lets a thread be in only one traced call at a time.
+struct HookState {
+    /// The last submission that the driver had accepted before this call, or before an earlier one.
+    accepted_before: Cell<u64>,
+    /// It has no destructor, and so is still there while the thread exits.
+    pending: ManuallyDrop<Cell<Option<PendingCall>>>,
 }
-
-/// Dropped when the thread ends. On the main thread that is the last moment when every handle is known to be
-/// alive: the layer reports none of the calls that exit handlers make.
-struct Farewell;
 
 thread_local! {
-    static THREAD: Thread = const {
-        Thread {
-            is_tracer: Cell::new(false),
-            is_watched: Cell::new(false),
-            accepted: Cell::new(0),
-            carried: ManuallyDrop::new(Cell::new(None)),
-        }
+    static HOOK_STATE: HookState = const {
+        HookState { accepted_before: Cell::new(0), pending: ManuallyDrop::new(Cell::new(None)) }
     };
-    static FAREWELL: Farewell = const { Farewell };
 }
 
-impl Drop for Farewell {
-    fn drop(&mut self) {
-        if recorder::thread_id() == std::process::id() {
-            as_tracer(|| {
-                tracer::close();
-                Some(())
-            });
-        }
+/// The layer's word for one call: its number in the upper half, and its range's token or 0 in the lower.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct CallData(usize);
+
+impl CallData {
+    /// No call has this number, so the epilogue leaves it alone.
+    const NOT_TRACED: Self = Self(usize::MAX);
+
+    fn new(number: usize, token: Option<Token>) -> Self {
+        Self(number << 32 | token.map_or(0, |token| token.0.get() as usize))
+    }
+
+    fn number(self) -> usize {
+        self.0 >> 32
+    }
+
+    fn token(self) -> Option<Token> {
+        NonZeroU32::new(self.0 as u32).map(Token)
     }
 }
 
-#[inline]
-pub(crate) fn read_times_at_exit() {
-    /// The C library allocates to register a destructor, and aborts if it cannot. So its heap is tried first, with
-    /// a block too large for the cache of freed blocks, which its `calloc` does not use.
-    #[cold]
-    fn register() {
-        // SAFETY: any size may be asked for.
-        let block = std::hint::black_box(unsafe { libc::malloc(2048) });
-        if block.is_null() {
-            return memory::set_exhausted();
-        }
-        // SAFETY: the block is the one just allocated.
-        unsafe { libc::free(block) };
-        let _ = FAREWELL.try_with(|_| ());
-    }
-    if !THREAD.with(|thread| thread.is_watched.replace(true)) {
-        register();
-    }
-}
-
-/// Keeps `errno` and any panic from the program, and says if memory ran out.
-fn guarded<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
-    let _errno = KeepErrno::new();
-    recorder::guard(|| {
-        let value = work();
-        if memory::is_exhausted() {
-            output::warn("out of memory: no more Level Zero work is timed");
-        }
-        value
-    })
-}
-
-/// Runs the tracer outside a callback, without its calls being taken for the program's.
-pub(crate) fn as_tracer<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
-    THREADS_AS_TRACER.fetch_add(1, Relaxed);
-    let was = THREAD.with(|thread| thread.is_tracer.replace(true));
-    let value = guarded(work);
-    THREAD.with(|thread| thread.is_tracer.set(was));
-    THREADS_AS_TRACER.fetch_sub(1, Relaxed);
-    value
-}
-
-/// Nearly always zero. A thread needs to see only its own change.
-static THREADS_AS_TRACER: AtomicUsize = AtomicUsize::new(0);
-
-#[inline(always)]
-fn is_tracer() -> bool {
-    #[cold]
-    #[inline(never)]
-    fn this_thread_is() -> bool {
-        THREAD.with(|thread| thread.is_tracer.get())
-    }
-    THREADS_AS_TRACER.load(Relaxed) != 0 && this_thread_is()
-}
-
-impl Table {
+impl CallTable {
     pub fn new(ze: &'static Loader) -> Self {
-        let call = |name: &str| Call {
-            name: output::name(name.as_bytes()),
-            hook: Hook::of(name),
-            returns_result: !name.starts_with("zer") && name != "zeDriverGetDefaultContext"
-                || name == "zerGetLastErrorDescription",
-        };
         let mut calls = Vec::new();
-        if memory::reserve(&mut calls, NAMES.lines().count()) {
-            calls.extend(NAMES.lines().map(call));
+        if memory::reserve(&mut calls, PROLOGUES.as_flattened().len()).is_ok() {
+            for name in CALL_NAMES.lines() {
+                let returns_result = match name {
+                    "zerGetLastErrorDescription" => true,
+                    "zeDriverGetDefaultContext" => false,
+                    _ => !name.starts_with("zer"),
+                };
+                calls.push(TracedCall {
+                    name: traced_name(name.as_bytes()),
+                    hook: Hook::of(name),
+                    returns_result,
+                });
+            }
         }
-        Self { ze, calls }
+        Self { ze, calls, kernel_label: recorder::label(b"kernel") }
     }
 
-    /// Registers with a tracer whose user data is this table. Returns how many calls the loader can trace.
+    /// Registers the callbacks, and returns how many calls the loader can trace.
+    ///
+    /// # Safety
+    ///
+    /// `tracer` must be a live tracer whose user data is this table, which must never be freed.
     pub unsafe fn register(&self, tracer: zel_tracer_handle_t) -> usize {
-        let register = |&(name, &prologue): &(&str, &zel_tracer_callback_t)| {
-            let name = name.trim_start_matches(|c: char| c.is_ascii_lowercase());
-            // SAFETY: this prologue is the one for this name, and the epilogue is told which call it follows.
-            // A prologue with no epilogue would leave calls open, so the epilogue goes first.
-            unsafe {
-                self.ze.register_callback(tracer, name, ZEL_REGISTER_EPILOGUE, epilogue) == ZE_RESULT_SUCCESS
-                    && self.ze.register_callback(tracer, name, ZEL_REGISTER_PROLOGUE, prologue)
-                        == ZE_RESULT_SUCCESS
+        let mut registered = 0;
+        for (number, name) in CALL_NAMES.lines().enumerate() {
+            if memory::is_exhausted() {
+                break;
             }
-        };
-        NAMES
-            .lines()
-            .zip(PROLOGUES.as_flattened())
-            .take_while(|_| !memory::is_exhausted())
-            .filter(register)
-            .count()
+            let name = name.strip_prefix("zer").unwrap_or(&name["ze".len()..]);
+            // A prologue with no epilogue would leave ranges open, so the epilogue goes first.
+            // SAFETY: the epilogue learns from the prologue which call it follows, and the user data is this table.
+            if unsafe { self.ze.register_callback(tracer, name, ZEL_REGISTER_EPILOGUE, epilogue) }
+                != ZE_RESULT_SUCCESS
+            {
+                continue;
+            }
+            let prologue = PROLOGUES.as_flattened()[number];
+            // SAFETY: this prologue has the number of this name, and so reads the right arguments.
+            if unsafe { self.ze.register_callback(tracer, name, ZEL_REGISTER_PROLOGUE, prologue) }
+                == ZE_RESULT_SUCCESS
+            {
+                registered += 1;
+            }
+        }
+        registered
     }
+
+    /// # Safety
+    ///
+    /// `params` must be those of the call with this number, which this thread is about to make.
+    #[inline(always)]
+    unsafe fn begin(&self, number: usize, params: Params) -> CallData {
+        let Some(call) = self.calls.get(number) else { return CallData::NOT_TRACED };
+        if is_tracer() {
+            return CallData::NOT_TRACED;
+        }
+        let token = recorder::begin(call.name);
+        if let Some(hook) = &call.hook {
+            if before_call::is_needed(hook) {
+                // SAFETY: the hook was chosen by the name of this call.
+                unsafe { self.run_hook_before(hook, call.name, params) };
+            }
+        }
+        CallData::new(number, token)
+    }
+
+    /// # Safety
+    ///
+    /// `params` must be those of a call that has this hook, and that this thread is about to make.
+    #[inline(never)]
+    unsafe fn run_hook_before(&self, hook: &Hook, name: &'static Name, params: Params) {
+        HOOK_STATE.with(|state| {
+            state.accepted_before.set(ledger::last_accepted());
+            guarded(&mut || {
+                exit::close_tracer_at_exit();
+                // SAFETY: the arguments fit the hook, and the driver has not seen them yet.
+                state.pending.set(unsafe { before_call::run(self.ze, *hook, name, params) });
+            });
+        });
+    }
+
+    /// # Safety
+    ///
+    /// `params` must be those for which [`begin`](Self::begin) returned `data`.
+    #[inline(always)]
+    unsafe fn end(&self, data: CallData, params: Params, result: ze_result_t) {
+        let Some(call) = self.calls.get(data.number()) else { return };
+        let succeeded = result == ZE_RESULT_SUCCESS;
+        if let Some(hook) = &call.hook {
+            // SAFETY: the hook was chosen by the name of this call.
+            if !unsafe { after_call::try_fast_path(hook, params, succeeded) } {
+                // SAFETY: the hook is this call's, and its prologue ran on this thread.
+                unsafe { self.run_hook_after(hook, params, succeeded, data.token()) };
+            }
+        }
+        let Some(token) = data.token() else { return };
+        if succeeded || is_answer(result) || !call.returns_result {
+            recorder::end(token);
+        } else {
+            end_failed(token, result);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `params` must be those of a call that has this hook, and that this thread has just made.
+    #[inline(never)]
+    unsafe fn run_hook_after(&self, hook: &Hook, params: Params, succeeded: bool, token: Option<Token>) {
+        HOOK_STATE.with(|state| {
+            guarded(&mut || match state.pending.take() {
+                Some(pending) => {
+                    if let (Some(token), PendingCall::Append(PendingAppend { kernel: Some(kernel), .. })) =
+                        (token, &pending)
+                    {
+                        recorder::annotate(token, &[Arg::new(self.kernel_label, Value::Name(kernel))]);
+                    }
+                    // SAFETY: the thread has made no traced call since this one's prologue left `pending`.
+                    unsafe { after_call::finish(self.ze, *hook, params, pending, succeeded) };
+                }
+                // SAFETY: the arguments fit the hook, and the call succeeded.
+                None if succeeded => unsafe {
+                    after_call::run(self.ze, *hook, params, state.accepted_before.get())
+                },
+                None => {}
+            });
+        });
+    }
+}
+
+/// Whether a result other than success answers a query, and is no failure.
+fn is_answer(result: ze_result_t) -> bool {
+    matches!(result, ZE_RESULT_NOT_READY | ZE_RESULT_QUERY_TRUE | ZE_RESULT_QUERY_FALSE)
+}
+
+#[cold]
+fn end_failed(call: Token, result: ze_result_t) {
+    let _errno = KeepErrno::new();
+    device::end_failed(call, Value::Name(recorder::formatted_label(format_args!("{result}"))));
 }
 
 /// A callback is told nothing of which call it is for, so each call has a prologue of its own: one jump.
 static PROLOGUES: [[zel_tracer_callback_t; 16]; 17] = {
     macro_rules! rows {
         ($($row:literal)*) => { [$(rows!(@ $row: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)),*] };
-        (@ $row:literal: $($column:literal)*) => { [$(numbered::<$row, $column>),*] };
+        (@ $row:literal: $($column:literal)*) => { [$(numbered_prologue::<{ $row * 16 + $column }>),*] };
     }
     rows!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16)
 };
 
-unsafe extern "C" fn numbered<const ROW: usize, const COLUMN: usize>(
+unsafe extern "C" fn numbered_prologue<const NUMBER: usize>(
     params: *mut c_void,
     _: ze_result_t,
     table: *mut c_void,
     call_data: *mut *mut c_void,
 ) {
-    // SAFETY: these are the tracing layer's arguments, and `register` gave this function to that call.
-    unsafe { prologue(params, ROW * 16 + COLUMN, table, call_data) }
+    // SAFETY: these are the tracing layer's arguments, and `register` gave this function to the call of this number.
+    unsafe { prologue(params, NUMBER, table, call_data) }
 }
 
-/// What `call_data` holds for a call that the epilogue must leave alone.
-const NOT_TRACED: usize = usize::MAX;
-
+/// It has the C convention so that the functions above need only replace one argument.
 #[inline(never)]
 unsafe extern "C" fn prologue(
     params: *mut c_void,
@@ -190,32 +240,12 @@ unsafe extern "C" fn prologue(
     table: *mut c_void,
     call_data: *mut *mut c_void,
 ) {
-    // SAFETY: the user data is a table that is never freed, and the arguments are those of the call of this number.
-    let data = recorder::guard(|| unsafe { Some(begin_call(&*table.cast(), number, params)) });
+    // SAFETY: the user data is a table that is never freed.
+    let table = unsafe { &*table.cast::<CallTable>() };
+    // SAFETY: the layer passes the arguments of the call that has this number.
+    let data = recorder::guard(|| Some(unsafe { table.begin(number, Params(params.cast())) }));
     // SAFETY: the layer gives each call a word of data.
-    unsafe { call_data.cast::<usize>().write(data.unwrap_or(NOT_TRACED)) };
-}
-
-/// Gives the call's number above its event's token, so that most calls touch no thread-local.
-#[inline(always)]
-unsafe fn begin_call(table: &Table, number: usize, params: *mut c_void) -> usize {
-    #[inline(never)]
-    unsafe fn hooked(ze: &'static Loader, hook: &Hook, name: Label, params: Params) {
-        let accepted = ledger::accepted_so_far();
-        let carried = guarded(|| {
-            read_times_at_exit();
-            // SAFETY: passed on from the caller.
-            unsafe { hook.before(ze, name, params) }
-        });
-        THREAD.with(|thread| (thread.accepted.set(accepted), thread.carried.set(carried)));
-    }
-    let Some(call) = table.calls.get(number).filter(|_| !is_tracer()) else { return NOT_TRACED };
-    let token = recorder::begin(call.name).map_or(0, |token| token.0.get() as usize);
-    if let Some(hook) = call.hook.as_ref().filter(|hook| hook.acts_before()) {
-        // SAFETY: the hook was chosen by the name of this call.
-        unsafe { hooked(table.ze, hook, call.name, Params(params.cast())) };
-    }
-    number << 32 | token
+    unsafe { call_data.cast::<CallData>().write(data.unwrap_or(CallData::NOT_TRACED)) };
 }
 
 unsafe extern "C" fn epilogue(
@@ -224,51 +254,12 @@ unsafe extern "C" fn epilogue(
     table: *mut c_void,
     call_data: *mut *mut c_void,
 ) {
-    // SAFETY: the user data is a table that is never freed, and the prologue has written the call's data.
-    recorder::guard(|| unsafe { end_call(&*table.cast(), call_data.cast::<usize>().read(), params, result) });
-}
-
-#[inline(always)]
-unsafe fn end_call(table: &Table, call_data: usize, params: *mut c_void, result: ze_result_t) {
-    #[inline(never)]
-    unsafe fn hooked(
-        ze: &'static Loader,
-        hook: &Hook,
-        params: Params,
-        succeeded: bool,
-        token: Option<Token>,
-    ) {
-        let (accepted, carried) = THREAD.with(|thread| (thread.accepted.get(), thread.carried.take()));
-        if let (Some(token), Some(Carried::Append(Appending { kernel: Some(kernel), .. }))) =
-            (token, &carried)
-        {
-            output::name_kernel(token, kernel);
-        }
-        // SAFETY: passed on from the caller.
-        guarded(|| unsafe {
-            match carried {
-                Some(carried) => hook.finish(ze, params, carried, succeeded),
-                None if succeeded => hook.after(ze, params, accepted),
-                None => None,
-            }
-        });
-    }
-    let Some(call) = table.calls.get(call_data >> 32) else { return };
-    let token = NonZeroU32::new(call_data as u32).map(Token);
-    let (params, succeeded) = (Params(params.cast()), result == ZE_RESULT_SUCCESS);
-    // SAFETY: the hook was chosen by the name of this call.
-    unsafe {
-        if let Some(hook) = call.hook.as_ref().filter(|hook| hook.acts_after(params, succeeded)) {
-            hooked(table.ze, hook, params, succeeded, token);
-        }
-    }
-    let Some(token) = token else { return };
-    let is_answer = || matches!(result, ZE_RESULT_NOT_READY | ZE_RESULT_QUERY_TRUE | ZE_RESULT_QUERY_FALSE);
-    if succeeded || is_answer() || !call.returns_result {
-        recorder::end(token);
-    } else {
-        output::end_failed(token, result);
-    }
+    // SAFETY: the user data is a table that is never freed.
+    let table = unsafe { &*table.cast::<CallTable>() };
+    // SAFETY: the prologue has written this word.
+    let data = unsafe { call_data.cast::<CallData>().read() };
+    // SAFETY: the layer passes the same arguments as to the prologue.
+    recorder::guard(|| unsafe { table.end(data, Params(params.cast()), result) });
 }
 
 #[cfg(test)]
@@ -276,7 +267,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_call_has_a_prologue() {
-        assert!(NAMES.lines().count() <= PROLOGUES.as_flattened().len());
+    fn every_call_has_a_prologue_and_a_prefix() {
+        assert!(CALL_NAMES.lines().count() <= PROLOGUES.as_flattened().len());
+        for name in CALL_NAMES.lines() {
+            assert!(matches!(name.split(char::is_uppercase).next(), Some("ze" | "zer")), "{name}");
+        }
     }
 }

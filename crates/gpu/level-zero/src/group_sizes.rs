@@ -1,51 +1,73 @@
-//! Kernels' group sizes, which programs set before every launch. Most kernels have a slot here that can be
-//! written without the tracer's lock.
+//! Kernels' group sizes, which programs set before every launch. Most kernels have a slot in this set-associative
+//! table, which can be written without the tracer's lock.
 //!
 //! Level Zero lets only one thread at a time use a kernel, and slots are taken and freed under the lock, so
 //! every access is relaxed.
 
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
-use level_zero_sys::ze_kernel_handle_t;
+use crate::driver::ZeKernel;
 
-pub(crate) struct Slot {
-    kernel: AtomicUsize,
+const SET_BITS: u32 = 8;
+const SLOTS_PER_SET: usize = 4;
+const FREE: usize = 0;
+
+pub(crate) struct GroupSizeSlot {
+    /// The kernel's address, or [`FREE`].
+    owner: AtomicUsize,
     size: [AtomicU32; 3],
 }
 
-static SETS: [[Slot; 4]; 256] =
-    [const { [const { Slot { kernel: AtomicUsize::new(0), size: [const { AtomicU32::new(0) }; 3] } }; 4] };
-        256];
+static SETS: [[GroupSizeSlot; SLOTS_PER_SET]; 1 << SET_BITS] =
+    [const { [const { GroupSizeSlot::new() }; SLOTS_PER_SET] }; 1 << SET_BITS];
 
+/// The slot with this owner in the kernel's set.
 #[inline]
-fn find(kernel: ze_kernel_handle_t, holder: usize) -> Option<&'static Slot> {
-    let set = (kernel.0 as usize).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
-    SETS[set].iter().find(|slot| slot.kernel.load(Relaxed) == holder).filter(|_| !kernel.0.is_null())
+fn find(kernel: ZeKernel, owner: usize) -> Option<&'static GroupSizeSlot> {
+    if kernel.0.is_null() {
+        return None;
+    }
+    // Fibonacci hashing: the top bits of the product depend on all bits of the address.
+    let set = kernel.0.addr().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - SET_BITS);
+    SETS[set].iter().find(|slot| slot.owner.load(Relaxed) == owner)
 }
 
-impl Slot {
+impl GroupSizeSlot {
+    const fn new() -> Self {
+        Self { owner: AtomicUsize::new(FREE), size: [const { AtomicU32::new(0) }; 3] }
+    }
+
     #[inline]
-    pub fn of(kernel: ze_kernel_handle_t) -> Option<&'static Self> {
-        find(kernel, kernel.0 as usize)
+    pub fn of(kernel: ZeKernel) -> Option<&'static Self> {
+        find(kernel, kernel.0.addr())
     }
 
     /// The kernel's slot, or a free one for it. Call it with the tracer's lock.
-    pub fn take(kernel: ze_kernel_handle_t) -> Option<&'static Self> {
-        Self::of(kernel)
-            .or_else(|| find(kernel, 0).inspect(|slot| slot.kernel.store(kernel.0 as usize, Relaxed)))
+    pub fn take(kernel: ZeKernel) -> Option<&'static Self> {
+        if let Some(slot) = Self::of(kernel) {
+            return Some(slot);
+        }
+        let slot = find(kernel, FREE)?;
+        slot.owner.store(kernel.0.addr(), Relaxed);
+        Some(slot)
     }
 
     /// Call it with the tracer's lock.
-    pub fn free(kernel: ze_kernel_handle_t) {
-        Self::of(kernel).inspect(|slot| slot.kernel.store(0, Relaxed));
+    pub fn free(kernel: ZeKernel) {
+        if let Some(slot) = Self::of(kernel) {
+            slot.owner.store(FREE, Relaxed);
+        }
     }
 
     #[inline]
-    pub fn set(&self, size: [u32; 3]) {
-        self.size.iter().zip(size).for_each(|(place, value)| place.store(value, Relaxed));
+    pub fn set(&self, [x, y, z]: [u32; 3]) {
+        self.size[0].store(x, Relaxed);
+        self.size[1].store(y, Relaxed);
+        self.size[2].store(z, Relaxed);
     }
 
     pub fn get(&self) -> [u32; 3] {
-        self.size.each_ref().map(|place| place.load(Relaxed))
+        let [x, y, z] = &self.size;
+        [x.load(Relaxed), y.load(Relaxed), z.load(Relaxed)]
     }
 }

@@ -2,16 +2,21 @@
 //!
 //! Rust aborts when an ordinary allocation fails. The tracer's allocations are of two sorts:
 //!
-//! - Containers that grow with the program grow through [`reserve`], [`push`] or `Map`, which can fail.
+//! - Containers that grow with the program grow through [`reserve`], [`push`], `HandleMap` or `RunMap`, which can fail.
 //! - The rest are small, and few in any one call. In the collector, `Allocator` serves them from a static reserve
 //!   when `malloc` fails. In a Rust program the allocator is the program's, and they can still abort.
 //!
-//! Either failure sets one flag. The call in progress finishes, and `tracer::lock` then stops the tracer for good.
+//! Either failure sets one flag. The call in progress finishes, and the next lock of the tracer stops it for good.
 
+use std::collections::TryReserveError;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// It guards no other memory, and a thread needs to see only its own change at once.
 static EXHAUSTED: AtomicBool = AtomicBool::new(false);
+
+/// An allocation has failed, and the flag has been set.
+#[derive(Debug)]
+pub(crate) struct OutOfMemory;
 
 /// Whether an allocation has ever failed.
 #[inline]
@@ -24,21 +29,22 @@ pub(crate) fn set_exhausted() {
     EXHAUSTED.store(true, Relaxed);
 }
 
-/// Makes room for `more` items, and tells whether it could.
-#[inline]
-#[must_use]
-pub(crate) fn reserve<T>(items: &mut Vec<T>, more: usize) -> bool {
-    let has_room = items.try_reserve(more).is_ok();
-    if !has_room {
+/// Sets the flag if a container's `try_reserve` failed.
+pub(crate) fn check(reserved: Result<(), TryReserveError>) -> Result<(), OutOfMemory> {
+    if reserved.is_err() {
         set_exhausted();
+        return Err(OutOfMemory);
     }
-    has_room
+    Ok(())
+}
+
+pub(crate) fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<(), OutOfMemory> {
+    check(items.try_reserve(more))
 }
 
 /// Adds an item, or drops it if there is no room.
-#[inline]
 pub(crate) fn push<T>(items: &mut Vec<T>, item: T) {
-    if reserve(items, 1) {
+    if reserve(items, 1).is_ok() {
         items.push(item);
     }
 }

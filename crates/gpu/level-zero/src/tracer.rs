@@ -1,316 +1,403 @@
-//! The program's lists and queues, and how their commands become runs in the ledger.
-
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
-use std::sync::{Mutex, MutexGuard, TryLockError};
-use std::time::Duration;
+//! The tracer's model of the program's lists and queues, and how their commands become runs in the ledger.
+//!
+//! A submission has two halves. Before the driver sees it, its work is written to the trace and its runs are opened, since
+//! another thread may wait for that work before the call returns. Afterwards it is accepted or withdrawn.
 
 use level_zero_sys::*;
+use rangemark_recorder::{self as recorder, Key, device};
 
-use crate::devices::{Devices, Queue};
-use crate::events::Events;
-use crate::ledger::{Debt, Ledger, Source, Ticket};
-use crate::map::Map;
-use crate::output::{self, Key};
-use crate::stock::Probe;
-use crate::work::{Catalogue, Work};
-use crate::{Context, ListHandle, memory};
+use crate::clock::SubmitTime;
+use crate::devices::{DeviceEngine, Devices, QueueInfo, QueueNumbers};
+use crate::driver::{ZeContext, ZeDevice, ZeFence, ZeList, ZeQueue};
+use crate::event_cache::TimestampBuffer;
+use crate::events::ProgramEvents;
+use crate::handle_map::HandleMap;
+use crate::images::Images;
+use crate::kernels::Kernels;
+use crate::ledger::{Ledger, NewRun, PendingRecord, SubmittedRuns};
+use crate::memory;
+use crate::time_source::TimeSource;
+use crate::warning::warn;
+use crate::work::NamedWork;
 
-/// One command of a list.
 #[derive(Clone, Copy)]
-pub(crate) struct Step {
+pub(crate) struct ListCommand {
     /// `None` for a snapshot, which times earlier work.
-    pub work: Option<Work>,
+    pub work: Option<NamedWork>,
     /// `None` if it cannot be timed.
-    pub source: Option<Source>,
+    pub source: Option<TimeSource>,
 }
 
-pub(crate) struct OpenRange {
+impl ListCommand {
+    /// Writes its submission. `None` if there is nothing to record.
+    pub fn submit(&self) -> Option<Key> {
+        self.work.as_ref()?.submit()
+    }
+}
+
+/// A range that has begun on a list, and has not ended.
+pub(crate) struct OpenListRange {
     pub id: u64,
-    pub probe: Probe,
+    pub buffer: TimestampBuffer,
     /// Its run, on an immediate list.
-    pub ticket: Option<Ticket>,
+    pub runs: Option<SubmittedRuns>,
 }
 
-#[derive(Default)]
-pub(crate) struct List {
+/// What a list keeps for life.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ListProperties {
     /// Null if the list is older than the tracer and the driver cannot describe it.
-    pub context: Context,
-    pub device: ze_device_handle_t,
+    pub context: ZeContext,
+    pub device: ZeDevice,
+    /// Its group of engines.
     pub ordinal: u32,
-    pub in_order: bool,
+    pub is_in_order: bool,
+    /// False if it is undescribed, or its commands can be cloned or changed unseen: they get none of the tracer's events.
+    pub can_be_timed: bool,
     /// `Some` if it is immediate.
-    pub queue: Option<Queue>,
-    /// Its commands can be cloned or changed behind the tracer's back, so they get none of the tracer's events.
-    pub untouchable: bool,
-    /// Changes whenever the list is emptied.
-    pub filling: u64,
-    pub steps: Vec<Step>,
-    pub open_ranges: Vec<OpenRange>,
+    pub queue: Option<QueueInfo>,
+}
+
+pub(crate) struct ListInfo {
+    pub properties: ListProperties,
+    /// No other list has it, and it changes whenever the list is emptied.
+    pub generation: u64,
+    /// Always empty on an immediate list.
+    pub commands: Vec<ListCommand>,
+    pub open_ranges: Vec<OpenListRange>,
 }
 
 /// A submission between its call's prologue and epilogue.
-pub(crate) struct Staged {
-    pub ticket: Ticket,
-    synchronous: bool,
+pub(crate) struct PendingSubmission {
+    runs: SubmittedRuns,
+    is_synchronous: bool,
     /// Work that is lost if the submission succeeds.
     untimed: Vec<Key>,
 }
 
-impl Staged {
-    /// Leaves the runs to be accepted later.
-    pub fn postpone(self) -> Ticket {
-        self.untimed.into_iter().for_each(output::abandon);
-        self.ticket
+impl PendingSubmission {
+    /// Takes the submission for a success, and leaves its runs to be accepted.
+    pub fn into_runs(self) -> SubmittedRuns {
+        for &key in &self.untimed {
+            device::lose(key);
+        }
+        self.runs
     }
+}
+
+/// The latest submission that signals a fence.
+#[derive(Clone, Copy)]
+pub(crate) struct FencedSubmission {
+    pub queue: u64,
+    pub number: u64,
 }
 
 pub(crate) struct Tracer {
     pub ze: &'static Loader,
     pub ledger: Ledger,
     pub devices: Devices,
-    pub events: Events,
-    pub catalogue: Catalogue,
-    pub lists: Map<ListHandle, List>,
-    pub queues: Map<ze_command_queue_handle_t, Queue>,
-    /// For each fence, the queue and the number of its latest submission.
-    pub fences: Map<ze_fence_handle_t, (u64, u64)>,
+    pub events: ProgramEvents,
+    pub kernels: Kernels,
+    pub images: Images,
+    pub lists: HandleMap<ZeList, ListInfo>,
+    pub queues: HandleMap<ZeQueue, QueueInfo>,
+    pub fences: HandleMap<ZeFence, FencedSubmission>,
+    pub queue_numbers: QueueNumbers,
     /// The program has the means to capture a list into a graph.
     pub may_capture: bool,
     last_id: u64,
 }
 
-/// Null until first used, and again in a forked child. No tracer is ever freed.
-static TRACER: AtomicPtr<Mutex<Tracer>> = AtomicPtr::new(std::ptr::null_mut());
-
-/// The process is exiting, and calls may now escape the tracing layer: no handle can be trusted.
-static CLOSED: AtomicBool = AtomicBool::new(false);
-
-/// The process's tracer, unless it is closed, is out of memory or has panicked. Nothing that can wait is called
-/// while it is held.
-#[inline]
-pub(crate) fn lock(ze: &'static Loader) -> Option<MutexGuard<'static, Tracer>> {
-    lock_even_if_stopped(ze).filter(|_| !memory::is_exhausted())
-}
-
-/// For what a tracer that is out of memory still owes the program: to hide the flags that it gave to pools, and to
-/// destroy its own events before their context.
-pub(crate) fn lock_even_if_stopped(ze: &'static Loader) -> Option<MutexGuard<'static, Tracer>> {
-    if CLOSED.load(Ordering::Relaxed) {
-        return None;
-    }
-    // Acquire pairs with the exchange below.
-    let mut tracer = TRACER.load(Ordering::Acquire);
-    if tracer.is_null() {
-        if memory::is_exhausted() {
-            return None;
-        }
-        let new = Box::into_raw(Box::new(Mutex::new(Tracer::new(ze))));
-        tracer =
-            TRACER.compare_exchange(tracer, new, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(new);
-    }
-    // SAFETY: it came from a `Box` that is never freed.
-    let mut tracer = unsafe { &*tracer }.lock().ok().filter(|_| !CLOSED.load(Ordering::Relaxed))?;
-    if memory::is_exhausted() {
-        tracer.stop();
-    }
-    Some(tracer)
-}
-
-/// Reads the times that are there, counts the rest as lost, and touches no handle ever again.
-pub(crate) fn close() {
-    CLOSED.store(true, Ordering::Relaxed);
-    // SAFETY: null, or from a `Box` that is never freed.
-    let Some(tracer) = (unsafe { TRACER.load(Ordering::Acquire).as_ref() }) else { return };
-    // A signal handler may have called `exit` while this very thread held the lock.
-    for _ in 0..200 {
-        match tracer.try_lock() {
-            Ok(mut tracer) if memory::is_exhausted() => return tracer.stop(),
-            Ok(mut tracer) => return tracer.ledger.close_all(None),
-            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
-            Err(TryLockError::Poisoned(_)) => return,
-        }
-    }
-}
-
-/// Leaves the parent's lock, handles and open runs to the parent.
-pub(crate) extern "C" fn forget_in_child() {
-    TRACER.store(std::ptr::null_mut(), Ordering::Relaxed);
-}
-
 impl Tracer {
     #[cold]
-    fn new(ze: &'static Loader) -> Self {
+    pub fn new(ze: &'static Loader) -> Self {
         Self {
             ze,
             ledger: Ledger::new(ze),
             devices: Devices::default(),
-            events: Events::default(),
-            catalogue: Catalogue::default(),
-            lists: Map::default(),
-            queues: Map::default(),
-            fences: Map::default(),
+            events: ProgramEvents::default(),
+            kernels: Kernels::default(),
+            images: Images::default(),
+            lists: HandleMap::default(),
+            queues: HandleMap::default(),
+            fences: HandleMap::default(),
+            queue_numbers: QueueNumbers::default(),
             may_capture: false,
             last_id: 0,
         }
     }
 
-    /// Counts the open runs as lost, and frees what it no longer needs.
+    /// Counts the open runs as lost, and frees what a tracer that times nothing does not need.
     #[cold]
-    fn stop(&mut self) {
+    pub fn stop(&mut self) {
         self.ledger.abandon_all();
         self.events.forget_events();
-        (self.catalogue, self.lists, self.queues, self.fences) = Default::default();
+        self.kernels = Kernels::default();
+        self.images = Images::default();
+        self.lists = HandleMap::default();
+        self.queues = HandleMap::default();
+        self.fences = HandleMap::default();
     }
 
+    /// A number for a generation or a range. It is never 0.
     pub fn new_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
     }
 
-    pub fn add_list(&mut self, handle: ListHandle, list: List) {
-        let filling = self.new_id();
-        self.lists.insert(handle, List { filling, ..list });
+    pub fn add_list(&mut self, handle: ZeList, properties: ListProperties, commands: Vec<ListCommand>) {
+        let generation = self.new_id();
+        self.lists.insert(handle, ListInfo { properties, generation, commands, open_ranges: Vec::new() });
+    }
+
+    /// A clone has the same commands, and none of them can be timed.
+    pub fn add_clone(&mut self, original: ZeList, clone: ZeList) {
+        let Some(original) = self.lists.get(original) else { return };
+        let properties = ListProperties { can_be_timed: false, queue: None, ..original.properties };
+        let mut commands = Vec::new();
+        if memory::reserve(&mut commands, original.commands.len()).is_ok() {
+            for command in &original.commands {
+                commands.push(ListCommand { work: command.work, source: None });
+            }
+        }
+        self.add_list(clone, properties, commands);
     }
 
     /// A list that the program is using. If its creation was not seen, the driver is asked about it.
-    pub fn list(&mut self, handle: ListHandle) -> Option<&mut List> {
-        if !self.lists.contains_key(&handle) && !handle.0.is_null() {
-            let list = self.ask_about_list(handle).unwrap_or_else(|| {
-                output::warn(
+    pub fn list(&mut self, handle: ZeList) -> Option<&ListInfo> {
+        if !self.lists.contains(handle) && !handle.0.is_null() {
+            let properties = self.query_list(handle).unwrap_or_else(|| {
+                warn(format_args!(
                     "a Level Zero list is older than the tracer, and this loader or driver cannot describe it: \
-                     its work is counted as lost",
-                );
-                List { untouchable: true, ..List::default() }
+                     its work is counted as lost"
+                ));
+                ListProperties::default()
             });
-            self.add_list(handle, list);
+            self.add_list(handle, properties, Vec::new());
         }
-        self.lists.get_mut(&handle)
+        self.lists.get(handle)
     }
 
     #[cold]
-    fn ask_about_list(&mut self, handle: ListHandle) -> Option<List> {
-        let (ze, mut list, mut immediate, mut index) = (self.ze, List::default(), 0, 0);
-        // SAFETY: the program is using the list, and the pointers are to live values.
-        let described = unsafe {
-            ze.zeCommandListGetContextHandle(handle, &mut list.context) == ZE_RESULT_SUCCESS
-                && ze.zeCommandListGetDeviceHandle(handle, &mut list.device) == ZE_RESULT_SUCCESS
-                && ze.zeCommandListGetOrdinal(handle, &mut list.ordinal) == ZE_RESULT_SUCCESS
-                && ze.zeCommandListIsImmediate(handle, &mut immediate) == ZE_RESULT_SUCCESS
-                && (immediate == 0
-                    || ze.zeCommandListImmediateGetIndex(handle, &mut index) == ZE_RESULT_SUCCESS)
-        };
-        if described && immediate != 0 {
-            list.queue = Some(self.devices.add_queue("immediate list", Some((list.ordinal, index)), false));
+    fn query_list(&mut self, handle: ZeList) -> Option<ListProperties> {
+        let ze = self.ze;
+        let mut list = ListProperties { can_be_timed: true, ..ListProperties::default() };
+        // SAFETY: the program is using the list, and the answer is a context.
+        if unsafe { ze.zeCommandListGetContextHandle(handle, &mut list.context) } != ZE_RESULT_SUCCESS {
+            return None;
         }
-        described.then_some(list)
+        // SAFETY: the program is using the list, and the answer is a device.
+        if unsafe { ze.zeCommandListGetDeviceHandle(handle, &mut list.device) } != ZE_RESULT_SUCCESS {
+            return None;
+        }
+        // SAFETY: the program is using the list, and the answer is a `u32`.
+        if unsafe { ze.zeCommandListGetOrdinal(handle, &mut list.ordinal) } != ZE_RESULT_SUCCESS {
+            return None;
+        }
+        let mut is_immediate = 0;
+        // SAFETY: the program is using the list, and the answer is a byte.
+        if unsafe { ze.zeCommandListIsImmediate(handle, &mut is_immediate) } != ZE_RESULT_SUCCESS {
+            return None;
+        }
+        if is_immediate != 0 {
+            let mut engine = DeviceEngine { ordinal: list.ordinal, index: 0 };
+            // SAFETY: the program is using the list, which is immediate and so has an index.
+            if unsafe { ze.zeCommandListImmediateGetIndex(handle, &mut engine.index) } != ZE_RESULT_SUCCESS {
+                return None;
+            }
+            list.queue = Some(self.queue_numbers.assign("immediate list", Some(engine), false));
+        }
+        Some(list)
     }
 
     /// A queue that the program is using. If its creation was not seen, the driver is asked about it.
-    pub fn queue(&mut self, handle: ze_command_queue_handle_t) -> Queue {
-        *self.queues.entry(handle).or_insert_with(|| {
-            let (mut ordinal, mut index) = (0, 0);
-            // SAFETY: the program is using the queue, and the pointers are to live values.
-            let described = !handle.0.is_null()
-                && unsafe {
-                    self.ze.zeCommandQueueGetOrdinal(handle, &mut ordinal) == ZE_RESULT_SUCCESS
-                        && self.ze.zeCommandQueueGetIndex(handle, &mut index) == ZE_RESULT_SUCCESS
-                };
-            self.devices.add_queue("queue", described.then_some((ordinal, index)), false)
+    pub fn queue(&mut self, handle: ZeQueue) -> QueueInfo {
+        *self.queues.get_or_insert_with(handle, || {
+            self.queue_numbers.assign("queue", query_engine(self.ze, handle), false)
         })
     }
 
     /// The program is about to reset or destroy a list.
-    pub fn empty_list(&mut self, handle: ListHandle) {
-        let filling = self.new_id();
-        let Some(list) = self.lists.get_mut(&handle) else { return };
-        list.filling = filling;
-        for source in list.steps.drain(..).filter_map(|step| step.source) {
-            self.ledger.retire(list.context, source);
+    pub fn empty_list(&mut self, handle: ZeList) {
+        let generation = self.new_id();
+        let Some(list) = self.lists.get_mut(handle) else { return };
+        list.generation = generation;
+        for command in &list.commands {
+            if let Some(source) = command.source {
+                self.ledger.retire(list.properties.context, source);
+            }
         }
-        for ticket in list.open_ranges.drain(..).filter_map(|range| range.ticket) {
-            self.ledger.retract(&ticket);
+        list.commands.clear();
+        for range in &list.open_ranges {
+            if let Some(runs) = &range.runs {
+                self.ledger.retract(runs);
+            }
         }
+        list.open_ranges.clear();
     }
 
-    pub fn remove_list(&mut self, handle: ListHandle) {
+    pub fn remove_list(&mut self, handle: ZeList) {
         self.empty_list(handle);
-        if let Some(queue) = self.lists.remove(&handle).and_then(|list| list.queue) {
-            self.remove_queue(queue);
+        let Some(list) = self.lists.remove(handle) else { return };
+        if let Some(queue) = list.properties.queue {
+            self.retire_queue(queue);
         }
     }
 
-    pub fn remove_queue(&mut self, queue: Queue) {
-        self.ledger.poll(queue.id, usize::MAX, None);
-        self.devices.remove_queue(queue);
+    pub fn remove_queue(&mut self, handle: ZeQueue) {
+        if let Some(queue) = self.queues.remove(handle) {
+            self.retire_queue(queue);
+        }
+    }
+
+    fn retire_queue(&mut self, queue: QueueInfo) {
+        self.ledger.poll(queue.id, usize::MAX);
+        self.queue_numbers.release(queue);
     }
 
     /// The program is about to destroy a context.
-    pub fn remove_context(&mut self, context: Context) {
-        let mut inside = Vec::new();
-        for (&handle, list) in self.lists.iter() {
-            if list.context == context {
-                memory::push(&mut inside, handle);
+    pub fn remove_context(&mut self, context: ZeContext) {
+        for position in (0..self.lists.entries().len()).rev() {
+            let (handle, ref list) = self.lists.entries()[position];
+            if list.properties.context == context {
+                self.remove_list(handle);
             }
         }
-        for handle in inside {
-            self.remove_list(handle);
-        }
         self.ledger.close_all(Some(context));
-    }
-
-    pub fn stage(&self, queue: Queue) -> Staged {
-        let serials = self.ledger.next_serial..self.ledger.next_serial;
-        Staged {
-            ticket: Ticket { queue: queue.id, serials },
-            synchronous: queue.synchronous,
-            untimed: Vec::new(),
+        // None of these has a run any more, so the driver is not asked about them.
+        for &event in &self.ledger.cache.destroy(self.ze, context) {
+            self.ledger.forget(event);
         }
     }
 
-    /// Records the submission of one step of an immediate list, or else of all the steps of a regular one.
-    pub fn submit(&mut self, staged: &mut Staged, queue: Queue, handle: ListHandle, only: Option<&Step>) {
-        let Some(list) = self.lists.get(&handle) else { return };
-        let steps = only.map_or(&list.steps[..], std::slice::from_ref);
-        let mut clock = None;
-        if steps.iter().any(|step| step.source.is_some()) && output::is_recording() {
-            let device = self.devices.get(self.ze, list.device);
-            clock = device.now(self.ze, list.device).map(|now| (device.label, now));
+    /// Begins the submission of regular lists to a queue.
+    pub fn submit_lists(&mut self, queue: QueueInfo, lists: &[ZeList]) -> PendingSubmission {
+        let mut submission = self.new_submission(queue);
+        for &handle in lists {
+            let Some(list) = self.lists.get(handle) else { continue };
+            let batch =
+                CommandBatch { list: &list.properties, commands: &list.commands, queue, is_immediate: false };
+            batch.open(self.ze, &mut self.devices, &mut self.ledger, &mut submission);
         }
-        for step in steps {
+        submission
+    }
+
+    /// Begins the submission of one command on an immediate list.
+    pub fn submit_command(
+        &mut self,
+        queue: QueueInfo,
+        list: &ListProperties,
+        command: &ListCommand,
+    ) -> PendingSubmission {
+        let mut submission = self.new_submission(queue);
+        let batch = CommandBatch { list, commands: std::slice::from_ref(command), queue, is_immediate: true };
+        batch.open(self.ze, &mut self.devices, &mut self.ledger, &mut submission);
+        submission
+    }
+
+    fn new_submission(&self, queue: QueueInfo) -> PendingSubmission {
+        let serial = self.ledger.next_serial();
+        let runs = SubmittedRuns { queue: queue.id, serials: serial..serial };
+        PendingSubmission { runs, is_synchronous: queue.is_synchronous, untimed: Vec::new() }
+    }
+
+    /// The driver has taken a submission, which signals `fence` when it has ended.
+    pub fn accept(&mut self, submission: PendingSubmission, fence: Option<ZeFence>) {
+        let is_synchronous = submission.is_synchronous;
+        let runs = submission.into_runs();
+        let number = self.ledger.accept(&runs);
+        if let Some(fence) = fence {
+            self.fences.insert(fence, FencedSubmission { queue: runs.queue, number });
+        }
+        if is_synchronous {
+            self.ledger.close_ended(runs.queue, 0..=number);
+        }
+    }
+
+    /// The driver has refused a submission.
+    pub fn retract(&mut self, submission: PendingSubmission) {
+        for &key in &submission.untimed {
+            recorder::cancel(key);
+        }
+        self.ledger.retract(&submission.runs);
+    }
+}
+
+#[cold]
+fn query_engine(ze: &Loader, queue: ZeQueue) -> Option<DeviceEngine> {
+    if queue.0.is_null() {
+        return None;
+    }
+    let mut engine = DeviceEngine::default();
+    // SAFETY: the program is using the queue, and its ordinal is a `u32`.
+    if unsafe { ze.zeCommandQueueGetOrdinal(queue, &mut engine.ordinal) } != ZE_RESULT_SUCCESS {
+        return None;
+    }
+    // SAFETY: the program is using the queue, and its index is a `u32`.
+    if unsafe { ze.zeCommandQueueGetIndex(queue, &mut engine.index) } != ZE_RESULT_SUCCESS {
+        return None;
+    }
+    Some(engine)
+}
+
+/// The commands of one list, on their way to a queue.
+struct CommandBatch<'a> {
+    list: &'a ListProperties,
+    commands: &'a [ListCommand],
+    queue: QueueInfo,
+    is_immediate: bool,
+}
+
+impl CommandBatch<'_> {
+    /// Writes each command's submission, and opens its run.
+    fn open(
+        &self,
+        ze: &Loader,
+        devices: &mut Devices,
+        ledger: &mut Ledger,
+        submission: &mut PendingSubmission,
+    ) {
+        let timing = self.read_clock(ze, devices);
+        for command in self.commands {
             // A list can be of any length, and each of its runs takes memory.
             if memory::is_exhausted() {
                 break;
             }
-            let debt = match (step.work.as_ref().and_then(output::submit), step.source.and(clock)) {
-                (Some(key), Some((device, submitted))) => {
-                    Some(Debt { key, device, queue: queue.label, submitted })
+            let mut record = None;
+            if let Some(key) = command.submit() {
+                match timing {
+                    Some((device, submitted)) if command.source.is_some() => {
+                        record = Some(PendingRecord { key, device, queue: self.queue.in_trace, submitted });
+                    }
+                    _ => memory::push(&mut submission.untimed, key),
                 }
-                (Some(key), None) => {
-                    memory::push(&mut staged.untimed, key);
-                    None
-                }
-                (None, _) => None,
-            };
-            if let Some(source) = step.source {
-                self.ledger.open(queue.id, list.context, source, only.is_some(), debt);
+            }
+            if let Some(source) = command.source {
+                let context = self.list.context;
+                ledger.open(NewRun {
+                    queue: self.queue.id,
+                    context,
+                    source,
+                    is_immediate: self.is_immediate,
+                    record,
+                });
             }
         }
-        staged.ticket.serials.end = self.ledger.next_serial;
+        submission.runs.serials.end = ledger.next_serial();
     }
 
-    /// The driver has answered a submission.
-    pub fn commit(&mut self, staged: Staged, accepted: bool, fence: Option<ze_fence_handle_t>) {
-        if !accepted {
-            staged.untimed.into_iter().for_each(output::cancel);
-            return self.ledger.retract(&staged.ticket);
+    /// The list's device and the time on it. `None` if no command needs them, or they cannot be had.
+    fn read_clock(&self, ze: &Loader, devices: &mut Devices) -> Option<(device::DeviceHandle, SubmitTime)> {
+        if self.commands.iter().all(|command| command.source.is_none()) || recorder::is_paused() {
+            return None;
         }
-        staged.untimed.into_iter().for_each(output::abandon);
-        let (queue, number) = (staged.ticket.queue, self.ledger.accept(&staged.ticket));
-        if let Some(fence) = fence {
-            self.fences.insert(fence, (queue, number));
-        }
-        if staged.synchronous {
-            self.ledger.poll(queue, 1, Some(0..=number));
+        let device = devices.get(ze, self.list.device);
+        match device.clock.as_mut()?.now(ze, self.list.device) {
+            Ok(now) => Some((device.in_trace, now)),
+            Err(error) => {
+                error.warn();
+                None
+            }
         }
     }
 }
