@@ -6,9 +6,10 @@ use std::collections::HashMap;
 use std::fs;
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
-use rangemark_recorder::format::block::{self, Head, NameHead};
-use rangemark_recorder::format::header::{self, Anchor, Header};
-use rangemark_recorder::format::record;
+use rangemark_format::Encoder;
+use rangemark_format::block::{self, BlockHead, NameEntry};
+use rangemark_format::header::{self, Anchor, Header};
+use rangemark_format::record::Action;
 use rangemark_trace::{Event, Selection, Sink, ThreadId, Trace};
 
 /// Checks what the reader promises whatever the file holds.
@@ -45,29 +46,27 @@ fn number(input: &mut Unstructured<'_>) -> Result<u64> {
     }
 }
 
-fn words(input: &mut Unstructured<'_>, count: usize, body: &mut Vec<u32>) -> Result<()> {
+fn words(input: &mut Unstructured<'_>, count: usize, body: &mut Vec<u8>) -> Result<()> {
     for _ in 0..count {
-        body.push(number(input)? as u32);
+        body.word(number(input)? as u32);
     }
     Ok(())
 }
 
-fn records(input: &mut Unstructured<'_>) -> Result<Vec<u32>> {
+fn records(input: &mut Unstructured<'_>) -> Result<Vec<u8>> {
     let mut body = Vec::new();
     for _ in 0..input.arbitrary::<u8>()? {
         let choice: u8 = input.arbitrary()?;
         let length = usize::from(choice >> 4);
         match choice % 16 {
-            0 => body.extend(record::short_begin(number(input)? as u32, 30 + length as u32)),
-            1 => body.extend([(number(input)? as u32) << 2 | record::BEGIN, 30 + length as u32]),
-            2 => body.push((number(input)? as u32) << 2 | record::END),
+            0 | 1 => Action::Begin { name: 30 + length as u32 }.write(&mut body, number(input)? as u32),
+            2 => Action::End { newer: 0 }.write(&mut body, number(input)? as u32),
             3 => words(input, length, &mut body)?,
-            kind => {
-                body.push(record::first_word(
-                    u32::from(kind) - 3,
-                    u32::from(kind) - 3 > record::ARGS,
-                    length,
-                ));
+            other => {
+                // Any words after a first word of one of the types 1 to 12. Those from 5 to 11 are timed.
+                let record_type = u32::from(other) - 3;
+                let timed_bit = u32::from((5..=11).contains(&record_type));
+                body.word((length as u32) << 10 | record_type << 3 | timed_bit << 2 | 3);
                 words(input, length, &mut body)?;
             }
         }
@@ -79,6 +78,7 @@ fn file(input: &mut Unstructured<'_>, bytes: &mut Vec<u8>) -> Result<()> {
     let choice: u8 = input.arbitrary()?;
     let bit = |index: u8| choice >> index & 1;
     let about = Header {
+        is_format_1: bit(4) == 1,
         clock: bit(0).into(),
         boot: bit(1).into(),
         flags: u32::from(bit(2)) * 2,
@@ -99,30 +99,26 @@ fn file(input: &mut Unstructured<'_>, bytes: &mut Vec<u8>) -> Result<()> {
     }
     while !input.is_empty() {
         let choice: u8 = input.arbitrary()?;
-        let (kind, mut body) = (u16::from(choice % 8), Vec::new());
+        let (kind, mut body) = (u16::from(choice % 12), Vec::new());
         match kind {
             0 => break,
             block::EVENTS | block::BUFFER => body = records(input)?,
             block::NAME => {
-                let lengths = [u32::from(choice >> 3), 0, 0];
-                body.extend(
-                    NameHead {
-                        id: number(input)? as u32,
-                        domain: number(input)? as u32,
-                        source: input.int_in_range(0..=7)?,
-                        line: 0,
-                        lengths,
-                    }
-                    .encode(),
-                );
-                body.extend(input.arbitrary::<[u32; 8]>()?);
+                let name = NameEntry {
+                    id: number(input)? as u32,
+                    domain: number(input)? as u32,
+                    source: input.int_in_range(0..=7)?,
+                    text: input.bytes(usize::from(choice >> 4))?,
+                    ..NameEntry::default()
+                };
+                body.resize(name.size(), 0);
+                name.encode(&mut body);
             }
             _ => words(input, usize::from(choice >> 3), &mut body)?,
         }
-        let body: Vec<u8> = body.into_iter().flat_map(u32::to_le_bytes).collect();
         let (tid, stream, flags) =
             (u32::from(choice >> 7), u32::from(choice >> 6), u16::from(choice >> 3 & 7));
-        let head = Head {
+        let head = BlockHead {
             kind,
             flags,
             tid,
@@ -131,13 +127,14 @@ fn file(input: &mut Unstructured<'_>, bytes: &mut Vec<u8>) -> Result<()> {
             first_tick: number(input)?,
             boot_ns: number(input)?,
             last_tick: number(input)?,
-            ..Head::default()
+            ..BlockHead::default()
         };
         if kind == block::BUFFER {
             bytes.extend(
-                Head { kind, length: (block::HEAD_SIZE + body.len()) as u32, ..Head::default() }.encode(),
+                BlockHead { kind, length: (block::HEAD_SIZE + body.len()) as u32, ..BlockHead::default() }
+                    .encode(),
             );
-            let mut inner = Head { kind: block::EVENTS, ..head }.encode();
+            let mut inner = BlockHead { kind: block::EVENTS, ..head }.encode();
             inner[block::LENGTH..][..4].copy_from_slice(&(body.len() as u32).to_le_bytes());
             bytes.extend(inner);
         } else {

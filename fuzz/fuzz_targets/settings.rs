@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 
-use rangemark_recorder::folder::{self, Path, Run};
+use rangemark_recorder::folder::{self, PathText, TemplateValues};
 use rangemark_recorder::{Settings, filter, launcher, limits};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -18,5 +18,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(filter::glob(b"*", input));
     launcher::rank(env);
     assert!(launcher::job(env).is_none_or(|job| !job.as_bytes().contains(&b'/')));
-    folder::expand(settings.output, Run { program: input, pid: 1, start_time: 1 << 31 }, &mut Path::new());
+    folder::expand(
+        settings.output,
+        TemplateValues { program: input, pid: 1, start_time: 1 << 31 },
+        &mut PathText::new(),
+    );
 });

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::{Event, Process, Sink, Trace};
 
 /// When each rank on each host passed the shared moment, by its own clock.
@@ -17,8 +17,8 @@ pub struct Alignment {
 
 impl Alignment {
     /// The moment is the first mark, or end of a range, with this name.
-    pub fn find(input: Input<'_>, name: &str) -> Result<Self> {
-        let Input { trace, selection, progress } = input;
+    pub fn find(input: ExportInput<'_>, name: &str) -> Result<Self> {
+        let ExportInput { trace, selection, progress } = input;
         let is_wanted: Vec<_> = trace.names.iter().map(|known| known.text == name).collect();
         let new_sink = || FirstEnds { trace, is_wanted: &is_wanted, by_process: BTreeMap::new() };
         let mut by_host = BTreeMap::<_, BTreeMap<_, _>>::new();

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::text::Style;
-use rangemark_trace::writer::{Field, Header, Step, StreamId, Writer};
+use rangemark_trace::writer::{Field, Header, Step, TraceWriter, WrittenThread};
 use rangemark_trace::{DeviceCopy, Kind, Selection, Source, Trace, Value};
 
 pub const PLAIN: Style = Style { width: 160, colour: false };
@@ -41,8 +41,8 @@ impl SampleJob {
         Self { trace, selection: Selection::default(), progress: AtomicU64::new(0), _folder: folder }
     }
 
-    pub fn input(&self) -> Input<'_> {
-        Input { trace: &self.trace, selection: &self.selection, progress: &self.progress }
+    pub fn input(&self) -> ExportInput<'_> {
+        ExportInput { trace: &self.trace, selection: &self.selection, progress: &self.progress }
     }
 }
 
@@ -56,7 +56,7 @@ fn write_rank(path: &Path, rank: u32, slowdown: u64) -> io::Result<()> {
         program: b"solver",
         ..Header::default()
     };
-    let mut file = Writer::create(path, &header, None)?;
+    let mut file = TraceWriter::create(path, &header, None)?;
     let main = file.thread(pid, "main");
     write_steps(&mut file, main, slowdown * (1 + 2 * u64::from(rank)) * MS)?;
     let worker = file.thread(pid + 1, "worker");
@@ -69,7 +69,7 @@ fn write_rank(path: &Path, rank: u32, slowdown: u64) -> io::Result<()> {
     file.finish()
 }
 
-fn write_steps(file: &mut Writer, thread: StreamId, solve_ns: u64) -> io::Result<()> {
+fn write_steps(file: &mut TraceWriter, thread: WrittenThread, solve_ns: u64) -> io::Result<()> {
     let step = file.name(Source::Rust, "app", b"step")?;
     let solve = file.name(Source::Rust, "app", b"solve")?;
     let residual = file.name(Source::Rust, "app", b"residual")?;
@@ -91,7 +91,7 @@ fn write_steps(file: &mut Writer, thread: StreamId, solve_ns: u64) -> io::Result
 }
 
 /// A task that is polled twice.
-fn write_request(file: &mut Writer, thread: StreamId) -> io::Result<()> {
+fn write_request(file: &mut TraceWriter, thread: WrittenThread) -> io::Result<()> {
     let request = file.name(Source::Rust, "app", b"request")?;
     let parse = file.name(Source::Rust, "app", b"parse")?;
     file.step(thread, MS, Step::Open(Kind::Task, request, 1), &[])?;
@@ -105,7 +105,7 @@ fn write_request(file: &mut Writer, thread: StreamId) -> io::Result<()> {
 }
 
 /// Within one range: a kernel, a copy, and a call that fails.
-fn write_gpu_work(file: &mut Writer, thread: StreamId) -> io::Result<()> {
+fn write_gpu_work(file: &mut TraceWriter, thread: WrittenThread) -> io::Result<()> {
     let offload = file.name(Source::Rust, "app", b"offload")?;
     file.step(thread, 6 * MS, Step::Begin(offload), &[])?;
     let copy = Field::Copy(DeviceCopy { bytes: Some(4096), ..DeviceCopy::default() });
@@ -129,7 +129,7 @@ fn write_gpu_work(file: &mut Writer, thread: StreamId) -> io::Result<()> {
 }
 
 /// Two tasks that never end, one of them within a poll that waits for a lock.
-fn write_hang(file: &mut Writer, thread: StreamId) -> io::Result<()> {
+fn write_hang(file: &mut TraceWriter, thread: WrittenThread) -> io::Result<()> {
     let request = file.name(Source::Rust, "app", b"request")?;
     let lock = file.name(Source::Rust, "app", b"lock")?;
     let path = Field::Arg(file.label("path")?, Value::Text("/data".into()));

@@ -12,8 +12,8 @@
 
 use std::io::{self, Write};
 
-use rangemark_trace::chunks::{Chunks, Input};
-use rangemark_trace::timeline::{FIRST_SPARE_ID, Layout, Options, Timeline};
+use rangemark_trace::chunks::{Chunks, ExportInput};
+use rangemark_trace::timeline::{FIRST_SPARE_ID, Layout, Timeline, TimelineOptions};
 use rangemark_trace::{Event, Findings, Kind, Name, Sink, ThreadId};
 
 use crate::json::{Append, render};
@@ -26,7 +26,7 @@ const DAY_NS: u64 = 86_400_000_000_000;
 const FIRST_LANE_TID: u64 = 2 * FIRST_SPARE_ID as u64;
 
 /// Writes one JSON object, whose times count from its `otherData.origin_ns`.
-pub fn write(input: Input<'_>, options: Options, out: &mut dyn Write) -> io::Result<Findings> {
+pub fn write(input: ExportInput<'_>, options: TimelineOptions, out: &mut dyn Write) -> io::Result<Findings> {
     let trace = input.trace;
     let timeline = &Timeline::new(trace, options);
     // Device work and self-timed ranges may lie before the trace's start.

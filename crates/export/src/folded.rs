@@ -4,7 +4,7 @@
 
 use std::io::{self, Write};
 
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::text::printable;
 use rangemark_trace::{Event, Findings, Kind, Name, NameId, Sink};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,7 +15,7 @@ const DEVICE_ROOT: usize = 1;
 const ROOTS: usize = 2;
 
 /// Writes the ranges, calls, kernels and copies.
-pub fn write(input: Input<'_>, out: &mut dyn Write) -> io::Result<Findings> {
+pub fn write(input: ExportInput<'_>, out: &mut dyn Write) -> io::Result<Findings> {
     let frames = frames(&input.trace.names);
     // Names that are written alike share their lines, under the first of them.
     let mut first_with_frame = FxHashMap::default();

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::{Findings, Name, Thread, Trace};
 
 use crate::json::{Append, render};
@@ -15,7 +15,7 @@ const MIN_BATCH_ROWS: usize = 16;
 const LINE_BYTES: usize = 256;
 
 /// Writes a line for each event, in no set order.
-pub fn write(input: Input<'_>, out: &mut dyn Write) -> io::Result<Findings> {
+pub fn write(input: ExportInput<'_>, out: &mut dyn Write) -> io::Result<Findings> {
     let trace = input.trace;
     let encoder = LineEncoder {
         trace,

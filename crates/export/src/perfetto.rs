@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use rangemark_trace::chunks::Input;
-use rangemark_trace::timeline::Options;
+use rangemark_trace::chunks::ExportInput;
+use rangemark_trace::timeline::TimelineOptions;
 use rangemark_trace::{Findings, perfetto};
 
 use crate::pipeline;
@@ -14,7 +14,7 @@ use crate::pipeline;
 const MIN_COMPRESSED_BYTES: u64 = 2 << 20;
 
 /// Writes the packets that [`rangemark_trace::perfetto`] encodes.
-pub fn write(input: Input<'_>, options: Options, out: &mut dyn Write) -> io::Result<Findings> {
+pub fn write(input: ExportInput<'_>, options: TimelineOptions, out: &mut dyn Write) -> io::Result<Findings> {
     let is_large = input.trace.bytes() >= MIN_COMPRESSED_BYTES;
     pipeline::run(
         |submit| perfetto::write(input, options, submit),

@@ -11,7 +11,7 @@ use std::{io, ptr};
 
 use anyhow::{Result, bail, ensure};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::text::printable;
 use rangemark_trace::{Findings, Kind, Name, NameId, Trace, Value};
 
@@ -84,7 +84,7 @@ impl Plugin {
     }
 
     /// Gives it the events. What it makes of `output` is its own affair.
-    pub fn feed(&self, input: Input<'_>, output: Option<&Path>) -> Result<Findings> {
+    pub fn feed(&self, input: ExportInput<'_>, output: Option<&Path>) -> Result<Findings> {
         let output = output.map(|path| CString::new(path.as_os_str().as_bytes())).transpose()?;
         let strings = CStrings::new(input.trace);
         let state = self.initialize(output.as_ref())?;

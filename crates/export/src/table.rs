@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::{Details, Event, Findings, Kind, NameId, Sink, ThreadId, Trace, Value};
 
 use crate::json::{Append, render};
@@ -70,7 +70,7 @@ impl EventBatch {
 }
 
 /// Submits the events in batches of at most `max_rows`, none of them empty.
-pub fn read(input: Input<'_>, max_rows: usize, submit: Submit<'_, EventBatch>) -> io::Result<Findings> {
+pub fn read(input: ExportInput<'_>, max_rows: usize, submit: Submit<'_, EventBatch>) -> io::Result<Findings> {
     input.read(
         || BatchSink { trace: input.trace, batch: EventBatch::default(), max_rows, submit, result: Ok(()) },
         |mut sink| {

@@ -1,4 +1,4 @@
-//! Blocks: everything in a file after its header. Each starts with a [`Head`] and stands alone.
+//! Blocks: everything in a file after its header. Each starts with a [`BlockHead`] and stands alone.
 
 use crate::checksum::checksum;
 use crate::decode::{Decoder, u32_at, u64_at};
@@ -8,7 +8,7 @@ use crate::text::prefix;
 
 /// The first four bytes of a block.
 pub const MAGIC: u32 = u32::from_le_bytes(*b"\xF0blk");
-/// Bytes of a [`Head`].
+/// Bytes of a [`BlockHead`].
 pub const HEAD_SIZE: usize = 64;
 /// No block's body is longer.
 pub const MAX_BODY: u32 = 4 << 20;
@@ -46,14 +46,14 @@ pub const FLAG_CANCELS: u16 = 8;
 /// This block has [inline names](crate::record::InlineName).
 pub const FLAG_NAMES: u16 = 16;
 
-/// Offset of [`Head::length`], which a buffer's owner raises after each record.
+/// Offset of [`BlockHead::length`], which a buffer's owner raises after each record.
 pub const LENGTH: usize = 8;
-/// Offset of [`Head::sequence`], which is 0 while a buffer is empty or being reset.
+/// Offset of [`BlockHead::sequence`], which is 0 while a buffer is empty or being reset.
 pub const SEQUENCE: usize = 24;
 
 /// The start of a block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Head {
+pub struct BlockHead {
     /// One of the constants of this module; others are skipped.
     pub kind: u16,
     /// `FLAG_*` bits.
@@ -78,7 +78,7 @@ pub struct Head {
     pub guest: u32,
 }
 
-impl Head {
+impl BlockHead {
     /// This head, describing `body`.
     pub fn sealed(self, body: &[u8]) -> Self {
         Self { length: body.len() as u32, body_sum: checksum(body), ..self }
@@ -317,13 +317,19 @@ mod tests {
 
     #[test]
     fn a_head_reads_back_unless_it_is_damaged() {
-        let head =
-            Head { kind: EVENTS, flags: FLAG_LAST, tid: 7, sequence: 1 << 40, guest: 2, ..Head::default() };
+        let head = BlockHead {
+            kind: EVENTS,
+            flags: FLAG_LAST,
+            tid: 7,
+            sequence: 1 << 40,
+            guest: 2,
+            ..BlockHead::default()
+        };
         let head = head.sealed(b"body");
         let mut bytes = head.encode();
-        assert_eq!(Head::decode(&bytes), Some(head));
+        assert_eq!(BlockHead::decode(&bytes), Some(head));
         bytes[30] ^= 1;
-        assert_eq!(Head::decode(&bytes), None);
+        assert_eq!(BlockHead::decode(&bytes), None);
     }
 
     #[test]

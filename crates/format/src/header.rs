@@ -84,7 +84,7 @@ pub struct Header<'a> {
 
 /// Why bytes are not a header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
+pub enum HeaderError {
     /// They do not start with [`MAGIC`].
     NotATrace,
     /// They are of this later version.
@@ -128,26 +128,26 @@ impl<'a> Header<'a> {
     }
 
     /// Reads the start of a file.
-    pub fn decode(page: &'a [u8]) -> Result<Self, Refusal> {
+    pub fn decode(page: &'a [u8]) -> Result<Self, HeaderError> {
         match Self::decode_fixed(page) {
-            Err(first @ (Refusal::NotATrace | Refusal::Damaged)) => {
+            Err(first @ (HeaderError::NotATrace | HeaderError::Damaged)) => {
                 Self::decode_fixed(page.get(SPARE_COPY..).unwrap_or_default()).or(Err(first))
             }
             result => result,
         }
     }
 
-    fn decode_fixed(bytes: &'a [u8]) -> Result<Self, Refusal> {
+    fn decode_fixed(bytes: &'a [u8]) -> Result<Self, HeaderError> {
         if !bytes.starts_with(&MAGIC) {
-            return Err(if MAGIC.starts_with(bytes) { Refusal::Damaged } else { Refusal::NotATrace });
+            return Err(if MAGIC.starts_with(bytes) { HeaderError::Damaged } else { HeaderError::NotATrace });
         }
         let version = u32_at(bytes, 8).unwrap_or(0);
         if version > VERSION {
-            return Err(Refusal::Newer(version));
+            return Err(HeaderError::Newer(version));
         }
-        let sum = u32_at(bytes, FIXED_SIZE - 4).ok_or(Refusal::Damaged)?;
+        let sum = u32_at(bytes, FIXED_SIZE - 4).ok_or(HeaderError::Damaged)?;
         if sum != checksum(&bytes[..FIXED_SIZE - 4]) {
-            return Err(Refusal::Damaged);
+            return Err(HeaderError::Damaged);
         }
         let word = |at| u32_at(bytes, at).unwrap_or(0);
         let long = |at| u64_at(bytes, at).unwrap_or(0);
@@ -262,14 +262,14 @@ mod tests {
         };
         let mut bytes = header.encode();
         assert_eq!(Header::decode(&bytes), Ok(header.clone()));
-        assert_eq!(Header::decode(&bytes[..100]), Err(Refusal::Damaged));
-        assert_eq!(Header::decode(b"{\"traceEvents\""), Err(Refusal::NotATrace));
+        assert_eq!(Header::decode(&bytes[..100]), Err(HeaderError::Damaged));
+        assert_eq!(Header::decode(b"{\"traceEvents\""), Err(HeaderError::NotATrace));
         bytes[33] ^= 1;
         assert_eq!(Header::decode(&bytes), Ok(header));
         bytes[SPARE_COPY + 33] ^= 1;
-        assert_eq!(Header::decode(&bytes), Err(Refusal::Damaged));
+        assert_eq!(Header::decode(&bytes), Err(HeaderError::Damaged));
         bytes[8] = 3;
-        assert_eq!(Header::decode(&bytes), Err(Refusal::Newer(3)));
+        assert_eq!(Header::decode(&bytes), Err(HeaderError::Newer(3)));
         assert_eq!(Anchor::decode(&[0; 40]), None);
     }
 }

@@ -16,10 +16,6 @@ use crate::{config, disk, launcher};
 /// A path that needs no heap.
 pub type PathText = Text<PATH_BYTES>;
 
-// TRANSITION: these two go once their users have the new names.
-#[doc(hidden)]
-pub use {PathText as Path, TemplateValues as Run};
-
 /// The folder that holds the default trace folders.
 pub const DEFAULT_ROOT: &str = "rangemark-out";
 

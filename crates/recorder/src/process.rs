@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use rangemark_format::block::{self, Head};
+use rangemark_format::block::{self, BlockHead};
 use rangemark_format::text::{Lossy, Text, prefix};
 use rangemark_format::{Count, header, limits, record};
 
@@ -105,7 +105,7 @@ impl ProcessState {
     }
 
     /// [`TraceFile::add_block`], unless recording has stopped. The error is the counter for what is lost.
-    pub fn add_block(&self, head: Head, body: &[u8]) -> Result<(), Count> {
+    pub fn add_block(&self, head: BlockHead, body: &[u8]) -> Result<(), Count> {
         self.check_not_stopped()?;
         let signals = BlockedSignals::new();
         match self.file.add_block(head, body, &signals) {
@@ -137,7 +137,7 @@ impl ProcessState {
         if let Some(domain) = name.domain() {
             self.define(domain)?;
         }
-        self.add_block(Head { kind: name.block_kind, ..Head::default() }, name.body)?;
+        self.add_block(BlockHead { kind: name.block_kind, ..BlockHead::default() }, name.body)?;
         name.mark_written();
         Ok(())
     }
@@ -190,7 +190,7 @@ impl ProcessState {
             let mut text = BlockText::new();
             text.print(message);
             text.truncate(MAX_NOTE_BYTES);
-            self.add_text(Head { kind: block::NOTE, ..Head::default() }, &mut text);
+            self.add_text(BlockHead { kind: block::NOTE, ..BlockHead::default() }, &mut text);
         }
     }
 
@@ -202,14 +202,19 @@ impl ProcessState {
         if add_within(&self.other_thread_names, 1, limits::THREADS as u64).is_some() {
             let mut text = BlockText::new();
             text.push(prefix(name, limits::THREAD_NAME_BYTES));
-            let head = Head { kind: block::THREAD_NAME, tid, last_tick: self.clock.now(), ..Head::default() };
+            let head = BlockHead {
+                kind: block::THREAD_NAME,
+                tid,
+                last_tick: self.clock.now(),
+                ..BlockHead::default()
+            };
             self.add_text(head, &mut text);
         }
     }
 
-    /// Adds a block that [`Head::text`] reads.
-    fn add_text(&self, head: Head, text: &mut BlockText) {
-        let head = Head { stream: text.as_bytes().len() as u32, ..head };
+    /// Adds a block that [`BlockHead::text`] reads.
+    fn add_text(&self, head: BlockHead, text: &mut BlockText) {
+        let head = BlockHead { stream: text.as_bytes().len() as u32, ..head };
         while text.as_bytes().len() % 4 != 0 {
             text.push(&[0]);
         }

@@ -1,7 +1,7 @@
 //! Typed device work, read back from the file with the format's decoder.
 
 use rangemark_format::argument::{Arguments, RawValue, key};
-use rangemark_format::block::{self, HEAD_SIZE, Head};
+use rangemark_format::block::{self, BlockHead, HEAD_SIZE};
 use rangemark_format::record::{self, Action, Record, RecordPosition};
 use rangemark_format::{Kind, header, u32_at};
 use rangemark_recorder::device::{
@@ -13,7 +13,8 @@ use rangemark_recorder::{self as recorder, Count, Level, Role, Settings, Source,
 fn blocks(file: &[u8]) -> Vec<(u16, &[u8])> {
     let mut blocks = Vec::new();
     for offset in (header::SIZE..file.len()).step_by(4) {
-        if let Some(head) = Head::decode(&file[offset..]).or(Head::decode_growing(&file[offset..])) {
+        if let Some(head) = BlockHead::decode(&file[offset..]).or(BlockHead::decode_growing(&file[offset..]))
+        {
             blocks.push((head.kind, &file[offset + HEAD_SIZE..][..head.length as usize]));
         }
     }

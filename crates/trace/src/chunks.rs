@@ -14,14 +14,14 @@ pub type Deliver<'a> = &'a (dyn Fn(Vec<u8>) -> io::Result<()> + Sync);
 
 /// What is to be exported.
 #[derive(Clone, Copy)]
-pub struct Input<'a> {
+pub struct ExportInput<'a> {
     pub trace: &'a Trace,
     pub selection: &'a Selection,
     /// See [`Trace::read_with_progress`].
     pub progress: &'a AtomicU64,
 }
 
-impl Input<'_> {
+impl ExportInput<'_> {
     /// Feeds the events to sinks, then hands each sink to `finish`.
     pub fn read<S: Sink>(
         &self,

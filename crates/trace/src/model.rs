@@ -132,8 +132,9 @@ pub struct Process {
     /// Added to the times of its events. It starts as 0, and is there to be set.
     pub shift_ns: i64,
     pub files: Vec<PathBuf>,
-    /// The file and offset of its control page, through which it can be paused while it runs.
-    pub control: (PathBuf, u64),
+    /// Where its control page is, through which it can be paused while it runs.
+    pub control_file: PathBuf,
+    pub control_offset: u64,
 }
 
 /// A thread. Two threads that had the same id one after the other are two of these.

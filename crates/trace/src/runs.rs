@@ -18,7 +18,7 @@ const MAX_NOTE_BYTES: u64 = 1 << 24;
 
 /// One program that `rangemark record` started.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Run {
+pub struct RecordedRun {
     /// The command, quoted for a shell, on one line.
     pub command: String,
     pub host: String,
@@ -28,12 +28,12 @@ pub struct Run {
     pub started_unix_ns: u64,
     /// How long it ran, once it has ended.
     pub duration_ns: Option<u64>,
-    pub ending: Ending,
+    pub ending: RunEnding,
 }
 
 /// How a program ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ending {
+pub enum RunEnding {
     /// This signal killed it.
     Signal(i32),
     /// It is still running, or its launcher was killed with it.
@@ -43,7 +43,7 @@ pub enum Ending {
     Exit(i32),
 }
 
-impl Run {
+impl RecordedRun {
     /// `None` if the file is not a readable note.
     pub(crate) fn read(path: &Path) -> Option<Self> {
         let extension = path.extension()?;
@@ -60,9 +60,9 @@ impl Run {
     fn parse(text: &str) -> Option<Self> {
         let number = |key| number(field(text, key)?.as_bytes());
         let ending = match (number("signal"), number("exit")) {
-            (Some(signal), _) => Ending::Signal(signal as i32),
-            (None, Some(code)) => Ending::Exit(code as i32),
-            (None, None) => Ending::Unknown,
+            (Some(signal), _) => RunEnding::Signal(signal as i32),
+            (None, Some(code)) => RunEnding::Exit(code as i32),
+            (None, None) => RunEnding::Unknown,
         };
         Some(Self {
             command: field(text, "command")?.into(),
@@ -86,9 +86,9 @@ impl Run {
             text += &format!("duration_ns={ns}\n");
         }
         match self.ending {
-            Ending::Signal(signal) => text + &format!("signal={signal}\n"),
-            Ending::Exit(code) => text + &format!("exit={code}\n"),
-            Ending::Unknown => text,
+            RunEnding::Signal(signal) => text + &format!("signal={signal}\n"),
+            RunEnding::Exit(code) => text + &format!("exit={code}\n"),
+            RunEnding::Unknown => text,
         }
     }
 
@@ -105,7 +105,7 @@ fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix("="))
 }
 
-impl Display for Ending {
+impl Display for RunEnding {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         // Linux's numbers, from 1.
         const SIGNALS: [&str; 31] = [
@@ -130,12 +130,19 @@ mod tests {
 
     #[test]
     fn a_note_reads_back() {
-        for ending in [Ending::Unknown, Ending::Exit(0), Ending::Signal(9)] {
+        for ending in [RunEnding::Unknown, RunEnding::Exit(0), RunEnding::Signal(9)] {
             let (command, host) = ("env exit=3 ./solve".into(), "node1".into());
-            let run = Run { command, host, rank: Some(3), started_unix_ns: 5, duration_ns: Some(7), ending };
-            assert_eq!(Run::parse(&run.note()), Some(run));
+            let run = RecordedRun {
+                command,
+                host,
+                rank: Some(3),
+                started_unix_ns: 5,
+                duration_ns: Some(7),
+                ending,
+            };
+            assert_eq!(RecordedRun::parse(&run.note()), Some(run));
         }
-        assert_eq!(Run::parse("#!/bin/sh\n"), None);
-        assert_eq!(Ending::Signal(24).to_string(), "was cut short by SIGXCPU");
+        assert_eq!(RecordedRun::parse("#!/bin/sh\n"), None);
+        assert_eq!(RunEnding::Signal(24).to_string(), "was cut short by SIGXCPU");
     }
 }

@@ -10,7 +10,8 @@ pub(crate) fn sort_by<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) 
     permute(order, &mut |a, b| items.swap(a, b));
 }
 
-fn sorted_indices(length: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+/// The numbers below `length`, in the order that `compare` gives. Equal ones stay in rising order.
+pub(crate) fn sorted_indices(length: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
     let mut indices = Vec::from_iter(0..length);
     indices.sort_by(|&a, &b| compare(a, b));
     indices

@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::index::{self, IndexedFile, ThreadGroup};
 use crate::model::{Event, Name, NameId, Naming, Process, Thread, ThreadId, Value};
 use crate::parallel::{self, RunWorkers};
-use crate::runs::Run;
+use crate::runs::RecordedRun;
 
 /// Any number of files, indexed. It can be read any number of times, and gives the same events each
 /// time, even while the traced program runs on.
@@ -28,7 +28,7 @@ pub struct Trace {
     /// The wall time, in nanoseconds since 1970, at which the trace's clock was 0. Imports have none.
     pub boot_moment_ns: Option<u64>,
     /// What `rangemark record` ran, oldest first in each folder.
-    pub runs: Vec<Run>,
+    pub runs: Vec<RecordedRun>,
     /// Above every event's id, and about a quarter of [`bytes`](Self::bytes).
     pub id_limit: u64,
     pub(crate) argument_keys: ArgumentKeys,
@@ -103,7 +103,7 @@ impl Trace {
 
     /// Whether a flight recorder has dropped old events.
     pub fn has_wrapped(&self) -> bool {
-        self.files.iter().any(|file| file.wrapped)
+        self.files.iter().any(|file| file.has_wrapped)
     }
 
     /// When the first process began to record.

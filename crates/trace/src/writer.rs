@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use rangemark_format::argument::{EncodedArgument, RawValue, Time, key};
-use rangemark_format::block::{self, Head, KindAndName, NameEntry};
+use rangemark_format::block::{self, BlockHead, KindAndName, NameEntry};
 use rangemark_format::device::{DeviceCopy, Launch};
 pub use rangemark_format::device::{DeviceEntry, QueueEntry};
 pub use rangemark_format::header::{Anchor, Header};
@@ -21,23 +21,23 @@ const MAX_NOTE_BYTES: usize = 4096;
 
 /// A name, label, device or queue in the file being written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Id(u32);
+pub struct WrittenId(u32);
 
 /// A thread in the file being written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct StreamId(usize);
+pub struct WrittenThread(usize);
 
 /// An argument or field of an event.
 #[derive(Clone, Debug)]
 pub enum Field {
     /// An argument, with a label as its key.
-    Arg(Id, Value),
+    Arg(WrittenId, Value),
     /// The true start, where that is not the time of the record.
     Start(u64),
     /// The true end, likewise.
     End(u64),
-    Device(Id),
-    Queue(Id),
+    Device(WrittenId),
+    Queue(WrittenId),
     /// The runtime's id of the stream.
     Stream(u64),
     Launch(Launch),
@@ -54,13 +54,13 @@ pub enum Field {
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
     /// A range or call begins.
-    Begin(Id),
+    Begin(WrittenId),
     /// The range ends that has this many newer ones open.
     End(usize),
     /// A mark or counter.
-    Instant(Kind, Id),
+    Instant(Kind, WrittenId),
     /// A task or frame begins, or device work is submitted, under a key that is not 0.
-    Open(Kind, Id, u64),
+    Open(Kind, WrittenId, u64),
     /// What has this key is done.
     Close(u64),
     /// Nothing, but the process is known to have lived until now.
@@ -69,21 +69,21 @@ pub enum Step {
 
 /// A thread, and the block that is being filled for it.
 struct ThreadWriter {
-    head: Head,
+    head: BlockHead,
     name: Vec<u8>,
     body: Vec<u8>,
     open: Vec<ListedRange>,
 }
 
 /// One process's file. Its ticks are nanoseconds.
-pub struct Writer {
+pub struct TraceWriter {
     out: BufWriter<fs::File>,
     /// The id of each name, device and queue, by what defines it.
     ids: TextMap,
     threads: Vec<ThreadWriter>,
 }
 
-impl Writer {
+impl TraceWriter {
     /// Creates the file, which must not exist. An import sets `header::FLAG_IMPORTED` and has no anchor.
     /// Files with equal `process` and `pid` are read as one process.
     pub fn create(path: &Path, about: &Header<'_>, anchor: Option<Anchor>) -> io::Result<Self> {
@@ -98,17 +98,17 @@ impl Writer {
     }
 
     /// Writes a block that defines an id, unless it has been written. The body is given without the id in front.
-    fn define(&mut self, kind: u16, after_id: &[u8]) -> io::Result<Id> {
+    fn define(&mut self, kind: u16, after_id: &[u8]) -> io::Result<WrittenId> {
         let next = record::FIRST_NAME as usize + self.ids.len();
         let id = index_of_text(&mut self.ids, &[&kind.to_le_bytes(), after_id].concat(), next);
         if id == next {
             let body = [&(id as u32).to_le_bytes(), after_id].concat();
-            write_block(&mut self.out, Head { kind, ..Head::default() }, &body)?;
+            write_block(&mut self.out, BlockHead { kind, ..BlockHead::default() }, &body)?;
         }
-        Ok(Id(id as u32))
+        Ok(WrittenId(id as u32))
     }
 
-    fn define_name(&mut self, source: Source, domain: u32, text: &[u8]) -> io::Result<Id> {
+    fn define_name(&mut self, source: Source, domain: u32, text: &[u8]) -> io::Result<WrittenId> {
         let text = prefix(text, block::MAX_BODY as usize / 2);
         let name = NameEntry { domain, source: source as u32, text, ..NameEntry::default() };
         let mut body = vec![0; name.size()];
@@ -117,21 +117,21 @@ impl Writer {
     }
 
     /// The name of events. Ranges whose source is a GPU runtime are read as API calls.
-    pub fn name(&mut self, source: Source, domain: &str, text: &[u8]) -> io::Result<Id> {
+    pub fn name(&mut self, source: Source, domain: &str, text: &[u8]) -> io::Result<WrittenId> {
         let domain = self.define_name(source, 0, domain.as_bytes())?;
         self.define_name(source, domain.0, text)
     }
 
     /// The key of an argument.
-    pub fn label(&mut self, text: &str) -> io::Result<Id> {
+    pub fn label(&mut self, text: &str) -> io::Result<WrittenId> {
         self.define_name(Source::Rust, 0, text.as_bytes())
     }
 
-    pub fn device(&mut self, device: &DeviceEntry<'_>) -> io::Result<Id> {
+    pub fn device(&mut self, device: &DeviceEntry<'_>) -> io::Result<WrittenId> {
         self.define(block::DEVICE, device.encode().as_bytes())
     }
 
-    pub fn queue(&mut self, queue: &QueueEntry<'_>) -> io::Result<Id> {
+    pub fn queue(&mut self, queue: &QueueEntry<'_>) -> io::Result<WrittenId> {
         self.define(block::QUEUE, queue.encode().as_bytes())
     }
 
@@ -142,21 +142,25 @@ impl Writer {
         body.padded(text);
         write_block(
             &mut self.out,
-            Head { kind: block::NOTE, stream: text.len() as u32, ..Head::default() },
+            BlockHead { kind: block::NOTE, stream: text.len() as u32, ..BlockHead::default() },
             &body,
         )
     }
 
-    pub fn thread(&mut self, tid: u32, name: &str) -> StreamId {
-        let head =
-            Head { kind: block::EVENTS, tid, stream: self.threads.len() as u32 + 1, ..Head::default() };
+    pub fn thread(&mut self, tid: u32, name: &str) -> WrittenThread {
+        let head = BlockHead {
+            kind: block::EVENTS,
+            tid,
+            stream: self.threads.len() as u32 + 1,
+            ..BlockHead::default()
+        };
         let name = prefix(name.as_bytes(), limits::THREAD_NAME_BYTES).to_vec();
         self.threads.push(ThreadWriter { head, name, body: Vec::new(), open: Vec::new() });
-        StreamId(self.threads.len() - 1)
+        WrittenThread(self.threads.len() - 1)
     }
 
     /// Adds a step. Those of one thread must come in time order, and nest at most `limits::DEPTH` deep.
-    pub fn step(&mut self, thread: StreamId, ns: u64, step: Step, fields: &[Field]) -> io::Result<()> {
+    pub fn step(&mut self, thread: WrittenThread, ns: u64, step: Step, fields: &[Field]) -> io::Result<()> {
         let thread = &mut self.threads[thread.0];
         let is_possible = match step {
             Step::Begin(_) => thread.open.len() < limits::DEPTH,
@@ -194,15 +198,20 @@ impl Writer {
     }
 }
 
-fn write_block(out: &mut impl Write, head: Head, body: &[u8]) -> io::Result<()> {
+fn write_block(out: &mut impl Write, head: BlockHead, body: &[u8]) -> io::Result<()> {
     out.write_all(&head.sealed(body).encode())?;
     out.write_all(body)
 }
 
 impl ThreadWriter {
     fn start_block(&mut self, ns: u64) {
-        self.head =
-            Head { sequence: self.head.sequence + 1, first_tick: ns, last_tick: ns, flags: 0, ..self.head };
+        self.head = BlockHead {
+            sequence: self.head.sequence + 1,
+            first_tick: ns,
+            last_tick: ns,
+            flags: 0,
+            ..self.head
+        };
         ThreadName { is_chosen: false, text: &self.name }.write(&mut self.body);
         let list = ListRecord::open_ranges(&mut self.body);
         for range in &self.open {
@@ -216,7 +225,7 @@ impl ThreadWriter {
         self.head.last_tick = ns;
         let action = match step {
             Step::Live => return record::write_time(&mut self.body, ns),
-            Step::Begin(Id(name)) => {
+            Step::Begin(WrittenId(name)) => {
                 self.open.push(ListedRange { name, start_tick: ns });
                 Action::Begin { name }
             }
@@ -224,8 +233,10 @@ impl ThreadWriter {
                 self.open.remove(self.open.len() - 1 - newer);
                 Action::End { newer: newer as u32 }
             }
-            Step::Instant(kind, Id(name)) => Action::Instant(KindAndName::new(kind, name)),
-            Step::Open(kind, Id(name), key) => Action::Open { what: KindAndName::new(kind, name), key },
+            Step::Instant(kind, WrittenId(name)) => Action::Instant(KindAndName::new(kind, name)),
+            Step::Open(kind, WrittenId(name), key) => {
+                Action::Open { what: KindAndName::new(kind, name), key }
+            }
             Step::Close(key) => Action::Close { key },
         };
         if ticks >= record::MAX_DELTA {
@@ -247,11 +258,11 @@ impl ThreadWriter {
         let mut write =
             |key: u32, value: RawValue<'_>| EncodedArgument::new(key, value).write(&mut self.body);
         match field {
-            Field::Arg(Id(label), value) => write(*label, raw(value)),
+            Field::Arg(WrittenId(label), value) => write(*label, raw(value)),
             Field::Start(ns) => write(key::START, RawValue::Time(Time::Ticks(*ns))),
             Field::End(ns) => write(key::END, RawValue::Time(Time::Ticks(*ns))),
-            Field::Device(Id(device)) => write(key::DEVICE, RawValue::Name(*device)),
-            Field::Queue(Id(queue)) => write(key::QUEUE, RawValue::Name(*queue)),
+            Field::Device(WrittenId(device)) => write(key::DEVICE, RawValue::Name(*device)),
+            Field::Queue(WrittenId(queue)) => write(key::QUEUE, RawValue::Name(*queue)),
             Field::Stream(stream) => write(key::STREAM, RawValue::Uint(*stream)),
             Field::Launch(launch) => write(key::LAUNCH, RawValue::Bytes(launch.encode().as_bytes())),
             Field::Copy(copy) => write(key::COPY, RawValue::Bytes(copy.encode().as_bytes())),

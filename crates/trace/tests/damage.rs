@@ -4,9 +4,9 @@ use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
-use rangemark_format::block::{self, HEAD_SIZE, Head};
+use rangemark_format::block::{self, BlockHead, HEAD_SIZE};
 use rangemark_format::header;
-use rangemark_trace::writer::{Header, Step, Writer};
+use rangemark_trace::writer::{Header, Step, TraceWriter};
 use rangemark_trace::{Error, Event, Findings, Selection, Sink, Source, Trace};
 
 /// Start, end, depth and whether unfinished.
@@ -32,7 +32,7 @@ fn read(path: &Path, bytes: &[u8]) -> Result<(Vec<Row>, Findings), Error> {
 
 /// Each thread has a range around `inner` others, in a span of time of its own.
 fn write(path: &Path, threads: u64, inner: u64) -> Vec<u8> {
-    let mut writer = Writer::create(path, &Header::default(), None).unwrap();
+    let mut writer = TraceWriter::create(path, &Header::default(), None).unwrap();
     let name = writer.name(Source::Rust, "app", b"step").unwrap();
     for index in 0..threads {
         let (thread, start) = (writer.thread(index as u32, ""), index * 1_000_000);
@@ -46,7 +46,7 @@ fn write(path: &Path, threads: u64, inner: u64) -> Vec<u8> {
 }
 
 fn event_blocks(bytes: &[u8]) -> Vec<Range<usize>> {
-    let heads = (header::SIZE..bytes.len()).filter_map(|at| Some((at, Head::decode(&bytes[at..])?)));
+    let heads = (header::SIZE..bytes.len()).filter_map(|at| Some((at, BlockHead::decode(&bytes[at..])?)));
     heads
         .filter(|(_, head)| head.kind == block::EVENTS)
         .map(|(at, head)| at..at + HEAD_SIZE + head.length as usize)

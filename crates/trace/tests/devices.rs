@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use rangemark_trace::writer::{DeviceEntry, Field, Header, QueueEntry, Step, Writer};
+use rangemark_trace::writer::{DeviceEntry, Field, Header, QueueEntry, Step, TraceWriter};
 use rangemark_trace::{
     Details, DeviceCopy, Event, Kind, Launch, Memory, Selection, Sink, Source, Trace, Value, Vendor,
 };
 
 /// A failed call that submits a kernel and a copy, within a range that has arguments of the same names.
 fn write(path: &Path, is_format_1: bool) {
-    let mut file = Writer::create(path, &Header { is_format_1, ..Header::default() }, None).unwrap();
+    let mut file = TraceWriter::create(path, &Header { is_format_1, ..Header::default() }, None).unwrap();
     let mut arg = |key: &str, value: Value| Field::Arg(file.label(key).unwrap(), value);
     let of_user = [arg("result", Value::Int(1)), arg("bytes", Value::Int(2))];
     let (mut kernel, mut copy, result);

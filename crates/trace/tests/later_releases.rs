@@ -1,7 +1,7 @@
 //! What a later release may add to format 2 is passed over with a note, and costs nothing that is known.
 
 use rangemark_format::argument::{EncodedArgument, RawValue, key};
-use rangemark_format::block::{self, Head, KindAndName, NameEntry};
+use rangemark_format::block::{self, BlockHead, KindAndName, NameEntry};
 use rangemark_format::header::{self, Header};
 use rangemark_format::record::{Action, ListRecord};
 use rangemark_format::{Encoder, Kind};
@@ -31,7 +31,7 @@ impl FileBytes {
     }
 
     fn add_block(&mut self, kind: u16, body: &[u8]) {
-        let head = Head { kind, flags: block::FLAG_KEYED, sequence: 1, ..Head::default() };
+        let head = BlockHead { kind, flags: block::FLAG_KEYED, sequence: 1, ..BlockHead::default() };
         self.0.extend(head.sealed(body).encode());
         self.0.extend(body);
     }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use rangemark_trace::chunks::Input;
-use rangemark_trace::runs::Ending;
+use rangemark_trace::chunks::ExportInput;
+use rangemark_trace::runs::RunEnding;
 use rangemark_trace::stats::{Combination, Metric};
 use rangemark_trace::text::units;
 use rangemark_trace::{Kind, Site};
@@ -72,7 +72,7 @@ pub struct MeasuredRun {
 
 impl MeasuredRun {
     /// Reads the trace that was opened from `path`. The names that match one of `globs` share a row.
-    pub fn of_trace(path: &Path, input: Input<'_>, globs: &[String], metric: Metric) -> Result<Self> {
+    pub fn of_trace(path: &Path, input: ExportInput<'_>, globs: &[String], metric: Metric) -> Result<Self> {
         let options = ReportOptions { globs: globs.into(), ..ReportOptions::default() };
         let statistics = Report::read(input, &options)?.statistics;
         let mut rows = BTreeMap::new();
@@ -86,7 +86,7 @@ impl MeasuredRun {
             rows,
             lost: statistics.lost,
             is_partial: statistics.partial,
-            was_killed: input.trace.runs.iter().any(|run| matches!(run.ending, Ending::Signal(_))),
+            was_killed: input.trace.runs.iter().any(|run| matches!(run.ending, RunEnding::Signal(_))),
             is_excerpt: false,
             folded: statistics.folded,
         };

@@ -79,6 +79,7 @@ fn read_text(path: &Path) -> Result<String> {
     ensure!(file.metadata()?.len() <= MAX_BYTES, "{NOT_A_REPORT}: it is larger than 1 GiB");
     let mut file = BufReader::new(file);
     // JSON starts with an ASCII character, so UTF-16 with no byte order mark has a zero in its first two bytes.
+    // Release 1 read such a file, so it stays readable.
     let unmarked = match file.fill_buf()? {
         [1..=255, 0, ..] => Some(encoding_rs::UTF_16LE),
         [0, 1..=255, ..] => Some(encoding_rs::UTF_16BE),

@@ -4,8 +4,8 @@ use std::sync::atomic::AtomicU64;
 
 use anyhow::Result;
 use rangemark_trace::Trace;
-use rangemark_trace::chunks::Input;
-use rangemark_trace::runs::Run;
+use rangemark_trace::chunks::ExportInput;
+use rangemark_trace::runs::RecordedRun;
 use rangemark_trace::stats::{Metric, RowLabels, Statistics, layout, rows_left_out_note};
 use rangemark_trace::text::Style;
 
@@ -35,15 +35,15 @@ pub struct Report {
     pub(super) scope: Scope,
     /// By group: the fields that identify it.
     pub(super) group_fields: Vec<JsonFields>,
-    pub(super) runs: Vec<Run>,
+    pub(super) runs: Vec<RecordedRun>,
     pub(super) hosts: Vec<String>,
     process_line: Option<String>,
 }
 
 impl Report {
     /// Reads the selected events. The rows are in no set order until they are [arranged](Self::arrange).
-    pub fn read(input: Input<'_>, options: &ReportOptions) -> Result<Self> {
-        let Input { trace, selection, progress } = input;
+    pub fn read(input: ExportInput<'_>, options: &ReportOptions) -> Result<Self> {
+        let ExportInput { trace, selection, progress } = input;
         let labels = RowLabels::new(&trace.names, &options.globs);
         let (grouping, group_fields) = groups::divide(trace, options.by);
         let (statistics, has_overflowed) = if options.tree {

@@ -1,6 +1,6 @@
 //! The fields of a report's rows, which JSON, CSV and the HTML page share.
 
-use rangemark_trace::runs::{Ending, Run};
+use rangemark_trace::runs::{RecordedRun, RunEnding};
 use rangemark_trace::stats::{Figure, Imbalance, Metric, Presence, Row};
 use serde_json::{Value, json};
 
@@ -73,7 +73,7 @@ fn add_metric(fields: &mut JsonFields, metric: Metric, row: &Row) {
     fields.insert(metric.field().into(), value);
 }
 
-pub(super) fn run_fields(run: &Run) -> JsonFields {
+pub(super) fn run_fields(run: &RecordedRun) -> JsonFields {
     let mut fields = without_nulls(json!({
         "command": run.command,
         "host": run.host,
@@ -82,9 +82,9 @@ pub(super) fn run_fields(run: &Run) -> JsonFields {
         "duration_ns": run.duration_ns,
     }));
     match run.ending {
-        Ending::Exit(code) => fields.insert("exit".into(), code.into()),
-        Ending::Signal(signal) => fields.insert("signal".into(), signal.into()),
-        Ending::Unknown => None,
+        RunEnding::Exit(code) => fields.insert("exit".into(), code.into()),
+        RunEnding::Signal(signal) => fields.insert("signal".into(), signal.into()),
+        RunEnding::Unknown => None,
     };
     fields
 }

@@ -1,6 +1,6 @@
 //! The first lines of a report: what `rangemark record` ran, and how it ended.
 
-use rangemark_trace::runs::{Ending, Run};
+use rangemark_trace::runs::{RecordedRun, RunEnding};
 use rangemark_trace::text::units::{self, MAX_LISTED};
 use rangemark_trace::text::{printable, shorten};
 
@@ -8,9 +8,9 @@ use rangemark_trace::text::{printable, shorten};
 const MIN_COMMAND_WIDTH: usize = 40;
 
 /// A line for each command and way of ending, the failures first.
-pub(super) fn run_lines(runs: &[Run], width: usize) -> Vec<String> {
+pub(super) fn run_lines(runs: &[RecordedRun], width: usize) -> Vec<String> {
     let mut runs: Vec<_> = runs.iter().collect();
-    runs.sort_by_key(|run| (run.ending == Ending::Exit(0), run.ending, &run.command, run.rank));
+    runs.sort_by_key(|run| (run.ending == RunEnding::Exit(0), run.ending, &run.command, run.rank));
     let mut lines = Vec::new();
     let mut unlisted = 0;
     for alike in runs.chunk_by(|a, b| a.ending == b.ending && a.command == b.command) {
@@ -27,7 +27,7 @@ pub(super) fn run_lines(runs: &[Run], width: usize) -> Vec<String> {
 }
 
 /// The runs have the same command and ending. The time is that of the longest.
-fn run_line(runs: &[&Run], width: usize) -> String {
+fn run_line(runs: &[&RecordedRun], width: usize) -> String {
     let longest = runs.iter().max_by_key(|run| run.duration_ns).unwrap_or(&runs[0]);
     let ranks: Vec<_> = runs.iter().filter_map(|run| Some(run.rank?.to_string())).collect();
     let ranks: Vec<_> = ranks.iter().map(String::as_str).collect();
@@ -50,12 +50,12 @@ mod tests {
 
     #[test]
     fn failures_come_first_and_ranks_share_a_line() {
-        let run = |rank: u32| Run {
+        let run = |rank: u32| RecordedRun {
             command: "./solve".into(),
             rank: Some(rank),
             duration_ns: Some(u64::from(rank) * 1_000_000),
-            ending: if rank == 5 { Ending::Signal(9) } else { Ending::Exit(0) },
-            ..Run::default()
+            ending: if rank == 5 { RunEnding::Signal(9) } else { RunEnding::Exit(0) },
+            ..RecordedRun::default()
         };
         let runs: Vec<_> = (0..8).map(run).collect();
         expect![[r#"

@@ -11,7 +11,7 @@ use std::hash::BuildHasher;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::stats::{
     Grouping, Metric, RowId, RowKey, RowLabels, RowSet, Statistics, ancestor_kind, keep_rows,
 };
@@ -31,8 +31,12 @@ pub fn path_limit_note() -> String {
 }
 
 /// Reads the tree, and tells whether paths were left out of it.
-pub(super) fn read(input: Input<'_>, labels: &RowLabels, grouping: Grouping) -> Result<(Statistics, bool)> {
-    let Input { trace, selection, progress } = input;
+pub(super) fn read(
+    input: ExportInput<'_>,
+    labels: &RowLabels,
+    grouping: Grouping,
+) -> Result<(Statistics, bool)> {
+    let ExportInput { trace, selection, progress } = input;
     let quota = PathQuota::default();
     let new_sink = || TreeSink::new(trace, labels, &grouping, &quota);
     let Reading { sinks, mut findings } = trace.read_with_progress(selection, progress, new_sink)?;

@@ -7,14 +7,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::{Event, Kind, NameId, Selection, Sink};
 
 use super::call::{ChildCalls, SlowCall};
 
 /// Children count whatever their length, and outside the time window too.
-pub(super) fn add_to(calls: &mut [SlowCall], input: Input<'_>) -> Result<()> {
-    let Input { trace, selection, progress } = input;
+pub(super) fn add_to(calls: &mut [SlowCall], input: ExportInput<'_>) -> Result<()> {
+    let ExportInput { trace, selection, progress } = input;
     let selection = Selection { from_ns: None, to_ns: None, min_duration_ns: 0, ..selection.clone() };
     let owners: BTreeMap<_, _> = calls.iter().enumerate().map(|(index, call)| (call.id, index)).collect();
     let new_sink =

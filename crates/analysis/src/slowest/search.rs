@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use rangemark_format::filter::glob;
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::text::units;
 use rangemark_trace::{Event, Kind, Name, Sink, Trace};
 use serde::Serialize;
@@ -28,8 +28,8 @@ pub struct Slowest {
 
 impl Slowest {
     /// Finds up to `count` calls, without their children. `pattern` is a name or, if nothing has that name, a glob.
-    pub fn find(input: Input<'_>, pattern: &str, count: usize) -> Result<Self> {
-        let Input { trace, selection, progress } = input;
+    pub fn find(input: ExportInput<'_>, pattern: &str, count: usize) -> Result<Self> {
+        let ExportInput { trace, selection, progress } = input;
         let is_wanted = wanted_names(&trace.names, pattern);
         let trace_start_ns = trace.start_ns();
         let new_sink = || LongestCalls {
@@ -67,7 +67,7 @@ impl Slowest {
     }
 
     /// Reads the same input again, for what lies within the calls.
-    pub fn add_children(&mut self, input: Input<'_>) -> Result<()> {
+    pub fn add_children(&mut self, input: ExportInput<'_>) -> Result<()> {
         children::add_to(&mut self.calls, input)
     }
 

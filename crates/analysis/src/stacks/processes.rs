@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 
 use anyhow::Result;
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::{Ending, Process, Site, Trace};
 use serde::{Serialize, Serializer};
 
@@ -79,7 +79,7 @@ pub(super) struct TaskSummary {
 
 impl Stacks {
     /// Ages are counted up to `now_unix_ns` in a running process, and up to its last record in any other.
-    pub fn read(input: Input<'_>, now_unix_ns: u64) -> Result<Self> {
+    pub fn read(input: ExportInput<'_>, now_unix_ns: u64) -> Result<Self> {
         let trace = input.trace;
         let now_ns = trace.boot_moment_ns.map_or(0, |boot_ns| now_unix_ns.saturating_sub(boot_ns));
         let (by_process, findings) = unfinished::read(input)?;

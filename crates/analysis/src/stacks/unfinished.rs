@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::{Event, Findings, Kind, Sink, Site, ThreadId, Trace};
 
 pub(super) struct UnfinishedEvent {
@@ -23,8 +23,8 @@ pub(super) struct UnfinishedEvent {
 }
 
 /// For each process its unfinished events, thread by thread and oldest first.
-pub(super) fn read(input: Input<'_>) -> Result<(Vec<Vec<UnfinishedEvent>>, Findings)> {
-    let Input { trace, selection, progress } = input;
+pub(super) fn read(input: ExportInput<'_>) -> Result<(Vec<Vec<UnfinishedEvent>>, Findings)> {
+    let ExportInput { trace, selection, progress } = input;
     let reading =
         trace.read_with_progress(selection, progress, || UnfinishedSink { trace, events: Vec::new() })?;
     let mut by_process: Vec<Vec<_>> = trace.processes.iter().map(|_| Vec::new()).collect();

@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use rangemark_export::plugin::{self, Plugin};
 use rangemark_export::{chrome, folded, jsonl, otf2, parquet, perfetto, rocprof};
 use rangemark_trace::Findings;
-use rangemark_trace::timeline::{DeviceTracks, Options};
+use rangemark_trace::timeline::{DeviceTracks, TimelineOptions};
 
 use crate::input::{InputArgs, Opened};
 use crate::messages::{UsageError, say, say_notes};
@@ -143,7 +143,7 @@ impl Args {
         let job = ExportJob {
             path: self.path(format, &opened),
             existing: if self.force { Existing::Replace } else { Existing::Keep },
-            options: Options { device_tracks, like_rocprof: false },
+            options: TimelineOptions { device_tracks, like_rocprof: false },
             format,
             opened,
         };
@@ -193,7 +193,7 @@ impl Args {
 struct ExportJob {
     opened: Opened,
     format: ExportFormat,
-    options: Options,
+    options: TimelineOptions,
     path: PathBuf,
     existing: Existing,
 }

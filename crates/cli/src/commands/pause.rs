@@ -57,9 +57,10 @@ fn set_state(args: &Args, state: u32, verb: &str) -> Result<ExitCode> {
 }
 
 fn write_state(process: &Process, state: u32) -> Result<()> {
-    let (path, page_offset) = &process.control;
+    let path = &process.control_file;
     let context = || format!("{}: cannot reach process {}", path.display(), process.pid);
     let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
     let file = file.with_context(context)?;
-    file.write_all_at(&state.to_le_bytes(), page_offset + control::STATE as u64).with_context(context)
+    file.write_all_at(&state.to_le_bytes(), process.control_offset + control::STATE as u64)
+        .with_context(context)
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::{Selection, Source, Trace};
 
 use super::progress::with_progress;
@@ -21,9 +21,9 @@ impl Opened {
     }
 
     /// Runs an analysis or an exporter on the selected events, under a progress bar.
-    pub fn read<T>(&self, read: impl FnOnce(Input<'_>) -> T) -> T {
+    pub fn read<T>(&self, read: impl FnOnce(ExportInput<'_>) -> T) -> T {
         let Self { trace, selection, .. } = self;
-        with_progress(trace, |progress| read(Input { trace, selection, progress }))
+        with_progress(trace, |progress| read(ExportInput { trace, selection, progress }))
     }
 
     /// The name of the first folder or file.

@@ -16,7 +16,7 @@ use std::{env, io, thread};
 use anyhow::{Context, Result};
 use rangemark_format::text::{Lossy, Text};
 use rangemark_recorder::launcher;
-use rangemark_trace::runs::{ENDED, Ending, RUNNING, Run};
+use rangemark_trace::runs::{ENDED, RUNNING, RecordedRun, RunEnding};
 
 use super::folder::rank;
 use super::options::warn;
@@ -40,7 +40,7 @@ pub struct RunNote {
     folder: PathBuf,
     /// The file's name, without its extension.
     name: String,
-    run: Run,
+    run: RecordedRun,
     started: Instant,
     /// Whether the disk had enough free space to record. If not, the note is never written.
     has_room: bool,
@@ -51,12 +51,12 @@ impl RunNote {
     pub fn begin(folder: &Path, argv: &[OsString]) -> Result<Self> {
         let system = rustix::system::uname();
         let host = system.nodename().to_bytes();
-        let run = Run {
+        let run = RecordedRun {
             command: shell::line(argv),
             host: Lossy(host).to_string(),
             rank: rank(),
             started_unix_ns: unix_ns(),
-            ..Run::default()
+            ..RecordedRun::default()
         };
         let mut plain_host = Text::<65>::new();
         plain_host.push_file_name(host);
@@ -93,9 +93,9 @@ impl RunNote {
         }
         self.run.duration_ns = Some(self.started.elapsed().as_nanos() as u64);
         self.run.ending = match (status.signal(), status.code()) {
-            (Some(signal), _) => Ending::Signal(signal),
-            (None, Some(code)) => Ending::Exit(code),
-            (None, None) => Ending::Unknown,
+            (Some(signal), _) => RunEnding::Signal(signal),
+            (None, Some(code)) => RunEnding::Exit(code),
+            (None, None) => RunEnding::Unknown,
         };
         if let Err(error) = self.write(ENDED).and_then(|()| fs::remove_file(self.path(RUNNING))) {
             warn(format_args!(

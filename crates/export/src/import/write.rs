@@ -12,7 +12,7 @@ use rangemark_format::device::{DeviceEntry, QueueEntry};
 use rangemark_format::fields::{self, FieldValue};
 use rangemark_format::text::Lossy;
 use rangemark_format::{EXTENSION, Memory, Vendor, header, limits};
-use rangemark_trace::writer::{Field, Header, Id, Step, StreamId, Writer};
+use rangemark_trace::writer::{Field, Header, Step, TraceWriter, WrittenId, WrittenThread};
 use rangemark_trace::{Kind, Value};
 use rustc_hash::FxHashMap;
 use twox_hash::XxHash64;
@@ -42,7 +42,7 @@ pub fn write(mut rows: JoinedRows, folder: &Path) -> io::Result<()> {
 }
 
 /// Begins the file of the process whose first row is at this position.
-fn create_file(rows: &JoinedRows, first: RowPosition, folder: &Path) -> io::Result<Writer> {
+fn create_file(rows: &JoinedRows, first: RowPosition, folder: &Path) -> io::Result<TraceWriter> {
     let index = first.call.thread.process;
     let RunProcess { run, pid } = rows.processes[index as usize];
     let run = &rows.runs[run];
@@ -55,7 +55,7 @@ fn create_file(rows: &JoinedRows, first: RowPosition, folder: &Path) -> io::Resu
         ..Header::default()
     };
     let path = folder.join(format!("imported-{pid}-{:08x}.{EXTENSION}", header.process as u32));
-    let mut file = Writer::create(&path, &header, None)?;
+    let mut file = TraceWriter::create(&path, &header, None)?;
     for note in &run.notes {
         file.note(note)?;
     }
@@ -80,7 +80,7 @@ struct PendingEnd {
 }
 
 struct ImportedThread {
-    id: StreamId,
+    id: WrittenThread,
     /// The time of its last record, and the last that any of its rows has.
     now_ns: u64,
     last_ns: u64,
@@ -98,12 +98,12 @@ impl ImportedThread {
 
 struct ProcessWriter<'a> {
     rows: &'a mut JoinedRows,
-    file: Writer,
-    names: FxHashMap<InternedName, Id>,
+    file: TraceWriter,
+    names: FxHashMap<InternedName, WrittenId>,
     /// By agent.
-    devices: FxHashMap<Option<u64>, Id>,
+    devices: FxHashMap<Option<u64>, WrittenId>,
     /// By the word and number in their labels.
-    queues: FxHashMap<(&'static str, Option<u64>), Id>,
+    queues: FxHashMap<(&'static str, Option<u64>), WrittenId>,
     /// The last number given to a range, or as a key.
     serial: u64,
 }
@@ -158,7 +158,7 @@ impl ProcessWriter<'_> {
         Ok(())
     }
 
-    fn name(&mut self, name: InternedName) -> io::Result<Id> {
+    fn name(&mut self, name: InternedName) -> io::Result<WrittenId> {
         if let Some(&id) = self.names.get(&name) {
             return Ok(id);
         }
@@ -169,7 +169,7 @@ impl ProcessWriter<'_> {
     }
 
     /// rocprofv3 calls a device `Agent 2`.
-    fn device(&mut self, agent: Option<u64>) -> io::Result<Id> {
+    fn device(&mut self, agent: Option<u64>) -> io::Result<WrittenId> {
         if let Some(&id) = self.devices.get(&agent) {
             return Ok(id);
         }
@@ -186,7 +186,7 @@ impl ProcessWriter<'_> {
         Ok(id)
     }
 
-    fn queue(&mut self, word: &'static str, number: Option<u64>) -> io::Result<Id> {
+    fn queue(&mut self, word: &'static str, number: Option<u64>) -> io::Result<WrittenId> {
         if let Some(&id) = self.queues.get(&(word, number)) {
             return Ok(id);
         }
@@ -201,7 +201,7 @@ impl ProcessWriter<'_> {
         thread: &mut ImportedThread,
         ns: u64,
         kind: Kind,
-        name: Id,
+        name: WrittenId,
         fields: &[Field],
     ) -> io::Result<()> {
         self.serial += 1;

@@ -27,8 +27,8 @@ use std::path::Path;
 use std::{fs, io};
 
 use rangemark_trace::Findings;
-use rangemark_trace::chunks::Input;
-use rangemark_trace::timeline::{Options, Timeline};
+use rangemark_trace::chunks::ExportInput;
+use rangemark_trace::timeline::{Timeline, TimelineOptions};
 
 use events::{Archive, Otf2Sink};
 
@@ -36,7 +36,7 @@ use events::{Archive, Otf2Sink};
 pub const FILES: [&str; 3] = ["results", "results.def", "results.otf2"];
 
 /// Writes the events, except marks, which rocprofv3 leaves out too. After an error, the folder is of no use.
-pub fn write(input: Input<'_>, options: Options, folder: &Path) -> io::Result<Findings> {
+pub fn write(input: ExportInput<'_>, options: TimelineOptions, folder: &Path) -> io::Result<Findings> {
     let [locations_folder, definitions_file, anchor_file] = FILES.map(|name| folder.join(name));
     fs::create_dir(&locations_folder)?;
     let timeline = Timeline::new(input.trace, options);

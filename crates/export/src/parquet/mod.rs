@@ -14,7 +14,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::{Findings, Kind, NameId, Trace};
 
 use crate::pipeline;
@@ -52,7 +52,7 @@ const SCHEMA: &str = "message events {
 }";
 
 /// Writes a row for each event, in no set order.
-pub fn write(input: Input<'_>, out: &mut (dyn Write + Send)) -> io::Result<Findings> {
+pub fn write(input: ExportInput<'_>, out: &mut (dyn Write + Send)) -> io::Result<Findings> {
     let properties = Arc::new(properties());
     let schema = Arc::new(parse_message_type(SCHEMA).map_err(to_io)?);
     let mut file = SerializedFileWriter::new(out, schema, properties.clone()).map_err(to_io)?;

@@ -8,9 +8,9 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
-use rangemark_trace::chunks::{Chunks, Input};
+use rangemark_trace::chunks::{Chunks, ExportInput};
 use rangemark_trace::stats::Durations;
-use rangemark_trace::timeline::{Options, Timeline};
+use rangemark_trace::timeline::{Timeline, TimelineOptions};
 use rangemark_trace::{Event, Findings, Name, NameId, Sink};
 use rustc_hash::FxHashMap;
 
@@ -53,10 +53,10 @@ fn file_name(table: RocprofTable, what: &str) -> String {
 }
 
 /// Writes the agents, and each table that has rows.
-pub fn write(input: Input<'_>, with_stats: bool, folder: &Path) -> io::Result<Findings> {
+pub fn write(input: ExportInput<'_>, with_stats: bool, folder: &Path) -> io::Result<Findings> {
     let trace = input.trace;
     let survey = &Survey::new(input)?;
-    let pids = &Timeline::new(trace, Options::default()).pids;
+    let pids = &Timeline::new(trace, TimelineOptions::default()).pids;
     let mut name_cells = FxHashMap::default();
     for &(table, id) in &survey.host_names {
         let name = trace.name(id);

@@ -15,7 +15,7 @@ use std::sync::atomic::AtomicU64;
 
 use rangemark_format::device::{DeviceCopy, Dim3, Launch};
 use rangemark_format::{Memory, Vendor};
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::{Device, Event, Findings, NameId, Process, Sink, Trace};
 
 use super::agents::AgentInfo;
@@ -84,12 +84,12 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(input: Input<'a>) -> io::Result<Self> {
+    pub fn new(input: ExportInput<'a>) -> io::Result<Self> {
         let trace = input.trace;
         let correlations = RankSetBuilder::new(trace.id_limit);
         let mut seen = Inventory::default();
         // The progress bar follows the second reading alone.
-        Input { progress: &AtomicU64::new(0), ..input }.read(
+        ExportInput { progress: &AtomicU64::new(0), ..input }.read(
             || SurveySink {
                 trace,
                 correlations: &correlations,

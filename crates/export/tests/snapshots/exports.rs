@@ -6,7 +6,7 @@ use expect_test::expect_file;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use rangemark_export::{chrome, folded, jsonl, otf2, rocprof};
-use rangemark_trace::timeline::Options;
+use rangemark_trace::timeline::TimelineOptions;
 
 use crate::otf2_listing;
 use crate::samples::{self, SampleTrace, renumber_ids};
@@ -35,7 +35,9 @@ fn list_files(folder: &Path) -> String {
 
 #[test]
 fn chrome() {
-    check("chrome.txt", |sample| sample.to_text(|input, out| chrome::write(input, Options::default(), out)));
+    check("chrome.txt", |sample| {
+        sample.to_text(|input, out| chrome::write(input, TimelineOptions::default(), out))
+    });
 }
 
 #[test]
@@ -109,7 +111,7 @@ fn parquet() {
 fn otf2() {
     check("otf2.txt", |sample| {
         otf2_listing::list(
-            sample.to_folder(|input, folder| otf2::write(input, Options::default(), folder)).path(),
+            sample.to_folder(|input, folder| otf2::write(input, TimelineOptions::default(), folder)).path(),
         )
     });
 }

@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicU64;
 
 use rangemark_format::device::{DeviceCopy, DeviceEntry, Launch, QueueEntry};
 use rangemark_format::{Memory, Vendor};
-use rangemark_trace::chunks::Input;
-use rangemark_trace::writer::{Anchor, Field, Header, Id, Step, StreamId, Writer};
+use rangemark_trace::chunks::ExportInput;
+use rangemark_trace::writer::{Anchor, Field, Header, Step, TraceWriter, WrittenId, WrittenThread};
 use rangemark_trace::{Findings, Kind, Selection, Source, Trace, Value};
 use tempfile::TempDir;
 
@@ -22,18 +22,22 @@ impl SampleTrace {
         Self { trace: Trace::open(&[folder.path()]).unwrap(), _folder: folder }
     }
 
-    pub fn export(&self, write: impl FnOnce(Input<'_>) -> io::Result<Findings>) -> Findings {
+    pub fn export(&self, write: impl FnOnce(ExportInput<'_>) -> io::Result<Findings>) -> Findings {
         let selection = Selection::default();
-        write(Input { trace: &self.trace, selection: &selection, progress: &AtomicU64::new(0) }).unwrap()
+        write(ExportInput { trace: &self.trace, selection: &selection, progress: &AtomicU64::new(0) })
+            .unwrap()
     }
 
-    pub fn to_text(&self, write: impl FnOnce(Input<'_>, &mut Vec<u8>) -> io::Result<Findings>) -> String {
+    pub fn to_text(
+        &self,
+        write: impl FnOnce(ExportInput<'_>, &mut Vec<u8>) -> io::Result<Findings>,
+    ) -> String {
         let mut bytes = Vec::new();
         self.export(|input| write(input, &mut bytes));
         String::from_utf8(bytes).unwrap()
     }
 
-    pub fn to_folder(&self, write: impl FnOnce(Input<'_>, &Path) -> io::Result<Findings>) -> TempDir {
+    pub fn to_folder(&self, write: impl FnOnce(ExportInput<'_>, &Path) -> io::Result<Findings>) -> TempDir {
         let folder = TempDir::new().unwrap();
         self.export(|input| write(input, folder.path()));
         folder
@@ -62,8 +66,8 @@ pub fn renumber_ids(text: &str) -> String {
 
 struct Script {
     folder: TempDir,
-    file: Writer,
-    thread: StreamId,
+    file: TraceWriter,
+    thread: WrittenThread,
 }
 
 impl Script {
@@ -78,12 +82,12 @@ impl Script {
             ..Header::default()
         };
         let anchor = Anchor { tick: 1, boot_ns: 1, raw_ns: 1, real_ns: 1_000_000_001 };
-        let mut file = Writer::create(&folder.path().join("app.rmk"), &header, Some(anchor)).unwrap();
+        let mut file = TraceWriter::create(&folder.path().join("app.rmk"), &header, Some(anchor)).unwrap();
         let thread = file.thread(41, "main");
         Self { folder, file, thread }
     }
 
-    fn name(&mut self, source: Source, text: &str) -> Id {
+    fn name(&mut self, source: Source, text: &str) -> WrittenId {
         let domain = if source == Source::Rust { "app" } else { source.as_str() };
         self.file.name(source, domain, text.as_bytes()).unwrap()
     }
@@ -123,7 +127,7 @@ impl Script {
     }
 
     /// Device work that is submitted at `ns`, and runs for 500 ns from 1000 ns later.
-    fn work(&mut self, ns: u64, kind: Kind, name: Id, fields: &[Field]) {
+    fn work(&mut self, ns: u64, kind: Kind, name: WrittenId, fields: &[Field]) {
         let times = [Field::Start(ns + 1000), Field::End(ns + 1500)];
         self.step(ns, Step::Open(kind, name, ns), &[fields, &times].concat());
         self.step(ns, Step::Close(ns), &[]);

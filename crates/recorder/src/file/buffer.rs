@@ -29,7 +29,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use rangemark_format::Encoder;
-use rangemark_format::block::{self, HEAD_SIZE, Head};
+use rangemark_format::block::{self, BlockHead, HEAD_SIZE};
 
 use crate::sync::store_bytes;
 
@@ -94,7 +94,7 @@ impl ThreadBuffer {
     }
 
     /// Starts an empty block in place of the last. Readers ignore it until it is [published](Self::publish).
-    pub fn reset(self, head: &Head) {
+    pub fn reset(self, head: &BlockHead) {
         self.clear();
         // The head's checksum covers the sequence number that it will have.
         let mut bytes = head.encode();
@@ -103,7 +103,7 @@ impl ThreadBuffer {
     }
 
     /// Shows readers the block that was started with this head.
-    pub fn publish(self, head: &Head) {
+    pub fn publish(self, head: &BlockHead) {
         // A reader that sees the number must see the head and the first records.
         self.sequence_field().store(head.sequence, Release);
     }

@@ -16,7 +16,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use rangemark_format::block::{self, HEAD_SIZE, Head};
+use rangemark_format::block::{self, BlockHead, HEAD_SIZE};
 use rangemark_format::header::{self, Anchor, Header};
 use rangemark_format::{Count, EXTENSION, control};
 
@@ -138,7 +138,12 @@ impl TraceFile {
     }
 
     /// Adds a block. It stays for good, except that a flight recorder puts events into its ring, over the oldest.
-    pub fn add_block(&self, head: Head, body: &[u8], signals: &BlockedSignals) -> Result<(), WriteError> {
+    pub fn add_block(
+        &self,
+        head: BlockHead,
+        body: &[u8],
+        signals: &BlockedSignals,
+    ) -> Result<(), WriteError> {
         let size = (HEAD_SIZE + body.len()) as u64;
         if self.ring_size > 0 && head.kind == block::EVENTS {
             let position = self.reserve_in_ring(size);
@@ -158,7 +163,7 @@ impl TraceFile {
     /// Adds a small block whatever the size limit and the disk's free space, as to say why recording stopped.
     pub fn add_block_past_limits(
         &self,
-        head: Head,
+        head: BlockHead,
         body: &[u8],
         signals: &BlockedSignals,
     ) -> Result<(), WriteError> {
@@ -177,7 +182,8 @@ impl TraceFile {
         let size = HEAD_SIZE + body_size;
         self.check_disk(size as u64)?;
         let place = self.slabs.take(size, |slab_size| self.map_slab(slab_size))?;
-        let head = Head { kind, length: body_size as u32, guest: self.guest_number, ..Head::default() };
+        let head =
+            BlockHead { kind, length: body_size as u32, guest: self.guest_number, ..BlockHead::default() };
         self.fd()?.allocate(&head.encode(), place.offset, size, signals)?;
         self.note_written_up_to(place.offset + size as u64);
         // SAFETY: the place has `size` bytes, which start with the head.
@@ -258,12 +264,12 @@ impl TraceFile {
 
     fn write(
         &self,
-        head: Head,
+        head: BlockHead,
         body: &[u8],
         offset: u64,
         signals: &BlockedSignals,
     ) -> Result<(), WriteError> {
-        let head = Head { guest: self.guest_number, ..head }.sealed(body).encode();
+        let head = BlockHead { guest: self.guest_number, ..head }.sealed(body).encode();
         let mut retries = 0;
         while let Err(error) = self.write_once(&head, body, offset, signals) {
             let was_closed =

@@ -10,7 +10,7 @@
 //! its open ranges across.
 #![allow(unsafe_code)]
 
-use rangemark_format::block::{self, Head};
+use rangemark_format::block::{self, BlockHead};
 use rangemark_format::limits::{DEPTH, THREAD_NAME_BYTES};
 use rangemark_format::record::{
     self, EMPTY_LIST_SIZE, InlineName, ListRecord, ListedRange, NAME_NOT_REPEATED, Record, RecordPosition,
@@ -95,8 +95,8 @@ impl ThreadState {
             let head = self.head.get();
             let flags = self.block_flags.get() | flags;
             let last_tick = self.tick_in_file(self.last_tick.get());
-            process.add_block(Head { flags, last_tick, ..head }, self.records())?;
-            self.head.set(Head { first_tick: 0, ..head });
+            process.add_block(BlockHead { flags, last_tick, ..head }, self.records())?;
+            self.head.set(BlockHead { first_tick: 0, ..head });
         }
         Ok(())
     }
@@ -187,7 +187,7 @@ impl ThreadState {
         let now = process.clock.now_with_boot_ns();
         let is_exact = now.tick >= self.last_tick.get() && self.skew.get() == 0;
         self.last_tick.set(now.tick.max(self.last_tick.get()));
-        let head = Head {
+        let head = BlockHead {
             sequence: self.head.get().sequence + 1,
             first_tick: self.tick_in_file(self.last_tick.get()).max(1),
             boot_ns: if is_exact { now.ns } else { 0 },

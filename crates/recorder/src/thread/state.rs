@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use rangemark_format::block::{self, Head};
+use rangemark_format::block::{self, BlockHead};
 use rangemark_format::limits::{TAGGED_DEPTH, THREAD_NAME_BYTES};
 use rangemark_format::text::Text;
 
@@ -23,7 +23,7 @@ pub(crate) struct ThreadState {
     /// The name that the program chose, or nothing.
     pub name: Cell<Text<{ THREAD_NAME_BYTES + 1 }>>,
     /// The head of the newest block. Its `first_tick` is 0 once that has been written out.
-    pub head: Cell<Head>,
+    pub head: Cell<BlockHead>,
     /// Added to ticks in the file, to make up for backward jumps of the counter.
     pub skew: Cell<u64>,
     /// The flight recorder's second buffer.
@@ -83,7 +83,7 @@ impl ThreadState {
     pub(super) fn reset(&self, process: &'static ProcessState, slot: usize, tid: u32) {
         let stream = process.streams.fetch_add(1, Relaxed) + 1;
         let now = process.clock.now();
-        self.head.set(Head { kind: block::EVENTS, tid, stream, ..Head::default() });
+        self.head.set(BlockHead { kind: block::EVENTS, tid, stream, ..BlockHead::default() });
         self.process.set(Some(process));
         self.is_flight_recorder.set(process.file.ring_size > 0);
         self.pause_state.set(Some(process.file.control.state()));

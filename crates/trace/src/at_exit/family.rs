@@ -51,8 +51,13 @@ pub(super) fn files(own: &Path, since_ns: u64) -> io::Result<Vec<PathBuf>> {
     let entries = sorted_entries(own.parent().unwrap_or(own))?;
     let mut owners = Vec::new();
     for path in &entries {
-        if path.extension() != own.extension() || !path.symlink_metadata().is_ok_and(|file| file.is_file()) {
+        if path.extension() != own.extension() {
             continue;
+        }
+        match path.symlink_metadata() {
+            Ok(file) if file.is_file() => {}
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => continue,
         }
         if let Some(owner) = FileOwner::of(path)? {
             owners.push(owner);

@@ -6,7 +6,7 @@
 
 use std::{fs, io};
 
-use rangemark_format::block::{self, HEAD_SIZE, Head, OpenTask, TaskName};
+use rangemark_format::block::{self, BlockHead, HEAD_SIZE, OpenTask, TaskName};
 use rangemark_format::record::{self, RecordPosition};
 use rangemark_format::text::Lossy;
 use rangemark_format::{checksum, header, u64_at};
@@ -26,7 +26,7 @@ pub(super) struct FileContents {
     indices: NumberMap,
     pub guests: Vec<FoundBlock>,
     /// The flight recorder has dropped old events.
-    pub wrapped: bool,
+    pub has_wrapped: bool,
     pub unreadable_bytes: u64,
     is_growing: bool,
 }
@@ -134,7 +134,7 @@ impl FileContents {
         let sequence = |head_bytes: &[u8]| u64_at(head_bytes, block::SEQUENCE).unwrap_or(0);
         for _ in 0..if self.is_growing { MAX_BUFFER_TRIES } else { 1 } {
             read_at(file, buffer.offset, HEAD_SIZE, &mut head_bytes)?;
-            let Some(mut head) = Head::decode_growing(&head_bytes) else {
+            let Some(mut head) = BlockHead::decode_growing(&head_bytes) else {
                 if !self.is_growing && sequence(&head_bytes) != 0 {
                     self.unreadable_bytes += HEAD_SIZE as u64;
                 }
@@ -142,7 +142,7 @@ impl FileContents {
             };
             // The kernel may copy the length while it changes; the next reading is then no smaller than the truth.
             read_at(file, buffer.offset, HEAD_SIZE, &mut head_bytes)?;
-            let second_length = Head::decode_growing(&head_bytes).unwrap_or_default().length;
+            let second_length = BlockHead::decode_growing(&head_bytes).unwrap_or_default().length;
             let length =
                 head.length.min(second_length).min(buffer.head.length.saturating_sub(HEAD_SIZE as u32));
             read_at(file, offset, length as usize, &mut body)?;
@@ -163,7 +163,7 @@ impl FileContents {
         let mut page = Vec::new();
         read_at(file, 0, header::SIZE, &mut page)?;
         let cursor = header::LiveFields(&page).ring_cursor();
-        self.wrapped = cursor > size;
+        self.has_wrapped = cursor > size;
         let end = (header::SIZE as u64 + size.min(cursor)).min(file.metadata()?.len());
         let mut scanner = Scanner::new(file, header::SIZE as u64, end);
         while let Some(FoundBlock { head, offset }) = scanner.next()? {
@@ -183,7 +183,7 @@ impl FileContents {
 }
 
 impl RecorderContents {
-    fn add_small_block(&mut self, head: Head, body: &[u8]) {
+    fn add_small_block(&mut self, head: BlockHead, body: &[u8]) {
         // A name that a kill tore was never used. If damage did it, its uses will tell.
         if checksum(body) != head.body_sum {
             self.torn_bytes += u64::from(head.length);
@@ -201,7 +201,7 @@ impl RecorderContents {
 }
 
 /// Fills in what the writer would have, had it drained this buffer.
-fn complete_head(head: &mut Head, body: &[u8]) {
+fn complete_head(head: &mut BlockHead, body: &[u8]) {
     let mut position = RecordPosition { offset: 0, tick: head.first_tick };
     while let Some((record, next)) = record::decode(body, position) {
         head.flags |= record.block_flags();

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use rangemark_format::block::{Head, OpenTask};
+use rangemark_format::block::{BlockHead, OpenTask};
 use rangemark_format::header::{self, Anchor, Header, LiveFields};
 use rangemark_format::text::Lossy;
 use rangemark_format::{Count, checksum, control};
@@ -22,7 +22,7 @@ pub(crate) const HIDDEN: NameId = NameId(u32::MAX);
 /// A block of events.
 #[derive(Default)]
 pub(crate) struct IndexedBlock {
-    pub head: Head,
+    pub head: BlockHead,
     /// Where the body is.
     pub offset: u64,
     /// It is still in a thread's buffer, and so has no checksum.
@@ -91,7 +91,7 @@ pub(crate) struct IndexedFile {
     pub is_growing: bool,
     pub is_flight_recorder: bool,
     /// The flight recorder has dropped old events.
-    pub wrapped: bool,
+    pub has_wrapped: bool,
     pub counts: [u64; Count::SLOTS],
     pub anchors: Vec<Anchor>,
     pub notes: Vec<String>,
@@ -123,7 +123,7 @@ impl IndexedFile {
             forked: header.flags & header::FLAG_FORKED != 0,
             imported: header.flags & header::FLAG_IMPORTED != 0,
             was_filtered: header.flags & header::FLAG_FILTERED != 0,
-            control: (path.with_file_name(control_name), 0),
+            control_file: path.with_file_name(control_name),
             ..Process::default()
         };
         Self {

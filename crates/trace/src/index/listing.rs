@@ -7,14 +7,14 @@ use rangemark_format::{is_trace_file, tally};
 
 use crate::error::{Error, Problem};
 use crate::maps::TextMap;
-use crate::runs::Run;
+use crate::runs::RecordedRun;
 use crate::sort::sort_by;
 
 #[derive(Default)]
 pub(super) struct Listing {
     pub traces: Vec<PathBuf>,
     pub tallies: Vec<PathBuf>,
-    pub runs: Vec<Run>,
+    pub runs: Vec<RecordedRun>,
     /// The canonical paths so far, since a file may be reached by two.
     seen: TextMap,
 }
@@ -67,7 +67,7 @@ impl Listing {
                 if self.is_new(path) {
                     self.tallies.push(path.clone());
                 }
-            } else if let Some(run) = Run::read(path) {
+            } else if let Some(run) = RecordedRun::read(path) {
                 holds = holds.max(FolderHolds::RunsOrTallies);
                 self.runs.push(run);
             }

@@ -38,14 +38,14 @@ use crate::error::{Error, Problem};
 use crate::maps::TextMap;
 use crate::model::{Naming, Process, Thread};
 use crate::parallel::{Jobs, RunWorkers, lock};
-use crate::runs::Run;
+use crate::runs::RecordedRun;
 
 /// What [`Trace`](crate::Trace) is made from, and documents.
 pub(crate) struct Index {
     pub files: Vec<IndexedFile>,
     pub skipped_files: Vec<String>,
     pub lost_without_file: u64,
-    pub runs: Vec<Run>,
+    pub runs: Vec<RecordedRun>,
     pub clocks: Vec<HostClock>,
     pub boot_moment_ns: Option<u64>,
     pub names: SortedNames,

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Mutex;
 
-use rangemark_format::header::{self, Header, LiveFields, Refusal};
+use rangemark_format::header::{self, Header, HeaderError, LiveFields};
 use rangemark_format::is_trace_file;
 
 use super::contents::FileContents;
@@ -42,8 +42,8 @@ pub(super) fn open_file(path: &Path, table: &Mutex<NameTable<'_>>) -> Result<Ope
     read_at(&handle, 0, header::SIZE, &mut page)?;
     let header = match Header::decode(&page) {
         Ok(header) if header.ring_size < MAX_RING_SIZE => header,
-        Err(Refusal::NotATrace) => return Err(Problem::NotATrace),
-        Err(Refusal::Newer(version)) => return Err(Problem::Newer(version)),
+        Err(HeaderError::NotATrace) => return Err(Problem::NotATrace),
+        Err(HeaderError::Newer(version)) => return Err(Problem::Newer(version)),
         _ if !page.is_empty() => return Ok(OpenedFile::Unusable("its header is damaged")),
         _ if !is_trace_file(path) => return Err(Problem::NotATrace),
         _ => {
@@ -74,7 +74,8 @@ pub(super) fn open_file(path: &Path, table: &Mutex<NameTable<'_>>) -> Result<Ope
         let Ok(header) = Header::decode(&page) else { continue };
         let guest = block.head.guest;
         let mut file = from_header(path, &header, &page, liveness::is_locked_by_guest(&handle, guest, 1));
-        file.about.control = (path.into(), block.offset + header::SIZE as u64);
+        file.about.control_file = path.into();
+        file.about.control_offset = block.offset + header::SIZE as u64;
         headers.push(HeaderInFile { guest, offset: block.offset, file });
     }
 
@@ -82,7 +83,7 @@ pub(super) fn open_file(path: &Path, table: &Mutex<NameTable<'_>>) -> Result<Ope
     for HeaderInFile { guest, offset, mut file } in headers {
         let written = std::mem::take(contents.of_guest(guest));
         file.is_growing = is_growing;
-        file.wrapped = contents.wrapped;
+        file.has_wrapped = contents.has_wrapped;
         file.notes = written.notes;
         file.given_thread_names = written.given_thread_names;
         file.unknown_blocks = written.unknown_blocks;

@@ -4,7 +4,7 @@ use super::file::IndexedFile;
 use crate::clock::HostClock;
 use crate::maps::{NumberMap, index_of_numbers};
 use crate::model::{Ending, Process};
-use crate::runs::Run;
+use crate::runs::RecordedRun;
 use crate::sort::sort_by;
 
 /// Sorts the files by rank, host, start and pid, with imports last, and gives each the index of its process.
@@ -42,7 +42,7 @@ pub(super) fn group(files: &mut [IndexedFile], clocks: &[HostClock]) -> Vec<Proc
 
 /// A process on another host is known to be gone if `rangemark record` was running there at its last record, and has
 /// ended since.
-pub(super) fn settle_endings(processes: &mut [Process], runs: &[Run], boot_moment_ns: Option<u64>) {
+pub(super) fn settle_endings(processes: &mut [Process], runs: &[RecordedRun], boot_moment_ns: Option<u64>) {
     for process in processes {
         if !matches!(process.ending, Ending::Unknown { .. }) {
             continue;

@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use rangemark_format::block::{HEAD_SIZE, Head, MAGIC};
+use rangemark_format::block::{BlockHead, HEAD_SIZE, MAGIC};
 use rangemark_format::u32_at;
 
 /// Reads up to `length` bytes at `offset` into `bytes`; fewer at the end of the file.
@@ -25,7 +25,7 @@ pub(crate) fn read_at(file: &fs::File, offset: u64, length: usize, bytes: &mut V
 
 #[derive(Clone, Copy)]
 pub(super) struct FoundBlock {
-    pub head: Head,
+    pub head: BlockHead,
     /// Where the body is.
     pub offset: u64,
 }
@@ -68,7 +68,7 @@ impl<'a> Scanner<'a> {
         while self.at < self.end {
             let bytes = self.bytes(self.at, HEAD_SIZE)?;
             let Some(word) = u32_at(bytes, 0) else { break };
-            if let Some(head) = if word == MAGIC { Head::decode(bytes) } else { None } {
+            if let Some(head) = if word == MAGIC { BlockHead::decode(bytes) } else { None } {
                 let offset = self.at + HEAD_SIZE as u64;
                 self.at = offset + u64::from(head.length);
                 found = Some(FoundBlock { head, offset });

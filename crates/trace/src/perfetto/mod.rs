@@ -16,16 +16,16 @@ use proto::{Message, clock, packet, track};
 use sequence::Sequence;
 use track_id::{TrackId, describe_track};
 
-use crate::chunks::{Deliver, Input};
+use crate::chunks::{Deliver, ExportInput};
 use crate::findings::Findings;
 use crate::model::ThreadId;
 use crate::parallel::lock;
 use crate::sink::Selection;
-use crate::timeline::{Options, Timeline};
+use crate::timeline::{Timeline, TimelineOptions};
 use crate::trace::Trace;
 
 /// Writes the selected events. Each chunk holds whole packets.
-pub fn write(input: Input<'_>, options: Options, deliver: Deliver<'_>) -> io::Result<Findings> {
+pub fn write(input: ExportInput<'_>, options: TimelineOptions, deliver: Deliver<'_>) -> io::Result<Findings> {
     let timeline = Timeline::new(input.trace, options);
     deliver(preamble(&timeline))?;
     let next_id = AtomicU64::new(1);
@@ -38,8 +38,8 @@ pub fn write_file(trace: &Trace, path: &Path) -> io::Result<Findings> {
     let partial = path.with_extension(format!("{}.partial", std::process::id()));
     let file = Mutex::new(File::create(&partial)?);
     let deliver = |chunk: Vec<u8>| lock(&file).write_all(&chunk);
-    let input = Input { trace, selection: &Selection::default(), progress: &AtomicU64::new(0) };
-    let mut result = write(input, Options::default(), &deliver);
+    let input = ExportInput { trace, selection: &Selection::default(), progress: &AtomicU64::new(0) };
+    let mut result = write(input, TimelineOptions::default(), &deliver);
     if result.is_ok() {
         result = std::fs::rename(&partial, path).and(result);
     }

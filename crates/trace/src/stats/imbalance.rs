@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::grouping::Grouping;
 use super::labels::RowLabels;
-use super::sorting::{for_each_equal, sorted_indices};
+use super::sorting::for_each_equal;
+use crate::sort::sorted_indices;
 use crate::{Kind, Site};
 
 /// Some of the time that one group spent in one label. A group may have several for the same label and kind.

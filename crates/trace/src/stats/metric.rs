@@ -4,9 +4,9 @@
 //! `diff --metric` all come from here. To add a metric, sum it in [`Totals`] and give it a row below.
 
 use super::row::Row;
-use super::sorting::sorted_indices;
 use super::totals::Totals;
 use crate::Kind;
+use crate::sort::sorted_indices;
 use crate::text::units;
 
 /// A metric's value. Whole numbers stay exact.

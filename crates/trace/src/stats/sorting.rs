@@ -2,14 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::sort::sort_by;
-
-/// The numbers below `length`, in the order that `compare` gives. Equal ones stay in rising order.
-pub(super) fn sorted_indices(length: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
-    let mut indices: Vec<usize> = (0..length).collect();
-    sort_by(&mut indices, |&a, &b| compare(a, b));
-    indices
-}
+use crate::sort::sorted_indices;
 
 /// Sorts the numbers below `length`, and calls `visit` with each run of those that `compare` finds equal.
 pub(super) fn for_each_equal(

@@ -10,7 +10,7 @@ use super::metric::Metric;
 use super::row::Row;
 use super::row_set::RowSet;
 use super::sink::FlatSink;
-use super::sorting::sorted_indices;
+use crate::sort::sorted_indices;
 use crate::text::units;
 use crate::{Count, Error, Findings, Kind, Reading, Selection, Trace};
 

@@ -151,7 +151,7 @@ impl<'a> OpenEvents<'a> {
         delivery: &Delivery<'_>,
     ) -> Option<TaskRef> {
         let map_key = record.map_key();
-        if record.file.file.wrapped
+        if record.file.file.has_wrapped
             && !self.cancelled.contains_key(&map_key)
             && !self.newest.contains_key(&map_key)
         {
@@ -279,13 +279,13 @@ impl<'a> OpenEvents<'a> {
         // Where old blocks are gone, an open without a close proves nothing: only the tables know what is open.
         let mut unfinished = Vec::new();
         for &index in self.flight_recorders {
-            if trace.files[index].wrapped {
+            if trace.files[index].has_wrapped {
                 self.take_listed(&FileView::new(trace, index), last_ns, &mut unfinished);
             }
         }
         for slot in &mut self.slots {
             let Some(open) = slot.take() else { continue };
-            if open.has_begun && !trace.files[open.file].wrapped {
+            if open.has_begun && !trace.files[open.file].has_wrapped {
                 unfinished.push(open);
             }
         }

@@ -10,7 +10,7 @@ use crate::model::Event;
 
 /// Where an event goes.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct LanePlace {
     pub track: Track,
     /// The lane's number among all lanes of the timeline, from 0.
     pub lane: u64,
@@ -41,7 +41,7 @@ impl Layout {
     }
 
     /// Finds a lane in which the event overlaps nothing.
-    pub fn place(&mut self, timeline: &Timeline<'_>, event: &Event<'_>) -> Place {
+    pub fn place(&mut self, timeline: &Timeline<'_>, event: &Event<'_>) -> LanePlace {
         let process = timeline.trace.thread(event.thread).process;
         if self.process != process {
             self.process = process;
@@ -54,6 +54,6 @@ impl Layout {
         if is_new {
             numbers.push(timeline.next_lane.fetch_add(1, Ordering::Relaxed));
         }
-        Place { track, lane: numbers[index], is_new }
+        LanePlace { track, lane: numbers[index], is_new }
     }
 }

@@ -9,7 +9,7 @@ mod lanes;
 mod layout;
 mod tracks;
 
-pub use layout::{Layout, Place};
+pub use layout::{LanePlace, Layout};
 pub use tracks::{
-    DeviceTracks, FIRST_SPARE_ID, Options, ROCPROF_CATEGORIES, Timeline, Track, rocprof_category,
+    DeviceTracks, FIRST_SPARE_ID, ROCPROF_CATEGORIES, Timeline, TimelineOptions, Track, rocprof_category,
 };

@@ -23,7 +23,7 @@ pub enum DeviceTracks {
 
 /// The choices that timeline formats have in common.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
+pub struct TimelineOptions {
     pub device_tracks: DeviceTracks,
     /// Suit the readers of rocprofv3's files: an event's category is its [`rocprof_category`], not its domain.
     pub like_rocprof: bool,
@@ -66,7 +66,7 @@ pub enum Track {
 /// What all the sinks of one export share.
 pub struct Timeline<'a> {
     pub trace: &'a Trace,
-    pub options: Options,
+    pub options: TimelineOptions,
     /// By process: its pid, or a made-up one if an earlier process has that. Viewers mix up equal pids.
     pub pids: Vec<u32>,
     /// The distinct domains.
@@ -77,7 +77,7 @@ pub struct Timeline<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(trace: &'a Trace, options: Options) -> Self {
+    pub fn new(trace: &'a Trace, options: TimelineOptions) -> Self {
         let mut pids = Vec::new();
         let mut taken = NumberMap::default();
         let mut next_spare = FIRST_SPARE_ID;

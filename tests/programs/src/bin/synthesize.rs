@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rangemark_trace::writer::{Anchor, Field, Header, Step, Writer};
+use rangemark_trace::writer::{Anchor, Field, Header, Step, TraceWriter};
 use rangemark_trace::{Kind, Source, Value};
 use serde_json::Value as Json;
 
@@ -24,7 +24,7 @@ fn main() -> io::Result<()> {
         ..Header::default()
     };
     let anchor = Anchor { tick: 1, boot_ns: 1, raw_ns: 1, real_ns: number(&script["booted"]) + 1 };
-    let mut writer = Writer::create(text(&script["path"]).as_ref(), &header, Some(anchor))?;
+    let mut writer = TraceWriter::create(text(&script["path"]).as_ref(), &header, Some(anchor))?;
     for (steps, tid) in list(&script["threads"]).iter().zip(pid..) {
         let thread = writer.thread(tid, &format!("thread-{}", tid - pid));
         for json in list(steps) {
@@ -35,7 +35,7 @@ fn main() -> io::Result<()> {
     writer.finish()
 }
 
-fn step(writer: &mut Writer, json: &Json) -> io::Result<Step> {
+fn step(writer: &mut TraceWriter, json: &Json) -> io::Result<Step> {
     let kind = || *Kind::ALL.iter().find(|kind| json["kind"] == kind.as_str()).expect("a kind");
     let mut name = || {
         let source = Source::ALL.iter().find(|source| json["source"] == source.as_str()).expect("a source");
@@ -50,7 +50,7 @@ fn step(writer: &mut Writer, json: &Json) -> io::Result<Step> {
     })
 }
 
-fn fields(writer: &mut Writer, json: &Json) -> io::Result<Vec<Field>> {
+fn fields(writer: &mut TraceWriter, json: &Json) -> io::Result<Vec<Field>> {
     let field = |(key, json): (&String, &Json)| {
         Ok(match key.as_str() {
             "start_" => Field::Start(number(json)),

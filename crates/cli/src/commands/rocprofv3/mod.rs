@@ -184,7 +184,7 @@ impl Args {
     ) -> io::Result<Findings> {
         let device_tracks =
             if self.switches.has("group-by-queue") { DeviceTracks::Queue } else { DeviceTracks::Stream };
-        let options = timeline::Options { device_tracks, like_rocprof: true };
+        let options = timeline::TimelineOptions { device_tracks, like_rocprof: true };
         let wants = |format| self.output_format.contains(&format);
         let mut findings = Findings::default();
         if wants(RocprofFormat::Pftrace) {

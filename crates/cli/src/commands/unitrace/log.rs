@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Mutex, PoisonError};
 
 use rangemark_format::device::{DeviceCopy, Dim3, Launch};
-use rangemark_trace::chunks::{Chunks, Input};
+use rangemark_trace::chunks::{Chunks, ExportInput};
 use rangemark_trace::text::printable;
 use rangemark_trace::{Event, Findings, Kind, Sink, Source, Trace};
 
@@ -13,7 +13,7 @@ use super::tables::{TimingSection, Timings};
 
 /// Writes the logs that are asked for, if any.
 pub fn write(
-    input: Input<'_>,
+    input: ExportInput<'_>,
     flags: &TextFlags,
     out: &mut (dyn Write + Send),
 ) -> io::Result<(Findings, Timings)> {

@@ -200,7 +200,7 @@ impl Args {
         });
         let device_tracks =
             if self.chrome_no_engine_on_device { DeviceTracks::Device } else { DeviceTracks::Queue };
-        let options = timeline::Options { device_tracks, like_rocprof: false };
+        let options = timeline::TimelineOptions { device_tracks, like_rocprof: false };
         let path = self.path(process.program.replace('/', "_").as_ref(), process, Some("json".as_ref()));
         write_file(&path, |out| {
             opened.read(|input| chrome::write(input, options, out))?;

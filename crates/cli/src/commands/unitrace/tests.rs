@@ -3,8 +3,8 @@ use std::sync::atomic::AtomicU64;
 
 use rangemark_format::Vendor;
 use rangemark_format::device::{DeviceCopy, DeviceEntry, Launch};
-use rangemark_trace::chunks::Input;
-use rangemark_trace::writer::{Field, Header, Step, Writer};
+use rangemark_trace::chunks::ExportInput;
+use rangemark_trace::writer::{Field, Header, Step, TraceWriter};
 use rangemark_trace::{Kind, Selection, Source, Trace, Value};
 
 use super::flags::TextFlags;
@@ -12,7 +12,7 @@ use super::{log, tables};
 
 /// Within a oneCCL task: two launches of a kernel, a copy, and a call that fails.
 fn write_sample(path: &std::path::Path) -> io::Result<()> {
-    let mut file = Writer::create(path, &Header { pid: 40, ..Header::default() }, None)?;
+    let mut file = TraceWriter::create(path, &Header { pid: 40, ..Header::default() }, None)?;
     let thread = file.thread(41, "main");
     let collective = file.name(Source::Itt, "oneCCL::API", b"allreduce")?;
     file.step(thread, 1000, Step::Begin(collective), &[])?;
@@ -53,7 +53,7 @@ fn every_log_and_table() {
     let folder = tempfile::tempdir().unwrap();
     write_sample(&folder.path().join("app.rmk")).unwrap();
     let trace = Trace::open(&[folder.path()]).unwrap();
-    let input = Input { trace: &trace, selection: &Selection::default(), progress: &AtomicU64::new(0) };
+    let input = ExportInput { trace: &trace, selection: &Selection::default(), progress: &AtomicU64::new(0) };
     let flags = TextFlags {
         call_logging: true,
         host_timing: true,

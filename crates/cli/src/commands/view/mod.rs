@@ -84,7 +84,8 @@ fn local_ui(ui: &str) -> Result<Option<PathBuf>> {
 fn write_perfetto(opened: &Opened) -> io::Result<File> {
     let file = Mutex::new(tempfile::tempfile()?);
     let deliver = |chunk: Vec<u8>| file.lock().unwrap_or_else(PoisonError::into_inner).write_all(&chunk);
-    let findings = opened.read(|input| perfetto::write(input, timeline::Options::default(), &deliver))?;
+    let findings =
+        opened.read(|input| perfetto::write(input, timeline::TimelineOptions::default(), &deliver))?;
     say_notes(&findings.notes);
     Ok(file.into_inner().unwrap_or_else(PoisonError::into_inner))
 }

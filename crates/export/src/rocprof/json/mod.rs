@@ -14,7 +14,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
-use rangemark_trace::chunks::Input;
+use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::stats::Durations;
 use rangemark_trace::{Findings, Process};
 use serde::Serialize;
@@ -48,13 +48,13 @@ const EMPTY_IN_BUFFER_RECORDS: &str = concat!(
 );
 
 /// Writes the events to a new file.
-pub fn write_file(input: Input<'_>, folder: &Path) -> io::Result<Findings> {
+pub fn write_file(input: ExportInput<'_>, folder: &Path) -> io::Result<Findings> {
     write_file_with_commands(input, &[], folder)
 }
 
 /// The same, given each process's command line, of which a trace has only the program's name.
 pub fn write_file_with_commands(
-    input: Input<'_>,
+    input: ExportInput<'_>,
     commands: &[Vec<String>],
     folder: &Path,
 ) -> io::Result<Findings> {
@@ -65,12 +65,12 @@ pub fn write_file_with_commands(
 }
 
 /// Writes the events. `scratch` is a folder with room for as much again.
-pub fn write(input: Input<'_>, scratch: &Path, out: &mut dyn Write) -> io::Result<Findings> {
+pub fn write(input: ExportInput<'_>, scratch: &Path, out: &mut dyn Write) -> io::Result<Findings> {
     write_with_commands(input, &[], scratch, out)
 }
 
 fn write_with_commands(
-    input: Input<'_>,
+    input: ExportInput<'_>,
     commands: &[Vec<String>],
     scratch: &Path,
     out: &mut dyn Write,
