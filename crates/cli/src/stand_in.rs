@@ -112,16 +112,8 @@ fn silent_process(argv: &[OsString], pid: u32) -> Process {
         pid,
         parent_pid: std::process::id(),
         rank: launch::folder::rank(),
-        forked: false,
-        imported: false,
         ending: Ending::Exited,
-        was_paused: false,
-        was_filtered: false,
-        first_ns: 0,
-        last_ns: 0,
-        shift_ns: 0,
-        files: Vec::new(),
-        control: Default::default(),
+        ..Process::default()
     }
 }
 

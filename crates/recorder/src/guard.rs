@@ -1,5 +1,6 @@
 //! Keeping panics out of C code, where they would abort the program.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -10,16 +11,17 @@ use crate::{log, recording, sys};
 pub fn guard<T: Default>(body: impl FnOnce() -> T) -> T {
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(value) => value,
-        Err(_) => {
-            report_panic();
+        Err(payload) => {
+            report_panic(payload);
             T::default()
         }
     }
 }
 
+/// It takes the payload so that this is dropped here, where that costs the caller no registers.
 #[cold]
 #[inline(never)]
-fn report_panic() {
+fn report_panic(_payload: Box<dyn Any + Send>) {
     static IS_REPORTED: AtomicBool = AtomicBool::new(false);
     const TEXT: &str =
         "a call into rangemark failed with an internal error, and may be missing from the trace";
