@@ -49,7 +49,6 @@
 //! <!-- Each module uses only those before it: `value`, `naming`, `finding`, `vendor`, `engine`, `inert`, `config`,
 //! `range`, `task`, `domain`, `future`, `callsite`, `expansion`, `level_zero`, `layer`, `macros`. -->
 
-#![deny(clippy::multiple_unsafe_ops_per_block)]
 #![warn(missing_docs)]
 
 mod callsite;

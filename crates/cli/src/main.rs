@@ -2,7 +2,6 @@
 //!
 //! Each module uses only those before it: `messages`, `system`, `values`, `output`, `launch`, `input`, `stand_in`,
 //! `commands`.
-#![deny(clippy::multiple_unsafe_ops_per_block)]
 
 mod commands;
 mod input;

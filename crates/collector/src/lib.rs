@@ -12,7 +12,6 @@
 //! `message`, `itt`, `nvtx`, `roctx`, `level_zero`.
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
-#![deny(clippy::multiple_unsafe_ops_per_block)]
 
 mod cached_name;
 mod itt;

@@ -6,7 +6,6 @@
 //!
 //! Each module uses only those before it: `json`, `pipeline`, `table`, `jsonl`, `parquet`, `plugin`, `chrome`,
 //! `perfetto`, `folded`, `otf2`, `rocprof`, `import`.
-#![deny(clippy::multiple_unsafe_ops_per_block)]
 
 pub mod chrome;
 pub mod folded;

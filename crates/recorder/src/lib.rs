@@ -22,7 +22,6 @@
 
 // The crate is empty where `sys` has no backend, and where the format's numbers are not the CPU's own.
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
-#![deny(clippy::multiple_unsafe_ops_per_block)]
 
 mod arena;
 mod attach;

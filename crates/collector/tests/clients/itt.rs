@@ -38,8 +38,9 @@ fn connect() -> *mut __itt_domain {
         static mut __itt__ittapi_global: c_void;
         fn __itt_api_init(global: *mut c_void, groups: c_int);
     }
+    let global = &raw mut __itt__ittapi_global;
     // SAFETY: this is the static part's own `__itt_global`.
-    unsafe { __itt_api_init(&raw mut __itt__ittapi_global, -1) };
+    unsafe { __itt_api_init(global, -1) };
     call!(__itt_domain_create_ptr__3_0(c"app".as_ptr()))
 }
 

@@ -9,7 +9,6 @@
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 #![allow(unsafe_code, reason = "nearly every module is called by the SDK")]
-#![deny(clippy::multiple_unsafe_ops_per_block)]
 
 mod abi;
 mod agents;

@@ -22,7 +22,6 @@
 //! -->
 
 #![allow(unsafe_code, non_camel_case_types, non_snake_case)]
-#![deny(clippy::multiple_unsafe_ops_per_block)]
 #![warn(missing_docs)]
 
 mod constants;

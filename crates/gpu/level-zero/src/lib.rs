@@ -20,7 +20,6 @@
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 #![allow(unsafe_code, reason = "nearly every module calls the driver")]
-#![deny(clippy::multiple_unsafe_ops_per_block)]
 
 mod after_call;
 mod allocator;

@@ -25,7 +25,6 @@
 
 #![no_std]
 #![allow(unsafe_code)]
-#![deny(clippy::multiple_unsafe_ops_per_block)]
 #![warn(missing_docs)]
 
 use core::ffi::{CStr, c_char, c_int, c_void};

@@ -1,5 +1,5 @@
 //! Programs that make the work at exit hard. Each prints `done` and ends with status 7. The argument names the case.
-#![allow(unsafe_code)]
+#![allow(unsafe_code, clippy::multiple_unsafe_ops_per_block)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};

@@ -1,6 +1,6 @@
 //! `kills FOLDER RUNS SEED`: kills a recording child at random moments, and compares its trace, read
 //! before and after each kill, with counters that the child keeps in a file of its own.
-#![allow(unsafe_code)]
+#![allow(unsafe_code, clippy::multiple_unsafe_ops_per_block)]
 
 use std::os::fd::AsRawFd;
 use std::path::Path;

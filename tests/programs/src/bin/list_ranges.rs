@@ -1,7 +1,7 @@
 //! Ranges on Level Zero lists, for the test driver. With `late`, the lists are older than the first annotation.
 //! With `early`, there are annotations before `zeInit`; with `idle`, there is no `zeInit`.
 
-#![allow(unsafe_code)]
+#![allow(unsafe_code, clippy::multiple_unsafe_ops_per_block)]
 
 use std::ptr::null_mut;
 

@@ -2,7 +2,7 @@
 //!
 //! It has none of Rust's start-up code, so every system call and allocation of this executable is rangemark's.
 #![cfg_attr(not(test), no_main)]
-#![allow(unsafe_code)]
+#![allow(unsafe_code, clippy::multiple_unsafe_ops_per_block)]
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
