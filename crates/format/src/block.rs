@@ -230,7 +230,7 @@ pub struct OpenTask {
     pub key: u64,
     /// Its name's id.
     pub name: u32,
-    /// The number of its [`Kind`](crate::Kind).
+    /// The number of its [`Kind`].
     pub kind: u32,
     /// The thread that began it.
     pub tid: u32,
