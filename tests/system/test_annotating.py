@@ -15,7 +15,6 @@ from kit import (
     clean_env,
     events,
     example,
-    need,
     need_root,
     perfetto,
     program,
@@ -243,7 +242,6 @@ def test_a_setuid_program_ignores_the_variables():
 
 def slices_in_perfetto():
     """Counts by name and by whether they lie on a thread, after checking that no two cross."""
-    need("perfetto-query")
     [timeline] = Path("trace").glob("*.pftrace")
     counts, crossed = perfetto(
         timeline,
