@@ -43,6 +43,7 @@
 //! | `roctx` | yes | rocprofv3 and AMD's other profilers |
 //! | `nvtx` | yes | Nsight |
 //! | `level-zero` | yes | Intel GPU work in the trace |
+//! | `cuda` | no | NVIDIA GPU work in the trace |
 //! | `tracing` | no | `TracingLayer`, which turns the spans of `tracing` into ranges |
 //! | `disabled` | no | the same API, with every annotation compiled to nothing |
 //!

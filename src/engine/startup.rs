@@ -152,6 +152,10 @@ fn start_recorder(modes: Modes, attached: &Attached) -> u8 {
     if !recorder::is_enabled() {
         return 0;
     }
+    // Under `rangemark record --cuda`, the driver will hand the job to the collector.
+    if modes.cuda && !(attached.found_collector && recorder::env(c"CUDA_INJECTION64_PATH").is_some()) {
+        start_cuda_tracer();
+    }
     if modes.level_zero && cfg!(feature = "level-zero") {
         return RECORD | LEVEL_ZERO;
     }
@@ -159,6 +163,15 @@ fn start_recorder(modes: Modes, attached: &Attached) -> u8 {
         log::warn(format_args!("no GPU work: this program was built without the `level-zero` feature"));
     }
     RECORD
+}
+
+fn start_cuda_tracer() {
+    #[cfg(feature = "cuda")]
+    if recorder::claim(recorder::Claim::CudaTracer) {
+        rangemark_cuda::attach();
+    }
+    #[cfg(not(feature = "cuda"))]
+    log::warn(format_args!("CUDA is not traced: this program was built without the `cuda` feature"));
 }
 
 /// Start-up calls this after it has published the state, and a dropped annotation after it has added itself to

@@ -28,7 +28,7 @@ static int scenario_count;
 static inline long number(int index) { return atol(arguments[index]); }
 
 static inline void on_threads(int count, void *(*run)(void *)) {
-    pthread_t *threads = calloc(count, sizeof *threads);
+    pthread_t *threads = (pthread_t *)calloc(count, sizeof *threads);
     pthread_attr_t small;
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, 256 << 10);

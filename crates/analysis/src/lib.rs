@@ -4,17 +4,20 @@
 //! or JSON. None of them prints, or knows of the command line. No traced program compiles this crate, so it may use
 //! any dependency that helps.
 //!
-//! Each module uses only those before it: `json`, `scope`, `align`, `report`, `slowest`, `stacks`, `diff`.
+//! Each module uses only those before it: `json`, `scope`, `align`, `sorter`, `gpu`, `report`, `slowest`, `stacks`,
+//! `diff`.
 #![forbid(unsafe_code)]
 
 pub mod align;
 pub mod diff;
+pub mod gpu;
 pub mod json;
 pub mod report;
 #[cfg(test)]
 mod samples;
 mod scope;
 pub mod slowest;
+pub mod sorter;
 pub mod stacks;
 
 pub use scope::Scope;

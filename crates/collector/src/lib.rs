@@ -9,11 +9,12 @@
 //! that may be null, and `CText` or `WideText` for a string. It is `unsafe` only if it takes a raw pointer besides.
 //!
 //! Each module uses only those before it: `cached_name`, `strings`, `session`, `registry`, `large_set`, `open_ids`,
-//! `message`, `itt`, `nvtx`, `roctx`, `level_zero`.
+//! `message`, `itt`, `nvtx`, `roctx`, `level_zero`, `cuda`.
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 
 mod cached_name;
+mod cuda;
 mod itt;
 mod large_set;
 mod level_zero;

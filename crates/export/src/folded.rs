@@ -104,7 +104,7 @@ impl FrameTree {
     /// The node of an event that is not on its thread's stack.
     fn descend(&mut self, root: usize, event: &Event<'_>) -> usize {
         let mut parent = root;
-        for &ancestor in &event.details.ancestors {
+        for &ancestor in event.details.path() {
             parent = self.child(parent, ancestor);
         }
         self.child(parent, event.name)

@@ -36,6 +36,12 @@ pub mod key {
     pub const COPY: u32 = 13;
     /// What a call to a GPU runtime returned, as a number or a name. Only a call that failed has it.
     pub const RESULT: u32 = 14;
+    /// The id of a [block of fields](crate::block::FIELDS), which count as if they stood here.
+    pub const SHARED: u32 = 15;
+    /// How many kernels and copies one launch makes, where that is not one. A graph's launch makes many.
+    pub const PARTS: u32 = 16;
+    /// The kernel's id of a thread that is thought to be waiting for this launch to be made, on its behalf.
+    pub const CALLER: u32 = 17;
 }
 
 const I32: u32 = 0;

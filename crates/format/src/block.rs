@@ -34,6 +34,8 @@ pub const GUEST: u16 = 8;
 pub const DEVICE: u16 = 9;
 /// A word with an id, then a [`QueueEntry`](crate::device::QueueEntry).
 pub const QUEUE: u16 = 10;
+/// A word with an id, then [arguments](crate::argument) that many records share.
+pub const FIELDS: u16 = 11;
 
 /// The block has records with keys, which may pair with those of other threads.
 pub const FLAG_KEYED: u16 = 1;

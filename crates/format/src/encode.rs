@@ -78,7 +78,9 @@ pub struct ArrayEncoder<const N: usize> {
 }
 
 impl<const N: usize> ArrayEncoder<N> {
-    pub(crate) fn new() -> Self {
+    /// An empty one.
+    #[expect(clippy::new_without_default, reason = "nothing asks for a default")]
+    pub fn new() -> Self {
         Self { bytes: [0; N], length: 0 }
     }
 

@@ -42,6 +42,7 @@ numbered! {
         LevelZero = 4 "level-zero",
         Hip = 5 "hip",
         Hsa = 6 "hsa",
+        Cuda = 7 "cuda",
         /// What a reader gives for a source of a later release. No recorder writes it.
         Unknown = 255 "unknown",
     }
@@ -50,7 +51,7 @@ numbered! {
 impl Source {
     /// Whether its ranges are API calls, and its other names those of device work.
     pub fn is_gpu_runtime(self) -> bool {
-        matches!(self, Self::LevelZero | Self::Hip | Self::Hsa)
+        matches!(self, Self::LevelZero | Self::Hip | Self::Hsa | Self::Cuda)
     }
 }
 

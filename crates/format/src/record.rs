@@ -35,6 +35,8 @@ const CLOSE: u32 = 9;
 const ANNOTATE_KEY: u32 = 10;
 const CANCEL: u32 = 11;
 const INLINE_NAME_TEXT: u32 = 12;
+const PART_RAN: u32 = 13;
+const LAST_PART_RAN: u32 = 14;
 
 /// The ticks between two timed records are below this. [`write_time`] bridges longer gaps.
 pub const MAX_DELTA: u64 = 1 << 30;
@@ -52,7 +54,9 @@ pub const FIRST_NAME: u32 = 32;
 pub const MAX_BEGIN_SIZE: usize = 8;
 /// The bytes of the end of the newest range.
 pub const END_SIZE: usize = 4;
-/// The most bytes that any action takes.
+/// The most bytes that [`Action::Ran`] takes.
+pub const MAX_RAN_SIZE: usize = 36;
+/// The most bytes that any other action takes.
 pub const MAX_ACTION_SIZE: usize = 20;
 /// The bytes that [`write_time`] appends.
 pub const TIME_SIZE: usize = 12;
@@ -84,6 +88,45 @@ pub enum Action {
     AnnotateKey { key: u64 },
     /// What has this key never happened, or is counted as lost.
     Cancel { key: u64 },
+    /// A kernel or copy has run.
+    Ran(RanPart),
+}
+
+/// One of the kernels or copies that a launch has made, with its times. For a launch that makes only one, this is a
+/// shorter way to write a close.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RanPart {
+    /// The key of the launch, or 0 if that was not recorded.
+    pub key: u64,
+    /// Whether this closes the launch.
+    pub is_last: bool,
+    /// The id of the [block of fields](block::FIELDS) that says what ran, or 0 if the arguments do.
+    pub fields: u32,
+    /// How long before this record it started. The difference wraps.
+    pub ticks_ago: u64,
+    /// How long it ran. The difference wraps.
+    pub ticks: u64,
+}
+
+impl RanPart {
+    /// The three long numbers take a word each if they all fit.
+    fn write(self, out: &mut impl Encoder, ticks: u32) {
+        let is_short = (self.key | self.ticks_ago | self.ticks) >> 32 == 0;
+        let record_type = if self.is_last { LAST_PART_RAN } else { PART_RAN };
+        out.word(first_word(record_type, true, if is_short { 5 } else { 8 }));
+        out.word(ticks);
+        out.word(self.fields);
+        for number in [self.key, self.ticks_ago, self.ticks] {
+            if is_short { out.word(number as u32) } else { out.long(number) }
+        }
+    }
+
+    fn decode(mut input: Decoder<'_>, is_last: bool) -> Option<Self> {
+        let fields = input.word()?;
+        let is_short = input.rest.len() < 3 * size_of::<u64>();
+        let mut number = || if is_short { Some(input.word()?.into()) } else { input.long() };
+        Some(Self { is_last, fields, key: number()?, ticks_ago: number()?, ticks: number()? })
+    }
 }
 
 impl Action {
@@ -107,6 +150,7 @@ impl Action {
             Self::Close { key } => write_timed(out, CLOSE, ticks, None, Some(key)),
             Self::AnnotateKey { key } => write_timed(out, ANNOTATE_KEY, ticks, None, Some(key)),
             Self::Cancel { key } => write_timed(out, CANCEL, ticks, None, Some(key)),
+            Self::Ran(part) => part.write(out, ticks),
         }
     }
 
@@ -116,7 +160,9 @@ impl Action {
         match self {
             Self::Begin { .. } | Self::End { newer: 0 } | Self::Annotate { .. } | Self::Instant(_) => 0,
             Self::End { .. } => block::FLAG_CROSSED,
-            Self::Open { .. } | Self::Close { .. } | Self::AnnotateKey { .. } => block::FLAG_KEYED,
+            Self::Open { .. } | Self::Close { .. } | Self::AnnotateKey { .. } | Self::Ran(_) => {
+                block::FLAG_KEYED
+            }
             Self::Cancel { .. } => block::FLAG_KEYED | block::FLAG_CANCELS,
         }
     }
@@ -363,6 +409,8 @@ pub fn decode(body: &[u8], position: RecordPosition) -> Option<(Record<'_>, Reco
         CLOSE => Record::Action(Action::Close { key: key(input.rest)? }),
         ANNOTATE_KEY => Record::Action(Action::AnnotateKey { key: key(input.rest)? }),
         CANCEL => Record::Action(Action::Cancel { key: key(input.rest)? }),
+        PART_RAN => Record::Action(Action::Ran(RanPart::decode(input, false)?)),
+        LAST_PART_RAN => Record::Action(Action::Ran(RanPart::decode(input, true)?)),
         _ => Record::Unknown { is_timed },
     };
     Some((record, RecordPosition { offset: next, tick }))
@@ -408,11 +456,15 @@ mod tests {
         for key in [1, u32::MAX.into(), 1 << 32, u64::MAX] {
             actions.extend([Action::Open { what, key }, Action::Close { key }]);
             actions.extend([Action::AnnotateKey { key }, Action::Cancel { key }]);
+            let part = RanPart { key, is_last: true, fields: 40, ticks_ago: 9, ticks: 2 };
+            let late = RanPart { key: 0, is_last: false, ticks_ago: key, ..part };
+            actions.extend([part, late, RanPart { key: 1, ticks: key, ..part }].map(Action::Ran));
         }
         for action in actions {
             let max_size = match action {
                 Action::Begin { .. } => MAX_BEGIN_SIZE,
                 Action::End { newer: 0 } => END_SIZE,
+                Action::Ran(_) => MAX_RAN_SIZE,
                 _ => MAX_ACTION_SIZE,
             };
             for ticks in [0, (1 << 18) - 1, 1 << 18, MAX_DELTA - 1] {

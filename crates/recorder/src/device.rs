@@ -2,6 +2,9 @@
 //!
 //! A tracer calls [`submit`] on the thread that launches the work, which writes it at once. Later, and from any thread,
 //! it calls [`complete`] with the times on the device, or [`lose`] if they will never come.
+//!
+//! A runtime that tells what ran only afterwards, and may run many kernels for one launch, has [`launch`] and [`ran`]
+//! in their place. Those are inline, so that only a program with such a tracer compiles them.
 
 use rangemark_format::argument::{Time, key};
 pub use rangemark_format::device::{DeviceCopy, DeviceEntry, Dim3, Launch, QueueEntry};
@@ -12,6 +15,7 @@ use crate::events::{self, Arg, Key, Token, Value};
 use crate::name_table::{Name, NameSpec};
 use crate::names::intern;
 use crate::recording::count;
+use crate::start::start_process;
 
 /// A device that records can refer to. It is an entry of the name table, so it lives for good, and is written to the
 /// file before its first use, also in a forked child.
@@ -78,6 +82,78 @@ pub fn complete(key: Key, start: Time, end: Time, placement: Placement) {
     events::close(key, WorkFields::new(&[Arg::start(start), Arg::end(end)], placement).as_slice());
 }
 
+/// What is known of a launch as it is made.
+#[derive(Clone, Copy, Debug)]
+pub struct Submission {
+    /// What to call it for as long as it has no times.
+    pub name: &'static Name,
+    /// [`Kind::Kernel`] or [`Kind::Copy`], likewise.
+    pub kind: Kind,
+    pub placement: Placement,
+    /// How many kernels and copies it makes.
+    pub parts: u32,
+    /// The kernel's id of another thread, on whose behalf it seems to be made.
+    pub caller: Option<u32>,
+}
+
+/// A kernel or copy that has run.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    pub name: &'static Name,
+    pub work: DeviceWork,
+    pub placement: Placement,
+    /// Both are in the ticks of [`now`].
+    pub start: u64,
+    pub end: u64,
+}
+
+/// The time in this process's ticks. It starts the trace, which chooses the clock.
+#[inline]
+pub fn now() -> u64 {
+    start_process().map_or(0, |process| process.clock.now())
+}
+
+/// Records a launch, as [`submit`] does. Parts of it that never get to [`ran`] count as lost.
+#[inline]
+pub fn launch(submission: &Submission) -> Option<Key> {
+    let mut fields = WorkFields::new(&[], submission.placement);
+    if submission.parts != 1 {
+        fields.push(Arg::field(key::PARTS, Value::Uint(submission.parts.into())));
+    }
+    if let Some(caller) = submission.caller {
+        fields.push(Arg::field(key::CALLER, Value::Uint(caller.into())));
+    }
+    let Submission { kind, name, .. } = *submission;
+    match events::share(fields.as_slice()) {
+        Some(shared) => events::open(kind, name, None, &[Arg::field(key::SHARED, Value::Name(shared))]),
+        None => events::open(kind, name, None, fields.as_slice()),
+    }
+}
+
+/// Records a part of a launch, or of none. The last part closes the launch.
+#[inline]
+pub fn ran(launch: Option<Key>, part: &Part, is_last: bool) {
+    if !part.name.is_wanted() {
+        if let (Some(key), true) = (launch, is_last) {
+            events::cancel(key);
+        }
+        return;
+    }
+    let write = |kind: Kind, layout: &[Arg<'_>]| {
+        let mut fields = WorkFields::new(layout, part.placement);
+        fields.push(Arg::kind(kind));
+        fields.push(Arg::field(key::NAME, Value::Name(part.name)));
+        events::ran(launch, is_last, part.start, part.end, fields.as_slice());
+    };
+    match &part.work {
+        DeviceWork::Kernel(launch) => {
+            write(Kind::Kernel, &[Arg::layout(key::LAUNCH, launch.encode().as_bytes())])
+        }
+        DeviceWork::Copy(copy) => write(Kind::Copy, &[Arg::layout(key::COPY, copy.encode().as_bytes())]),
+        DeviceWork::Range => write(Kind::DeviceRange, &[]),
+    }
+}
+
 /// Withdraws submitted work whose times will never come, and counts it as lost.
 pub fn lose(key: Key) {
     events::cancel(key);
@@ -90,16 +166,16 @@ pub fn end_failed(call: Token, result: Value<'_>) {
     events::end_with(call, &[Arg::field(key::RESULT, result)]);
 }
 
-/// The fields of one record: up to two of its own, then those of a [`Placement`].
+/// The fields of one record: those of a [`Placement`], and up to three others.
 struct WorkFields<'a> {
-    fields: [Arg<'a>; 5],
+    fields: [Arg<'a>; 6],
     count: usize,
 }
 
 impl<'a> WorkFields<'a> {
     fn new(own: &[Arg<'a>], placement: Placement) -> Self {
         let unused = Arg::field(key::STREAM, Value::Uint(0));
-        let mut list = Self { fields: [unused; 5], count: 0 };
+        let mut list = Self { fields: [unused; 6], count: 0 };
         for field in own {
             list.push(*field);
         }

@@ -61,7 +61,8 @@ pub use guard::guard;
 pub use name_table::{NAME_OF_TASK, Name, NameMap, Site, hash};
 pub use names::{EventName, domain, event_name, formatted_label, label, name, site, site_scope};
 pub use recording::{
-    claim, count, is_forked, is_recording, name_other_thread, note, pause, resume, trace_file,
+    OnceWarning, claim, count, is_forked, is_recording, name_other_thread, note, pause, resume, trace_file,
+    warn,
 };
 pub use settings::{Level, Modes, Settings};
 pub use setup::{enable, settings_from, settings_from_env};

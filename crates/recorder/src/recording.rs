@@ -1,12 +1,13 @@
 //! Calls about the recording as a whole. Those that write to the trace start it, if recording is enabled.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rangemark_format::Count;
 
 use crate::file::Claim;
 use crate::start::{current_process, is_paused, start_process};
-use crate::{identity, sys};
+use crate::{identity, log, sys};
 
 /// Adds one to a counter in the trace.
 pub fn count(what: Count) {
@@ -19,6 +20,29 @@ pub fn count(what: Count) {
 pub fn note(text: fmt::Arguments<'_>) {
     if let Some(process) = start_process() {
         process.add_note(text);
+    }
+}
+
+/// Says something on stderr, and [notes](note) it.
+pub fn warn(text: fmt::Arguments<'_>) {
+    log::warn(text);
+    note(text);
+}
+
+/// A [warning](warn) that is given once, however often its cause recurs.
+#[derive(Default)]
+pub struct OnceWarning(AtomicBool);
+
+impl OnceWarning {
+    pub const fn new() -> Self {
+        Self(AtomicBool::new(false))
+    }
+
+    #[cold]
+    pub fn warn(&self, text: fmt::Arguments<'_>) {
+        if !self.0.swap(true, Relaxed) {
+            warn(text);
+        }
     }
 }
 

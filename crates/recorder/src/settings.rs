@@ -13,7 +13,7 @@ use crate::bytes::{is_word, split_once};
 pub struct Modes {
     /// Do nothing at all. When set, every other field is false.
     pub off: bool,
-    /// Write a trace; implied by `summary`, `perfetto` and `level_zero`.
+    /// Write a trace; implied by `summary`, `perfetto`, `level_zero` and `cuda`.
     pub record: bool,
     /// Print the table at a normal exit.
     pub summary: bool,
@@ -21,6 +21,8 @@ pub struct Modes {
     pub perfetto: bool,
     /// Record Level Zero work.
     pub level_zero: bool,
+    /// Record CUDA work.
+    pub cuda: bool,
     /// Start paused.
     pub paused: bool,
     /// `Some(true)` forces the ITT backend and `Some(false)` (`-itt`) forbids it.
@@ -39,6 +41,7 @@ impl Modes {
         summary: false,
         perfetto: false,
         level_zero: false,
+        cuda: false,
         paused: false,
         itt: None,
         roctx: None,
@@ -47,7 +50,7 @@ impl Modes {
 
     /// The words that [`parse`](Self::parse) knows, for messages.
     pub const CHOICES: &str =
-        "auto, record, summary, perfetto, l0, itt, roctx, nvtx, -itt, -roctx, -nvtx, paused, off";
+        "auto, record, summary, perfetto, l0, cuda, itt, roctx, nvtx, -itt, -roctx, -nvtx, paused, off";
 
     /// Reads a comma list. The known words count; the first unknown one is returned too.
     pub fn parse(list: &[u8]) -> (Self, Option<&[u8]>) {
@@ -78,6 +81,8 @@ impl Modes {
             self.perfetto = true;
         } else if is("l0") {
             self.level_zero = true;
+        } else if is("cuda") {
+            self.cuda = true;
         } else if is("paused") {
             self.paused = true;
         } else if is("itt") || is("-itt") {
@@ -97,7 +102,7 @@ impl Modes {
         if self.off {
             return Self { off: true, ..Self::AUTO };
         }
-        Self { record: self.record || self.summary || self.perfetto || self.level_zero, ..self }
+        Self { record: self.record || self.summary || self.perfetto || self.level_zero || self.cuda, ..self }
     }
 }
 

@@ -37,7 +37,7 @@ pub struct Queue {
 
 /// The first are in the order of [`Launch::to_numbers`], and the constants below say where the others are.
 #[rustfmt::skip]
-pub(crate) const ARGUMENT_NAMES: [&str; 25] = [
+pub(crate) const ARGUMENT_NAMES: [&str; 34] = [
     "kernel_id", "dispatch_id", "group_segment_size", "private_segment_size",
     "workgroup_size_x", "workgroup_size_y", "workgroup_size_z",
     "grid_size_x", "grid_size_y", "grid_size_z",
@@ -45,8 +45,12 @@ pub(crate) const ARGUMENT_NAMES: [&str; 25] = [
     "sgpr_count", "vgpr_count", "accum_vgpr_count",
     "group_size_x", "group_size_y", "group_size_z",
     "direction", "bytes", "src_agent", "dst_agent", "stream", "result",
+    "block_x", "block_y", "block_z", "grid_x", "grid_y", "grid_z", "shared_bytes", "registers", "inferred_range",
 ];
+const SHARED_BYTES: usize = 2;
 const BLOCK: usize = 4;
+const GRID_BLOCKS: usize = 10;
+const REGISTERS: usize = 14;
 /// Level Zero has its own names for a block's size.
 const LEVEL_ZERO_BLOCK: usize = 16;
 const DIRECTION: usize = 19;
@@ -55,9 +59,21 @@ const FROM_DEVICE: usize = 21;
 const TO_DEVICE: usize = 22;
 const STREAM: usize = 23;
 const RESULT: usize = 24;
+/// So has CUDA, for all that it tells of a launch.
+const CUDA_BLOCK: usize = 25;
+const CUDA_GRID: usize = 28;
+const CUDA_SHARED_BYTES: usize = 31;
+const CUDA_REGISTERS: usize = 32;
+const INFERRED_RANGE: usize = 33;
 
 /// The id of each of [`ARGUMENT_NAMES`] in a trace that has device work.
-pub(crate) type ArgumentKeys = [NameId; ARGUMENT_NAMES.len()];
+pub(crate) struct ArgumentKeys(pub [NameId; ARGUMENT_NAMES.len()]);
+
+impl Default for ArgumentKeys {
+    fn default() -> Self {
+        Self([NameId(0); ARGUMENT_NAMES.len()])
+    }
+}
 
 /// Adds the arguments that stand for the typed fields of a kernel or copy.
 pub(crate) fn add_work_arguments(details: &mut Details, source: Source, keys: &ArgumentKeys) {
@@ -67,26 +83,45 @@ pub(crate) fn add_work_arguments(details: &mut Details, source: Source, keys: &A
     }
     if let Some(copy) = &details.copy {
         if !copy.direction().is_empty() {
-            details.args.push((keys[DIRECTION], Value::Text(copy.direction().into())));
+            details.args.push((keys.0[DIRECTION], Value::Text(copy.direction().into())));
         }
         numbers[BYTES] = copy.bytes;
         numbers[FROM_DEVICE] = copy.from_device;
         numbers[TO_DEVICE] = copy.to_device;
     }
     numbers[STREAM] = details.stream;
-    for (mut index, number) in numbers.iter().enumerate() {
-        if source == Source::LevelZero && (BLOCK..BLOCK + 3).contains(&index) {
-            index += LEVEL_ZERO_BLOCK - BLOCK;
-        }
+    for (index, number) in numbers.iter().enumerate() {
         if let Some(number) = *number {
-            details.args.push((keys[index], Value::unsigned(number)));
+            details.args.push((keys.0[in_vendors_words(index, source)], Value::unsigned(number)));
         }
+    }
+}
+
+/// The index of the name that a runtime's users know a number by.
+fn in_vendors_words(index: usize, source: Source) -> usize {
+    let is_axis_of = |first: usize| (first..first + 3).contains(&index);
+    match source {
+        Source::LevelZero if is_axis_of(BLOCK) => index - BLOCK + LEVEL_ZERO_BLOCK,
+        Source::Cuda if is_axis_of(BLOCK) => index - BLOCK + CUDA_BLOCK,
+        Source::Cuda if is_axis_of(GRID_BLOCKS) => index - GRID_BLOCKS + CUDA_GRID,
+        Source::Cuda if index == SHARED_BYTES => CUDA_SHARED_BYTES,
+        Source::Cuda if index == REGISTERS => CUDA_REGISTERS,
+        _ => index,
+    }
+}
+
+/// Marks work that counts towards another thread's ranges, with the innermost of those.
+pub(crate) fn add_inferred_argument(details: &mut Details, names: &[Name], keys: &ArgumentKeys) {
+    if let Some(range) = details.inferred_ancestors.last() {
+        details
+            .args
+            .push((keys.0[INFERRED_RANGE], Value::Text(names[range.0 as usize].text.as_str().into())));
     }
 }
 
 /// The key under which a failed call's result is shown.
 pub(crate) fn result_key(keys: &ArgumentKeys) -> NameId {
-    keys[RESULT]
+    keys.0[RESULT]
 }
 
 /// Sets the typed fields of a call or of device work from the arguments that format 1 has in their place.
@@ -171,7 +206,7 @@ mod tests {
             site: None,
         };
         let names = ARGUMENT_NAMES.map(label);
-        let keys = std::array::from_fn(|index| NameId(index as u32));
+        let keys = ArgumentKeys(std::array::from_fn(|index| NameId(index as u32)));
         let launch = Launch::from_numbers(&std::array::from_fn(|index| Some(index as u64)));
         let fill = DeviceCopy { to: Some(Memory::Shared), bytes: Some(u64::MAX), ..DeviceCopy::default() };
         let copy = DeviceCopy { from: Some(Memory::Host), from_device: Some(0), to_device: Some(2), ..fill };

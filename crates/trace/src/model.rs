@@ -225,6 +225,13 @@ pub struct Details {
     pub result: Option<Value>,
     /// When device work was submitted.
     pub submitted_ns: Option<u64>,
+    /// For device work, how many kernels and copies its launch made, if that was several. For a launch that has no
+    /// times, how many of them lack theirs.
+    pub parts: Option<u64>,
+    /// For device work that seems to have been launched on behalf of another thread, that thread.
+    pub caller: Option<ThreadId>,
+    /// The names of the ranges that were open on that thread then, outermost first.
+    pub inferred_ancestors: Vec<NameId>,
     /// For a poll or an `enter`, the id of its task.
     pub task: Option<u64>,
     /// For a task, the id of the task in whose poll it was last polled, or else begun.
@@ -253,6 +260,9 @@ static NO_DETAILS: Details = Details {
     copy: None,
     result: None,
     submitted_ns: None,
+    parts: None,
+    caller: None,
+    inferred_ancestors: Vec::new(),
     task: None,
     parent_task: None,
     polls: 0,
@@ -265,6 +275,14 @@ static NO_DETAILS: Details = Details {
 impl Details {
     /// What an event has when it has nothing. It has one address, so a sink can tell it at a glance.
     pub const NONE: &Self = &NO_DETAILS;
+
+    /// The names under which a call tree shows an event that is not `stacked`. Work that was launched for another
+    /// thread goes under that thread's ranges, unless its own thread had more open than the call.
+    #[inline]
+    pub fn path(&self) -> &[NameId] {
+        let is_inferred = !self.inferred_ancestors.is_empty() && self.ancestors.len() <= 1;
+        if is_inferred { &self.inferred_ancestors } else { &self.ancestors }
+    }
 }
 
 /// A row of the event table.

@@ -41,6 +41,8 @@ pub struct Selection {
     pub min_duration_ns: u64,
     /// Leave out what ends before it starts, instead of swapping its times.
     pub discard_reversed: bool,
+    /// Deliver the launches that have no times, as unfinished events that start and end at their submission.
+    pub with_untimed_work: bool,
     /// By name, a bit for each kind that is left out as if by the filter. It may be empty.
     pub left_out: Vec<u16>,
 }

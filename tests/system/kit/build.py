@@ -8,6 +8,8 @@ from kit.process import run
 from kit.tools import CLIENTS, ROOT, need
 
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
+# scripts/gpu-checks sets this, to test a release build that may have been made on another machine.
+TARGET = Path(os.environ.get("RANGEMARK_TEST_BINARIES", TARGET))
 
 # scripts/platforms sets these, to test a collector that was built for another CPU.
 EMULATOR = os.environ.get("RANGEMARK_TEST_EMULATOR")

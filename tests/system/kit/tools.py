@@ -19,6 +19,8 @@ _LIB = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "")
 # Tools that are not programs on PATH.
 _PLACES = {
     "amd-include": _CACHE / "amd-include",
+    "cuda-12": _CACHE / "cuda-12",
+    "cuda-13": _CACHE / "cuda-13",
     "cupy": _SITE / "cupy_backends",
     "flamegraph.pl": Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl"),
     "level-zero-new": _CACHE / "conda/level-zero/lib",

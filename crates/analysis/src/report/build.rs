@@ -3,15 +3,16 @@
 use std::sync::atomic::AtomicU64;
 
 use anyhow::Result;
-use rangemark_trace::Trace;
 use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::runs::RecordedRun;
 use rangemark_trace::stats::{Metric, RowLabels, Statistics, layout, rows_left_out_note};
-use rangemark_trace::text::Style;
+use rangemark_trace::text::{self, Style};
+use rangemark_trace::{Selection, Trace};
 
 use super::groups::{self, SplitBy};
 use super::header::run_lines;
 use super::tree;
+use crate::gpu::GpuAccount;
 use crate::json::JsonFields;
 use crate::scope::Scope;
 
@@ -32,6 +33,8 @@ pub struct Report {
     pub statistics: Statistics,
     /// Whether a tree has more call paths than it may hold.
     pub has_overflowed: bool,
+    /// The JSON has this too, if it is set.
+    pub gpu: Option<GpuAccount>,
     pub(super) scope: Scope,
     /// By group: the fields that identify it.
     pub(super) group_fields: Vec<JsonFields>,
@@ -54,6 +57,7 @@ impl Report {
         Ok(Self {
             statistics,
             has_overflowed,
+            gpu: None,
             scope: Scope::of(trace, selection),
             group_fields,
             runs: trace.runs.clone(),
@@ -91,7 +95,16 @@ impl Report {
     }
 }
 
-/// The summary that ends `rangemark record`: that of a process at its exit, below a line for each command.
+/// The summary that ends `rangemark record`: that of a process at its exit, below a line for each command. What
+/// matters most of the GPU's account comes first.
 pub fn summary(trace: &Trace, progress: &AtomicU64, style: Style) -> Result<String> {
-    Ok(rangemark_trace::summary_below(trace, run_lines(&trace.runs, style.width), progress, style)?)
+    let tables = rangemark_trace::summary_below(trace, run_lines(&trace.runs, style.width), progress, style)?;
+    if !GpuAccount::applies_to(trace) {
+        return Ok(tables);
+    }
+    let input = ExportInput { trace, selection: &Selection::default(), progress: &AtomicU64::new(0) };
+    Ok(match GpuAccount::read(input) {
+        Ok(account) => account.headline(style) + &tables,
+        Err(error) => tables + &text::notes(&[format!("no account of the GPU's time: {error:#}")], style),
+    })
 }

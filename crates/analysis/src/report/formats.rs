@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::build::Report;
 use super::fields::{common_fields, run_fields};
+use crate::gpu::GpuAccount;
 use crate::json::{JsonFields, Streamed, write_document};
 
 #[derive(Serialize)]
@@ -26,6 +27,8 @@ struct ReportDocument<'a, Rows, Imbalances> {
     imbalance: Imbalances,
     hosts: &'a [String],
     runs: Vec<JsonFields>,
+    #[serde(flatten)]
+    gpu: Option<&'a GpuAccount>,
 }
 
 impl Report {
@@ -48,6 +51,7 @@ impl Report {
             imbalance: Streamed(statistics.imbalance.iter().map(|row| self.imbalance_fields(row))),
             hosts: &self.hosts,
             runs: self.runs.iter().map(run_fields).collect(),
+            gpu: self.gpu.as_ref(),
         };
         write_document(&document, out)
     }

@@ -208,7 +208,8 @@ impl<'a> TreeSink<'a> {
         self.child(parent, event.name, event.kind)
     }
 
-    /// On its way down, this also charges a kernel or copy to every range that was open when it was launched.
+    /// On its way down, this also charges a kernel or copy to every range that was open when it was launched, on its
+    /// own thread and on the one that it was launched for.
     fn below_ancestors(&mut self, event: &Event<'_>) -> RowId {
         let mut parent = self.root;
         for &name in &event.details.ancestors {
@@ -217,7 +218,26 @@ impl<'a> TreeSink<'a> {
                 totals.add_launched(event);
             }
         }
+        if let Some(caller) = event.details.caller {
+            let inferred = self.charge_caller(caller, event);
+            if event.details.path() == event.details.inferred_ancestors {
+                parent = inferred;
+            }
+        }
         self.child(parent, event.name, event.kind)
+    }
+
+    /// Gives the row of the caller's innermost range.
+    fn charge_caller(&mut self, caller: ThreadId, event: &Event<'_>) -> RowId {
+        let group = if self.grouping.is_split { self.grouping.of_thread[caller.0 as usize] } else { 0 };
+        let mut row = RowId::root(group);
+        for &name in &event.details.inferred_ancestors {
+            row = self.child(row, name, ancestor_kind(self.trace, name));
+            if let Some(totals) = self.rows.totals(row) {
+                totals.add_inferred(event);
+            }
+        }
+        row
     }
 
     #[inline(never)]

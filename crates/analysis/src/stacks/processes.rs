@@ -1,4 +1,5 @@
-//! The unfinished events of each process: a stack of ranges for each thread, and the tasks summed up by name.
+//! The unfinished events of each process: a stack of ranges for each thread, the tasks summed up by name, and the
+//! launches on each stream.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -9,7 +10,8 @@ use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::{Ending, Process, Site, Trace};
 use serde::{Serialize, Serializer};
 
-use super::unfinished::{self, UnfinishedEvent};
+use super::launches::{self, StreamLaunches};
+use super::unfinished::{self, Unfinished, UnfinishedEvent};
 use crate::json::write_document;
 
 /// The open ranges and tasks of every process in a trace.
@@ -33,6 +35,8 @@ pub(super) struct ProcessStacks {
     pub threads: Vec<ThreadStack>,
     /// The longest idle first.
     pub tasks: Vec<TaskSummary>,
+    /// Only those with a launch that has no times.
+    pub streams: Vec<StreamLaunches>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,8 +88,8 @@ impl Stacks {
         let now_ns = trace.boot_moment_ns.map_or(0, |boot_ns| now_unix_ns.saturating_sub(boot_ns));
         let (by_process, findings) = unfinished::read(input)?;
         let mut processes = Vec::new();
-        for (process, events) in trace.processes.iter().zip(&by_process) {
-            processes.push(ProcessStacks::new(trace, process, events, now_ns));
+        for (process, unfinished) in trace.processes.iter().zip(&by_process) {
+            processes.push(ProcessStacks::new(trace, process, unfinished, now_ns));
         }
         Ok(Self { processes, lost: findings.lost, notes: findings.notes })
     }
@@ -97,11 +101,12 @@ impl Stacks {
 }
 
 impl ProcessStacks {
-    fn new(trace: &Trace, process: &Process, events: &[UnfinishedEvent], now_ns: u64) -> Self {
+    fn new(trace: &Trace, process: &Process, unfinished: &Unfinished, now_ns: u64) -> Self {
+        let Unfinished { events, launches } = unfinished;
         let state = match process.ending {
             Ending::Running => Liveness::Running,
             Ending::Exited => Liveness::Exited,
-            Ending::CutShort if events.is_empty() => Liveness::Ended,
+            Ending::CutShort if events.is_empty() && launches.is_empty() => Liveness::Ended,
             Ending::CutShort => Liveness::CutShort,
             Ending::Unknown { .. } => Liveness::Unknown,
         };
@@ -115,6 +120,7 @@ impl ProcessStacks {
             died_within_ns: died_within_ns(trace, process),
             threads: thread_stacks(trace, events, at_ns),
             tasks: open_tasks(events, at_ns),
+            streams: launches::by_stream(trace, launches, at_ns),
         }
     }
 }

@@ -1,20 +1,23 @@
-//! The stacks as tables: one for each thread, and one for each process's tasks.
+//! The stacks as tables: one for each thread and each GPU stream, and one for each process's tasks.
 
 use std::io::{self, Write};
 
 use rangemark_trace::stats::{NameAndSite, site_column};
 use rangemark_trace::text::{self, Highlight, Style, Table, TextColumn, printable, units};
 
+use super::launches::{LaunchRun, StreamLaunches};
 use super::processes::{Liveness, ProcessStacks, Stacks, TaskSummary, ThreadStack};
 
 const MAX_INDENTED_DEPTH: usize = 24;
+/// A stream has this many rows. The rest is in the JSON.
+const MAX_LAUNCH_ROWS: usize = 8;
 
 impl Stacks {
     /// Writes the tables of each process that has anything open, and then the notes.
     pub fn write_text(&self, style: Style, out: &mut dyn Write) -> io::Result<()> {
         let mut idle = 0;
         for process in &self.processes {
-            if process.threads.is_empty() && process.tasks.is_empty() {
+            if process.threads.is_empty() && process.tasks.is_empty() && process.streams.is_empty() {
                 idle += 1;
             } else {
                 write_process(process, style, out)?;
@@ -49,6 +52,9 @@ fn write_process(process: &ProcessStacks, style: Style, out: &mut dyn Write) -> 
         thread_table(thread).write(style, out)?;
         writeln!(out)?;
     }
+    for stream in &process.streams {
+        write_stream(stream, style, out)?;
+    }
     if !process.tasks.is_empty() {
         task_table(&process.tasks).write(style, out)?;
         writeln!(out)?;
@@ -70,6 +76,38 @@ fn thread_table(thread: &ThreadStack) -> Table {
     table.add(names);
     table.figures("age", thread.ranges.iter().map(|range| time(range.age_ns)));
     table
+}
+
+fn write_stream(stream: &StreamLaunches, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    let mut place = stream.device.clone().unwrap_or("device".into());
+    place.extend(stream.stream.map(|id| format!(", stream {id}")));
+    place.extend(stream.queue.as_ref().map(|label| format!(", {label}")));
+    writeln!(out, "{}: launches without times, oldest first", printable(&place))?;
+    let (shown, rest) = stream.launches.split_at(stream.launches.len().min(MAX_LAUNCH_ROWS));
+    let mut table = Table::default();
+    table
+        .text("  work", shown.iter().map(|run| format!("  {}", run.name)))
+        .figures("count", shown.iter().map(|run| units::count(run.count)))
+        .figures("age", shown.iter().map(|run| time(run.age_ns)))
+        .text("launched in", shown.iter().map(launched_in))
+        .write(style, out)?;
+    if !rest.is_empty() {
+        writeln!(
+            out,
+            "  and {} more",
+            units::count(rest.iter().fold(0, |sum, run| run.count.saturating_add(sum)))
+        )?;
+    }
+    writeln!(out)
+}
+
+fn launched_in(run: &LaunchRun) -> String {
+    let own = run.ranges.join(" > ");
+    if run.inferred_ranges.is_empty() {
+        own
+    } else {
+        format!("{} (inferred) > {own}", run.inferred_ranges.join(" > "))
+    }
 }
 
 fn task_table(tasks: &[TaskSummary]) -> Table {

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rangemark_trace::chunks::ExportInput;
-use rangemark_trace::{Event, Findings, Kind, Sink, Site, ThreadId, Trace};
+use rangemark_trace::{Event, Findings, Kind, Selection, Sink, Site, ThreadId, Trace};
+
+use super::launches::UntimedLaunch;
 
 pub(super) struct UnfinishedEvent {
     pub name: String,
@@ -22,17 +24,31 @@ pub(super) struct UnfinishedEvent {
     pub args: BTreeMap<String, String>,
 }
 
-/// For each process its unfinished events, thread by thread and oldest first.
-pub(super) fn read(input: ExportInput<'_>) -> Result<(Vec<Vec<UnfinishedEvent>>, Findings)> {
+/// What one process has open.
+#[derive(Default)]
+pub(super) struct Unfinished {
+    /// Thread by thread, and oldest first.
+    pub events: Vec<UnfinishedEvent>,
+    pub launches: Vec<UntimedLaunch>,
+}
+
+/// By process.
+pub(super) fn read(input: ExportInput<'_>) -> Result<(Vec<Unfinished>, Findings)> {
     let ExportInput { trace, selection, progress } = input;
-    let reading =
-        trace.read_with_progress(selection, progress, || UnfinishedSink { trace, events: Vec::new() })?;
-    let mut by_process: Vec<Vec<_>> = trace.processes.iter().map(|_| Vec::new()).collect();
-    for event in reading.sinks.into_iter().flat_map(|sink| sink.events) {
-        by_process[trace.thread(event.thread).process].push(event);
+    let selection = Selection { with_untimed_work: true, ..selection.clone() };
+    let new_sink = || UnfinishedSink { trace, events: Vec::new(), launches: Vec::new() };
+    let reading = trace.read_with_progress(&selection, progress, new_sink)?;
+    let mut by_process: Vec<_> = trace.processes.iter().map(|_| Unfinished::default()).collect();
+    for sink in reading.sinks {
+        for event in sink.events {
+            by_process[trace.thread(event.thread).process].events.push(event);
+        }
+        for (thread, launch) in sink.launches {
+            by_process[trace.thread(thread).process].launches.push(launch);
+        }
     }
-    for events in &mut by_process {
-        events.sort_by_key(|event| (event.thread, event.start_ns, event.depth));
+    for unfinished in &mut by_process {
+        unfinished.events.sort_by_key(|event| (event.thread, event.start_ns, event.depth));
     }
     Ok((by_process, reading.findings))
 }
@@ -40,6 +56,7 @@ pub(super) fn read(input: ExportInput<'_>) -> Result<(Vec<Vec<UnfinishedEvent>>,
 struct UnfinishedSink<'a> {
     trace: &'a Trace,
     events: Vec<UnfinishedEvent>,
+    launches: Vec<(ThreadId, UntimedLaunch)>,
 }
 
 impl UnfinishedSink<'_> {
@@ -75,7 +92,9 @@ impl UnfinishedSink<'_> {
 impl Sink for UnfinishedSink<'_> {
     #[inline]
     fn event(&mut self, event: &Event<'_>) {
-        if event.unfinished {
+        if event.unfinished && event.kind.is_device() {
+            self.launches.push((event.thread, UntimedLaunch::new(event)));
+        } else if event.unfinished {
             self.add(event);
         }
     }

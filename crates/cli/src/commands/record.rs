@@ -9,7 +9,7 @@ use anyhow::Result;
 use rangemark_analysis::report::summary;
 use rangemark_recorder::Level;
 use rangemark_trace::text::Style;
-use rangemark_trace::{Naming, Trace};
+use rangemark_trace::{Naming, Source, Trace};
 
 use crate::input::with_progress;
 use crate::launch::{self, LaunchOptions};
@@ -32,13 +32,16 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let outcome = launch::launch(&args.options, &args.argv)?;
     if !args.quiet {
-        outcome.summarise(summarise);
+        outcome.summarise(|folder| summarise(folder, &args.options));
     }
     Ok(outcome.exit())
 }
 
-fn summarise(folder: &Path) -> Result<()> {
+fn summarise(folder: &Path, options: &LaunchOptions) -> Result<()> {
     let trace = Trace::open_with(&[folder], &Naming::Folded(Vec::new()))?;
+    if !trace.names.iter().any(|name| name.source == Source::Cuda) {
+        launch::runtimes::explain_no_cuda(options);
+    }
     let text = with_progress(&trace, |progress| summary(&trace, progress, Style::stderr()))?;
     io::stderr().write_all(format!("\n{text}").as_bytes())?;
     if launch::log_level() >= Level::Info {

@@ -12,7 +12,7 @@ use crate::input::{Opened, or_latest};
 use crate::values::TextOrJson;
 use crate::{output, system};
 
-/// Show the open ranges and tasks, now or when the process died
+/// Show the open ranges and tasks, and the kernels that have not ended, now or when the process died
 #[derive(clap::Args)]
 pub struct Args {
     /// Trace folders or files [default: the newest default folder]

@@ -36,9 +36,13 @@ impl Opened {
 /// The names of calls and copies stay as they are.
 pub fn shorten_kernel_names(trace: &mut Trace) {
     for name in &mut trace.names {
-        let may_be_kernel = matches!(name.source, Source::Hip | Source::LevelZero)
-            && !name.domain.is_empty()
-            && !name.text.starts_with("zeCommandList");
+        let may_be_kernel = match name.source {
+            Source::Hip | Source::LevelZero => {
+                !name.domain.is_empty() && !name.text.starts_with("zeCommandList")
+            }
+            Source::Cuda => name.mangled.is_some(),
+            _ => false,
+        };
         if may_be_kernel {
             name.text = rangemark_export::rocprof::bare_kernel_name(&name.text).into();
         }

@@ -9,26 +9,33 @@ use rangemark_recorder::{Level, Settings};
 use super::libraries::COLLECTOR;
 use super::options::{LaunchOptions, inherited_settings, log_level, warn};
 use super::rocm;
+use super::runtimes::GpuRuntimes;
 use super::variable::Variable::{self, Prepend, Set, Unset};
 use super::variable::inherited;
 
 /// Everything that recording into `folder` needs.
 pub fn variables(options: &LaunchOptions, folder: &Path, libraries: &Path) -> Vec<Variable> {
     let collector = libraries.join(COLLECTOR);
+    let runtimes = GpuRuntimes::choose(options);
     let mut variables = unset_wrong_settings();
     variables.extend([
-        Set("RANGEMARK", modes(options).into()),
+        Set("RANGEMARK", modes(options, runtimes).into()),
         Set("RANGEMARK_OUTPUT", folder.into()),
         Prepend("LD_PRELOAD", collector.clone().into()),
         Prepend("LD_LIBRARY_PATH", libraries.into()),
         // AddressSanitizer otherwise refuses to start behind any preloaded library.
         Prepend("ASAN_OPTIONS", "verify_asan_link_order=0".into()),
     ]);
-    for (name, interface) in [("INTEL_LIBITTNOTIFY64", "ITT"), ("NVTX_INJECTION64_PATH", "NVTX")] {
+    let mut hooks =
+        vec![("INTEL_LIBITTNOTIFY64", "ITT annotations"), ("NVTX_INJECTION64_PATH", "NVTX annotations")];
+    if runtimes.cuda {
+        hooks.push(("CUDA_INJECTION64_PATH", "CUDA"));
+    }
+    for (name, interface) in hooks {
         // Each of these interfaces has room for one tool, and the user's comes first.
         match inherited(name) {
             Some(theirs) if !theirs.as_bytes().ends_with(COLLECTOR.as_bytes()) => warn(format_args!(
-                "{name} is already set to {}, which stays in place; unset it to record {interface} annotations",
+                "{name} is already set to {}, which stays in place; unset it to record {interface}",
                 Path::new(&theirs).display()
             )),
             _ => variables.push(Set(name, collector.clone().into())),
@@ -47,7 +54,14 @@ pub fn variables(options: &LaunchOptions, folder: &Path, libraries: &Path) -> Ve
     if let Some(size) = options.max_size {
         variables.push(Set("RANGEMARK_MAX_SIZE", size.to_string().into()));
     }
-    if wants_level_zero(options) {
+    for (name, choice) in
+        [("RANGEMARK_CUDA_GRAPHS", &options.cuda_graphs), ("RANGEMARK_CUDA_CALLS", &options.cuda_calls)]
+    {
+        if let Some(choice) = choice {
+            variables.push(Set(name, choice.into()));
+        }
+    }
+    if runtimes.level_zero {
         variables.push(Set("ZE_ENABLE_TRACING_LAYER", "1".into()));
     }
     for &(name, value) in &options.default_variables {
@@ -55,22 +69,21 @@ pub fn variables(options: &LaunchOptions, folder: &Path, libraries: &Path) -> Ve
             variables.push(Set(name, value.into()));
         }
     }
-    if options.hip {
+    if runtimes.hip {
         variables.extend(rocm::variables(libraries));
     }
     variables
 }
 
-fn wants_level_zero(options: &LaunchOptions) -> bool {
-    options.level_zero || inherited_settings().modes.level_zero
-}
-
 /// The user's `RANGEMARK` with ours added. `summary` goes, since there is one for all processes, and so does `off`.
-fn modes(options: &LaunchOptions) -> String {
+fn modes(options: &LaunchOptions, runtimes: GpuRuntimes) -> String {
     let user = inherited_settings().modes;
     let mut list = String::from("record");
-    if wants_level_zero(options) {
+    if runtimes.level_zero {
         list += ",l0";
+    }
+    if runtimes.cuda {
+        list += ",cuda";
     }
     if options.paused || user.paused {
         list += ",paused";

@@ -4,8 +4,8 @@
 //! variables that lead to both. It then passes signals on until the program ends, completes the note, and ends as the
 //! program did. Whatever goes wrong with the recording, the program still runs, and its status is the command's.
 //!
-//! Each module uses only those before it: `options`, `shell`, `variable`, `libraries`, `rocm`, `environment`, `folder`,
-//! `guests`, `run_note`, `supervise`, `out_of_memory`, `program`.
+//! Each module uses only those before it: `options`, `shell`, `variable`, `libraries`, `rocm`, `runtimes`, `environment`,
+//! `folder`, `guests`, `run_note`, `supervise`, `out_of_memory`, `program`.
 
 pub mod environment;
 pub mod folder;
@@ -16,6 +16,7 @@ mod out_of_memory;
 mod program;
 pub mod rocm;
 mod run_note;
+pub mod runtimes;
 mod shell;
 mod supervise;
 mod variable;

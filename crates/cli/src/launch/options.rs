@@ -19,6 +19,20 @@ pub struct LaunchOptions {
     /// Add to a folder that holds an earlier run
     #[arg(long)]
     pub append: bool,
+    /// Also record the work of every GPU runtime that is found: CUDA, HIP and Level Zero
+    #[arg(long)]
+    pub gpu: bool,
+    /// Also record CUDA calls, kernels and copies; needs CUPTI 12 or 13
+    #[arg(long)]
+    pub cuda: bool,
+    /// Time each kernel of a CUDA graph, or each launch of it as a whole, which costs less; implies --cuda
+    /// [default: kernels]
+    #[arg(long, value_name = "HOW", value_parser = ["kernels", "whole"])]
+    pub cuda_graphs: Option<String>,
+    /// Record the CUDA calls that launch, wait or allocate, or all of them, which costs more; implies --cuda
+    /// [default: work]
+    #[arg(long, value_name = "WHICH", value_parser = ["work", "all"])]
+    pub cuda_calls: Option<String>,
     /// Also record Level Zero calls, kernels and copies
     #[arg(long)]
     pub level_zero: bool,

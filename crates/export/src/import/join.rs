@@ -7,11 +7,12 @@
 use std::io;
 use std::path::Path;
 
+use rangemark_analysis::sorter::{ExternalSorter, SortedRows};
+
 use super::names::NameLookup;
 use super::repeats::Repeats;
 use super::rows::{CallExtent, CallRow, LatestFirst, RowPosition, UnplacedWorkRow, WorkRow};
 use super::runs::ProfilerRun;
-use super::sorter::{ExternalSorter, SortedRows};
 use super::spool::TextSpool;
 use super::store::{RowStore, RunProcess};
 
@@ -53,11 +54,11 @@ pub fn join(mut store: RowStore, scratch: &Path) -> io::Result<JoinedRows> {
 fn place_work(store: &mut RowStore, scratch: &Path) -> io::Result<SortedRows<WorkRow>> {
     let mut unplaced = store.work.finish()?;
     let mut launchers = store.launchers.finish()?;
-    let mut placed = ExternalSorter::new(scratch)?;
+    let mut placed = ExternalSorter::new(scratch);
     // The calls with one key. Several processes in one file may each use an id.
     let mut candidates = Vec::new();
     let mut key_of_candidates = None;
-    while let Some(row) = unplaced.next()? {
+    while let Some(row) = unplaced.next_row()? {
         if store.repeats.is_dropped(row.part) {
             continue;
         }
@@ -104,8 +105,8 @@ fn kept_calls(
     if !repeats.has_dropped() {
         return Ok(calls);
     }
-    let mut kept = ExternalSorter::new(scratch)?;
-    while let Some(call) = calls.next()? {
+    let mut kept = ExternalSorter::new(scratch);
+    while let Some(call) = calls.next_row()? {
         if !repeats.is_dropped(call.part) {
             kept.push(call)?;
         }

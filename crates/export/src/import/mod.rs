@@ -13,7 +13,7 @@
 //!
 //! No trace file is begun until every row has been read and found sound.
 //!
-//! Each module uses only those before it: `decode`, `files`, `skipped`, `runs`, `sorter`, `spool`, `events`,
+//! Each module uses only those before it: `decode`, `files`, `skipped`, `runs`, `spool`, `events`,
 //! `names`, `repeats`, `rows`, `store`, `join`, `write`, `csv`, `json`, `rocpd`, `identify`.
 
 mod csv;
@@ -29,7 +29,6 @@ mod rocpd;
 mod rows;
 mod runs;
 mod skipped;
-mod sorter;
 mod spool;
 mod store;
 mod write;

@@ -18,13 +18,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use rangemark_analysis::sorter::{ExternalSorter, SortedRows};
 use rustc_hash::FxHashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::events::RowTimes;
 use super::files;
 use super::runs::ProfilerRun;
-use super::sorter::{ExternalSorter, SortedRows};
 
 /// The earlier ones keep more of each event.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,7 +125,7 @@ impl Repeats {
     pub fn new(scratch: &Path) -> io::Result<Self> {
         Ok(Self {
             parts: Vec::new(),
-            fingerprints: ExternalSorter::new(scratch)?,
+            fingerprints: ExternalSorter::new(scratch),
             path: PathBuf::new(),
             format: InputFormat::Csv,
             parts_of_file: FxHashMap::default(),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
+use rangemark_analysis::sorter::ExternalSorter;
 use rangemark_format::fields;
 use rangemark_trace::{Kind, Source};
 
@@ -15,7 +16,6 @@ use super::rows::{
     ThreadKey, UnplacedWorkRow,
 };
 use super::runs::ProfilerRun;
-use super::sorter::ExternalSorter;
 use super::spool::{self, SpooledText, TextSpool};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,9 +61,9 @@ impl RowStore {
             repeats: Repeats::new(scratch)?,
             names: NameInterner::default(),
             texts_with_fields: TextSpool::new(scratch)?,
-            calls: ExternalSorter::new(scratch)?,
-            launchers: ExternalSorter::new(scratch)?,
-            work: ExternalSorter::new(scratch)?,
+            calls: ExternalSorter::new(scratch),
+            launchers: ExternalSorter::new(scratch),
+            work: ExternalSorter::new(scratch),
         })
     }
 

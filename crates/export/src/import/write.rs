@@ -130,7 +130,7 @@ impl ProcessWriter<'_> {
             // A call goes before the work that has its position.
             if let Some(call) = self.rows.calls.next_if(|call| call.position == next)? {
                 self.write_call(&mut thread, &call)?;
-            } else if let Some(work) = self.rows.work.next()? {
+            } else if let Some(work) = self.rows.work.next_row()? {
                 self.write_work(&mut thread, &work)?;
             }
         }

@@ -177,6 +177,7 @@ impl GlobalDefinitions {
         const NO_LEGACY_TYPE: u8 = 0;
         const ROLE_FUNCTION: u8 = 1;
         const PARADIGM_USER: u8 = 1;
+        const PARADIGM_CUDA: u8 = 5;
         const PARADIGM_HIP: u8 = 23;
         const NO_FLAGS: u64 = 0;
         let text = self.key_string(&name.text);
@@ -190,6 +191,7 @@ impl GlobalDefinitions {
             let file = this.string(&site.file);
             let line = site.line.into();
             let paradigm = match name.source {
+                Source::Cuda => PARADIGM_CUDA,
                 Source::Hip | Source::Hsa => PARADIGM_HIP,
                 _ => PARADIGM_USER,
             };

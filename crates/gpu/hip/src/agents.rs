@@ -4,9 +4,10 @@ use std::ffi::c_void;
 
 use rangemark_recorder::device::{self, DeviceEntry, DeviceHandle, Vendor};
 use rangemark_recorder::text::Text;
+use rangemark_recorder::warn;
 
 use crate::abi::{self, AgentData, AgentDataWithUuid};
-use crate::guard::{guarded, warn, warn_out_of_memory};
+use crate::guard::{guarded, warn_out_of_memory};
 use crate::sdk::Sdk;
 
 #[derive(Clone, Copy)]

@@ -1,9 +1,6 @@
 //! The tool's failures never reach the program: they become warnings.
 
-use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use rangemark_recorder::{self as recorder, KeepErrno};
+use rangemark_recorder::{self as recorder, KeepErrno, OnceWarning};
 
 /// Keeps `errno` and any panic from the program.
 pub(crate) fn guarded<T: Default>(body: impl FnOnce() -> T) -> T {
@@ -11,18 +8,9 @@ pub(crate) fn guarded<T: Default>(body: impl FnOnce() -> T) -> T {
     recorder::guard(body)
 }
 
-/// Says something on stderr and in the trace.
-pub(crate) fn warn(text: fmt::Arguments<'_>) {
-    recorder::log::warn(text);
-    recorder::note(text);
-}
-
-#[cold]
 pub(crate) fn warn_out_of_memory() {
-    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    if !HAS_WARNED.swap(true, Relaxed) {
-        warn(format_args!(
-            "out of memory: some HIP work is counted as lost, or lacks the name of its kernel or agent"
-        ));
-    }
+    static OUT_OF_MEMORY: OnceWarning = OnceWarning::new();
+    OUT_OF_MEMORY.warn(format_args!(
+        "out of memory: some HIP work is counted as lost, or lacks the name of its kernel or agent"
+    ));
 }

@@ -4,12 +4,12 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use rangemark_recorder::{self as recorder, Role, Settings};
+use rangemark_recorder::{self as recorder, Role, Settings, warn};
 
 use crate::abi::{self, CallbackRecord, ClientId, ConfigureResult, KernelSymbol, kind};
 use crate::agents::Agents;
 use crate::calls::CallTracer;
-use crate::guard::{guarded, warn};
+use crate::guard::guarded;
 use crate::sdk::{Sdk, SdkError};
 use crate::work::{self, WorkTracer};
 

@@ -41,8 +41,7 @@ pub(crate) fn warn(message: fmt::Arguments<'_>) {
     let mut text = Text::<256>::new();
     text.print(message);
     if GIVEN.insert(text.as_bytes()) {
-        recorder::log::warn(message);
-        recorder::note(message);
+        recorder::warn(message);
     }
 }
 

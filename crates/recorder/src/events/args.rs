@@ -120,6 +120,13 @@ impl<'a> Arg<'a> {
         Some(EncodedArgument::new(key, value))
     }
 
+    /// Appends it to a block of fields. False if it uses a name that is not in the file.
+    pub(super) fn write_to(&self, out: &mut impl Encoder) -> bool {
+        let Some(encoded) = self.encode(TEXT_BYTES) else { return false };
+        encoded.write(out);
+        true
+    }
+
     fn is_too_long(&self) -> bool {
         matches!(self.value, Value::Text(text) if text.len() > TEXT_BYTES)
     }

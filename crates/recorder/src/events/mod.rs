@@ -4,11 +4,13 @@
 //! [slow path](slow_path). Both end in the same few lines, which write the record. The arguments of a cold
 //! function are built only in the branch that calls it, or the fast path would pay for storing them.
 //!
-//! Each module uses only those before it: `args`, `slow_path`, `reservation`, `ranges`, `lanes`, `instants`, `tasks`.
+//! Each module uses only those before it: `args`, `slow_path`, `reservation`, `ranges`, `lanes`, `instants`, `tasks`,
+//! `parts`.
 
 mod args;
 mod instants;
 mod lanes;
+mod parts;
 mod ranges;
 mod reservation;
 mod slow_path;
@@ -17,5 +19,6 @@ mod tasks;
 pub use args::{Arg, Key, Value};
 pub use instants::{counter, mark};
 pub use lanes::{Lane, annotate_lane, annotate_tagged, is_open, pop, pop_with, push, push_with, tag_lane};
+pub(crate) use parts::{ran, share};
 pub use ranges::{Token, annotate, begin, begin_with, end, end_with};
 pub use tasks::{annotate_key, cancel, close, enter, open};

@@ -31,7 +31,7 @@ use std::num::NonZeroU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rangemark_format::control::PAUSED;
-use rangemark_format::record::{Action, END_SIZE, MAX_ACTION_SIZE, MAX_BEGIN_SIZE};
+use rangemark_format::record::{Action, END_SIZE, MAX_ACTION_SIZE, MAX_BEGIN_SIZE, MAX_RAN_SIZE, RanPart};
 
 use super::args::RecordArgs;
 use super::slow_path::{self, Purpose, RecordName, RecordRequest, ReservedSpace};
@@ -52,7 +52,9 @@ pub(super) trait RecordClass {
 pub(super) struct BeginRecord;
 /// The end of the newest range.
 pub(super) struct EndRecord;
-/// Any record but a begin.
+/// A kernel or copy that has run.
+pub(super) struct RanRecord;
+/// Any record but that and a begin.
 pub(super) struct OtherRecord;
 
 impl RecordClass for BeginRecord {
@@ -62,6 +64,10 @@ impl RecordClass for BeginRecord {
 
 impl RecordClass for EndRecord {
     const MAX_SIZE: usize = END_SIZE;
+}
+
+impl RecordClass for RanRecord {
+    const MAX_SIZE: usize = MAX_RAN_SIZE;
 }
 
 impl RecordClass for OtherRecord {
@@ -176,6 +182,14 @@ impl Reservation<'_, EndRecord> {
     }
 }
 
+impl Reservation<'_, RanRecord> {
+    #[inline]
+    pub fn write(self, part: RanPart) {
+        self.thread.add_block_flags(Action::Ran(part).block_flags());
+        commit(self.thread, self.space, Action::Ran(part));
+    }
+}
+
 impl Reservation<'_, OtherRecord> {
     #[inline(always)]
     pub fn write(self, action: Action) {
@@ -192,16 +206,16 @@ pub(super) fn write_unnamed(attached: &AttachedThread, action: Action, args: Rec
         Action::Annotate { .. } | Action::AnnotateKey { .. } => Purpose::Annotate,
         _ => Purpose::Finish,
     };
-    let Some(reservation) = reserve_unnamed(attached, purpose, args) else { return false };
+    let Some(reservation) = reserve_unnamed::<OtherRecord>(attached, purpose, args) else { return false };
     reservation.write(action);
     true
 }
 
-fn reserve_unnamed<'a>(
+pub(super) fn reserve_unnamed<'a, C: RecordClass>(
     attached: &'a AttachedThread,
     purpose: Purpose,
     args: RecordArgs<'_>,
-) -> Option<Reservation<'a, OtherRecord>> {
+) -> Option<Reservation<'a, C>> {
     match Reservation::fast(&attached.thread, purpose, args) {
         Some(reservation) => Some(reservation),
         None => Reservation::slow(attached, purpose, RecordName::NONE, args),

@@ -222,7 +222,7 @@ pub fn annotate_key(key: Key, args: &[Arg<'_>]) {
 }
 
 /// The calling thread, which may be new to the recorder, for a record about something that was opened before.
-fn attach_for_key() -> Option<AttachedThread> {
+pub(super) fn attach_for_key() -> Option<AttachedThread> {
     // With no process, the key is from before a fork.
     let process = current_process()?;
     let attached = AttachedThread::attach();

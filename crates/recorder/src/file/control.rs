@@ -28,6 +28,8 @@ pub enum Claim {
     Summary = 6,
     /// Writing the Perfetto file at exit.
     Perfetto = 7,
+    /// Tracing CUDA.
+    CudaTracer = 8,
 }
 
 /// No field guards other memory, so every access is relaxed.

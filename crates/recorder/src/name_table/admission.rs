@@ -21,7 +21,11 @@ const SAMPLES: usize = 4096;
 const MAX_BYTES_AT_FIRST_USE: u64 = 16 << 10;
 /// Bytes of the file for all admitted names. A flight recorder gives them no more than an eighth of its size.
 const MAX_BYTES: u64 = 8 << 20;
+/// Bytes of the file for blocks of fields that are admitted at their first use. A model has hundreds of kernels, each
+/// of which would otherwise be spelt out thirty times.
+const MAX_FIELD_BYTES_AT_FIRST_USE: u64 = 1 << 20;
 
+static ADMITTED_FIELD_BYTES: AtomicU64 = AtomicU64::new(0);
 static ADMITTED_BYTES: AtomicU64 = AtomicU64::new(0);
 static SAMPLED_HASHES: [AtomicU32; SAMPLES] = [const { AtomicU32::new(0) }; SAMPLES];
 
@@ -31,11 +35,21 @@ pub(crate) fn admits(hash: u64, text: &[u8]) -> bool {
     if ADMITTED_BYTES.load(Relaxed) + size > MAX_BYTES_AT_FIRST_USE && !has_recurred(hash) {
         return false;
     }
-    let max_bytes = match settings().keep_last {
-        Some(ring_size) => MAX_BYTES.min(ring_size / 8),
-        None => MAX_BYTES,
-    };
-    add_within(&ADMITTED_BYTES, size, max_bytes).is_some()
+    add_within(&ADMITTED_BYTES, size, within_flight_recorder(MAX_BYTES)).is_some()
+}
+
+/// The same for the body of a block of fields.
+pub(crate) fn admits_fields(hash: u64, body: &[u8]) -> bool {
+    let max_bytes = within_flight_recorder(MAX_FIELD_BYTES_AT_FIRST_USE);
+    add_within(&ADMITTED_FIELD_BYTES, (HEAD_SIZE + body.len()) as u64, max_bytes).is_some()
+        || admits(hash, body)
+}
+
+fn within_flight_recorder(max_bytes: u64) -> u64 {
+    match settings().keep_last {
+        Some(ring_size) => max_bytes.min(ring_size / 8),
+        None => max_bytes,
+    }
 }
 
 /// Threads that race may miss each other's samples, which only delays a name.

@@ -32,7 +32,7 @@ mod map;
 mod store;
 mod trie;
 
-pub(crate) use admission::admits;
+pub(crate) use admission::{admits, admits_fields};
 pub use entry::{NAME_OF_TASK, Name};
 pub(crate) use entry::{NO_MEMORY, UNWANTED};
 pub(crate) use key::LookupKey;

@@ -80,7 +80,7 @@ impl<'a> NameSpec<'a> {
         Self { scope: (source as usize + 1) << 1 | NO_ADDRESS, source, ..Self::LABEL }
     }
 
-    /// A device or a queue. Its text is the body of its block, after the id.
+    /// A device, a queue or shared fields. Its text is the body of its block, after the id.
     pub fn definition(block_kind: u16) -> Self {
         Self { scope: OF_DEFINITIONS | usize::from(block_kind) << 1 | NO_ADDRESS, block_kind, ..Self::LABEL }
     }

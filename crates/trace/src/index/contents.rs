@@ -44,7 +44,7 @@ pub(super) struct RecorderContents {
     pub unknown_blocks: u64,
 }
 
-/// A block that says what an id stands for: a name, a device or a queue.
+/// A block that says what an id stands for: a name, a device, a queue or shared fields.
 pub(super) struct Definition {
     pub kind: u16,
     pub body: Vec<u8>,
@@ -79,7 +79,12 @@ impl FileContents {
                 block::EVENTS => {
                     contents.add_events(head.guest, IndexedBlock { head, offset, ..Default::default() })
                 }
-                block::NAME | block::DEVICE | block::QUEUE | block::NOTE | block::THREAD_NAME => {
+                block::NAME
+                | block::DEVICE
+                | block::QUEUE
+                | block::FIELDS
+                | block::NOTE
+                | block::THREAD_NAME => {
                     contents
                         .of_guest(head.guest)
                         .add_small_block(head, scanner.bytes(offset, head.length as usize)?);

@@ -102,6 +102,8 @@ pub(crate) struct IndexedFile {
     pub given_thread_names: Vec<GivenThreadName>,
     /// From the file's ids to the trace's.
     pub names: Vec<NameId>,
+    /// By the file's id: the arguments in a block of fields. Most files have none, and then this is empty.
+    pub shared_fields: Vec<Vec<u8>>,
     pub damage: FileDamage,
     /// Blocks of kinds that a later release has added.
     pub unknown_blocks: u64,

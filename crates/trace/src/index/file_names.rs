@@ -53,7 +53,10 @@ pub(super) fn add_names(
     let mut locked = lock(table);
     for definition in all {
         let Some(id @ ..MAX_IDS) = u32_at(&definition.body, 0) else { continue };
-        if let Some((scope, text)) = definitions.describe(definition, file.is_format_1) {
+        if definition.kind == block::FIELDS {
+            file.shared_fields.resize(id_limit as usize, Vec::new());
+            file.shared_fields[id as usize] = definition.body[4..].to_vec();
+        } else if let Some((scope, text)) = definitions.describe(definition, file.is_format_1) {
             let scope = locked.add_scope(scope);
             file.names[id as usize] = locked.add(scope, text);
         }

@@ -152,7 +152,7 @@ impl<'a> NameTable<'a> {
         if self.has_device_work {
             let scope = self.add_scope(NameScope::of_labels());
             for (index, text) in ARGUMENT_NAMES.iter().enumerate() {
-                sorted.argument_keys[index] = self.add(scope, text.as_bytes());
+                sorted.argument_keys.0[index] = self.add(scope, text.as_bytes());
             }
         }
         let mut names = self.take_names(&mut sorted.folded_patterns);
@@ -174,7 +174,7 @@ impl<'a> NameTable<'a> {
         for file in files {
             file.visit_names(&mut renumber);
         }
-        for key in &mut sorted.argument_keys {
+        for key in &mut sorted.argument_keys.0 {
             renumber(key);
         }
         sorted

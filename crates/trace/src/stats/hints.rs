@@ -22,6 +22,11 @@ pub(super) fn add(findings: &mut Findings, trace: &Trace, selection: &Selection,
                       `with torch.autograd.profiler.emit_itt():`";
         findings.notes.push(advice.into());
     }
+    if rows.iter().any(|row| row.totals.inferred_ns > 0) {
+        let meaning = "`inferred` is the part of `device` that PyTorch's autograd threads launched while the range \
+                       was open on the thread that seems to have called backward()";
+        findings.notes.push(meaning.into());
+    }
     let names = always_empty_names(trace, rows);
     if !names.is_empty() {
         findings.notes.push(format!(
@@ -49,7 +54,7 @@ fn why_empty(trace: &Trace, selection: &Selection, findings: &Findings) -> &'sta
         "nothing was recorded: the program ran with a filter, which may have left everything out"
     } else {
         "nothing was recorded. The program may have met no annotation, or none that its filter admits. Rust needs \
-         rangemark's `record` feature, GPU work needs --level-zero or --hip, and a static or setuid program cannot \
+         rangemark's `record` feature, GPU work needs --gpu, and a static or setuid program cannot \
          load the collector. RANGEMARK_LOG=debug and `rangemark doctor` say more"
     }
 }

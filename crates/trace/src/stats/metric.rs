@@ -141,6 +141,8 @@ metrics! {
         data: OfKind(Kind::Task), column: (40, NonZero), choice: (100, Sum);
     Device = "device", "device_ns", Nanoseconds, |totals| Whole(totals.device_ns),
         data: NonZero, column: (50, NonZero), choice: (110, Sum);
+    Inferred = "inferred", "inferred_device_ns", Nanoseconds, |totals| Whole(totals.inferred_ns),
+        data: NonZero, column: (55, NonZero);
     MeanWait = "mean wait", "mean_wait_ns", Nanoseconds, |totals| Real(totals.mean_wait_ns()),
         data: OnDevice, column: (100, NonZero);
     Bytes = "bytes", "bytes", Bytes, |totals| Whole(totals.bytes),

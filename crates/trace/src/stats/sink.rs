@@ -88,6 +88,7 @@ impl<'a> FlatSink<'a> {
                     totals.add_launched(event);
                 }
             }
+            self.add_inferred(event);
         }
         let row = self.row(root, event.name, event.kind);
         if event.kind == Kind::Range {
@@ -98,6 +99,23 @@ impl<'a> FlatSink<'a> {
             self.note_change(index);
         }
         self.rows.totals[index].add(event);
+    }
+
+    /// Charges the ranges of the thread for which the work was launched, except those that have been charged as its own.
+    fn add_inferred(&mut self, event: &Event<'_>) {
+        let details = event.details;
+        let Some(caller) = details.caller else { return };
+        let group = self.grouping.of_thread[caller.0 as usize];
+        let root = RowId::root(if self.grouping.is_split { group } else { 0 });
+        for &name in &details.inferred_ancestors {
+            if group == self.group && details.ancestors.contains(&name) {
+                continue;
+            }
+            let row = self.row(root, name, ancestor_kind(self.trace, name));
+            if let Some(totals) = self.rows.totals(row) {
+                totals.add_inferred(event);
+            }
+        }
     }
 
     #[inline(always)]

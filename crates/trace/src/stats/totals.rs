@@ -16,6 +16,8 @@ pub struct Totals {
     pub busy_ns: u64,
     /// The time of the kernels and copies launched within them.
     pub device_ns: u64,
+    /// The part of that which other threads launched, as it seems on their behalf.
+    pub inferred_ns: u64,
     /// For device work, the sum of the times from submission to start.
     pub waited_ns: u64,
     /// For copies, what they moved.
@@ -86,6 +88,13 @@ impl Totals {
         }
     }
 
+    /// Notes a kernel or copy that another thread launched while one of this row's events waited for that.
+    #[inline]
+    pub fn add_inferred(&mut self, event: &Event<'_>) {
+        increase(&mut self.device_ns, event.duration_ns());
+        increase(&mut self.inferred_ns, event.duration_ns());
+    }
+
     #[inline]
     pub(super) fn is_launched(event: &Event<'_>) -> bool {
         matches!(event.kind, Kind::Kernel | Kind::Copy)
@@ -93,13 +102,24 @@ impl Totals {
 
     pub(super) fn merge(&mut self, other: &Self) {
         // Every field is named, so that a new one cannot be forgotten here.
-        let Self { durations, self_ns, unfinished, busy_ns, device_ns, waited_ns, bytes, failed, counter } =
-            other;
+        let Self {
+            durations,
+            self_ns,
+            unfinished,
+            busy_ns,
+            device_ns,
+            inferred_ns,
+            waited_ns,
+            bytes,
+            failed,
+            counter,
+        } = other;
         self.durations.merge(durations);
         increase(&mut self.self_ns, *self_ns);
         increase(&mut self.unfinished, *unfinished);
         increase(&mut self.busy_ns, *busy_ns);
         increase(&mut self.device_ns, *device_ns);
+        increase(&mut self.inferred_ns, *inferred_ns);
         increase(&mut self.waited_ns, *waited_ns);
         increase(&mut self.bytes, *bytes);
         increase(&mut self.failed, *failed);

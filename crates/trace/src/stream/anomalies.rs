@@ -24,7 +24,7 @@ impl Anomalies {
         self.left_open.extend_from_slice(&other.left_open);
         self.nameless += other.nameless;
         self.reversed += other.reversed;
-        self.never_completed += other.never_completed;
+        self.never_completed = self.never_completed.saturating_add(other.never_completed);
         self.unknown_kinds += other.unknown_kinds;
         self.unknown_records += other.unknown_records;
         self.unknown_arguments += other.unknown_arguments;

@@ -43,6 +43,8 @@ pub(super) struct EventAttributes {
     /// What a close in the flight recorder repeats of its open.
     pub opened: Option<u64>,
     pub opened_ns: Option<u64>,
+    /// For a launch, the kernel's id of the thread on whose behalf it seems to have been made.
+    pub caller_tid: Option<u64>,
 }
 
 /// A file, with what it takes to understand its records.
@@ -74,7 +76,27 @@ impl<'a> FileView<'a> {
 
     /// Adds what the body of an arguments record says.
     pub fn apply(&self, arguments: &[u8], to: &mut EventAttributes, anomalies: &mut Anomalies) {
+        if let Some(id) = self.apply_own(arguments, to, anomalies) {
+            self.apply_shared(id, to, anomalies);
+        }
+    }
+
+    /// Adds what a block of fields says. One that refers to another is not followed.
+    pub fn apply_shared(&self, id: u32, to: &mut EventAttributes, anomalies: &mut Anomalies) {
+        if let Some(fields) = self.file.shared_fields.get(id as usize) {
+            self.apply_own(fields, to, anomalies);
+        }
+    }
+
+    /// Gives the id of the block of fields that the arguments refer to.
+    fn apply_own(
+        &self,
+        arguments: &[u8],
+        to: &mut EventAttributes,
+        anomalies: &mut Anomalies,
+    ) -> Option<u32> {
         let mut start = None;
+        let mut shared = None;
         for (key, value) in Arguments::new(arguments) {
             match (key, value) {
                 (key::LAUNCH, RawValue::Bytes(bytes)) => {
@@ -95,6 +117,9 @@ impl<'a> FileView<'a> {
                 (key::QUEUE, RawValue::Name(id)) => to.details.queue = self.visible_name(id),
                 (key::TASK, _) => to.task_key = unsigned(value),
                 (key::STREAM, _) => to.details.stream = unsigned(value),
+                (key::SHARED, RawValue::Name(id)) => shared = Some(id),
+                (key::PARTS, _) => to.details.parts = unsigned(value),
+                (key::CALLER, _) => to.caller_tid = unsigned(value),
                 (key::VALUE, _) => to.details.value = Some(self.value(value)),
                 (key::OPENED, _) => to.opened = unsigned(value),
                 (key::OPENED_AT, RawValue::Time(time)) => to.opened_ns = Some(self.time_ns(time)),
@@ -113,6 +138,7 @@ impl<'a> FileView<'a> {
                 _ => anomalies.unknown_arguments += 1,
             }
         }
+        shared
     }
 
     fn visible_name(&self, id: u32) -> Option<NameId> {
@@ -160,6 +186,7 @@ impl<'a> FileView<'a> {
             device::type_format_1_arguments(details, &self.trace.names);
         } else {
             device::add_work_arguments(details, name.source, &self.trace.argument_keys);
+            device::add_inferred_argument(details, &self.trace.names, &self.trace.argument_keys);
         }
     }
 }

@@ -99,11 +99,17 @@ fn read_once(group: &ThreadGroup, progress: &AtomicU64, delivery: &mut Delivery<
             None => u64::MAX,
         };
         let stream = group.streams[index];
-        let stack = &mut stacks[stream.thread];
         let (reader, handle) = &mut readers[index];
-        match reader.read_until(until_ns, &handles[*handle], stack, &mut open_events, delivery) {
+        match reader.read_until(
+            until_ns,
+            &handles[*handle],
+            &mut stacks,
+            stream.thread,
+            &mut open_events,
+            delivery,
+        ) {
             Ok(Some(next_ns)) => waiting.push(Reverse((next_ns, index))),
-            Ok(None) => stack.end_stream(last_ns, delivery),
+            Ok(None) => stacks[stream.thread].end_stream(last_ns, delivery),
             Err(error) => return Err(Error::io(&trace.files[stream.file].path, error)),
         }
     }

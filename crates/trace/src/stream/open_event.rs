@@ -22,6 +22,8 @@ pub(super) struct OpenEvent {
     pub parent: Option<TaskRef>,
     /// The slot of the next older event that is open under the same key.
     pub shadows: Option<usize>,
+    /// For a launch, how many of its kernels and copies have been delivered.
+    pub delivered_parts: u64,
     /// How many threads are inside it.
     entered: u32,
     /// How many open tasks have it as their parent.
@@ -39,6 +41,7 @@ impl OpenEvent {
             has_begun: true,
             parent: None,
             shadows: None,
+            delivered_parts: 0,
             entered: 0,
             children: 0,
             counted_ns: event.start_ns,
@@ -50,6 +53,20 @@ impl OpenEvent {
         let mut open = Self::new(file, Event::new(Kind::Task, id, NAME_LOST, ThreadId(0), ns));
         open.has_begun = false;
         open
+    }
+
+    /// The next kernel or copy of this launch. The first has the launch's id, which its call knows it by.
+    pub fn next_part(&mut self, spare_id: u64) -> Box<Self> {
+        let id = if self.delivered_parts == 0 { self.event.id } else { spare_id };
+        self.delivered_parts += 1;
+        let mut part = Self::new(self.file, Event { id, ..self.event });
+        part.attributes.details = self.attributes.details.clone();
+        part
+    }
+
+    /// How many kernels and copies of this launch have no times.
+    pub fn missing_parts(&self) -> u64 {
+        self.attributes.details.parts.unwrap_or(1).saturating_sub(self.delivered_parts).max(1)
     }
 
     pub fn is_entered(&self) -> bool {
@@ -121,7 +138,7 @@ impl OpenEvent {
             details.parent_task = Some(parent.id);
         }
         if event.kind.is_device() {
-            details.submitted_ns = Some(self.event.start_ns);
+            details.submitted_ns = if self.has_begun { Some(self.event.start_ns) } else { None };
             FileView::new(delivery.selector.trace, self.file).complete_device_details(event.name, details);
         }
         delivery.deliver_unstacked(Event { details, ..event });

@@ -7,9 +7,13 @@
 //! - The flight recorder may have dropped the open. Its closes repeat what the open said, and its tables list what is
 //!   still open. Polls that come before either are gathered in an event that has not begun.
 //! - A cancelled task never happened. The first pass finds it, and the second ignores its key until the cancel.
+//!
+//! A launch may run as several kernels and copies, as a graph does. Each of those *parts* is an event, with the thread,
+//! parent and time of submission of the launch, which is then no event itself.
 
 use rangemark_format::Kind;
 use rangemark_format::block::OpenTask;
+use rangemark_format::record::RanPart;
 
 use super::anomalies::Anomalies;
 use super::attributes::{FileView, TaskRef};
@@ -251,6 +255,41 @@ impl<'a> OpenEvents<'a> {
         self.early_closes.push(EarlyClose { map_key: record.map_key(), ns, arguments: arguments.to_vec() });
     }
 
+    /// A kernel or copy has run. `tick` is the time of the record, and `thread` the one that wrote it.
+    pub fn ran(
+        &mut self,
+        record: &KeyedRecord<'_>,
+        ran: &RanPart,
+        tick: u64,
+        arguments: &[u8],
+        thread: ThreadId,
+        delivery: &mut Delivery<'_>,
+    ) {
+        let KeyedRecord { file, key, spare_id, ns } = *record;
+        let launch = match self.newest.get(&record.map_key()) {
+            Some(&slot) => self.slots[slot].as_deref_mut(),
+            None => None,
+        };
+        let mut part = match launch {
+            Some(launch) => launch.next_part(spare_id),
+            // The launch was not recorded, or the flight recorder has dropped it.
+            None => OpenEvent::without_begin(file.index, spare_id, ns),
+        };
+        if !part.has_begun {
+            part.event.kind = Kind::Kernel;
+            part.event.thread = thread;
+        }
+        if ran.is_last && self.take_newest(record.map_key()).is_some() {
+            self.listed.remove(&[key, part.event.start_ns]);
+        }
+        file.apply_shared(ran.fields, &mut part.attributes, delivery.anomalies);
+        file.apply(arguments, &mut part.attributes, delivery.anomalies);
+        let start_tick = tick.wrapping_sub(ran.ticks_ago);
+        part.attributes.start_ns = Some(file.ns(start_tick));
+        part.attributes.end_ns = Some(file.ns(start_tick.wrapping_add(ran.ticks)));
+        part.deliver(ns, false, delivery);
+    }
+
     /// Fills in an event from what the flight recorder kept of its open.
     fn restore(
         &self,
@@ -295,8 +334,16 @@ impl<'a> OpenEvents<'a> {
             delivery.was_left_open |= open.kind() != Kind::Mark;
             if !open.kind().is_device() {
                 open.deliver(last_ns, true, delivery);
-            } else if !trace.processes[trace.files[open.file].process].ending.may_be_running() {
-                delivery.anomalies.never_completed += 1;
+                continue;
+            }
+            let missing = open.missing_parts();
+            if !trace.processes[trace.files[open.file].process].ending.may_be_running() {
+                delivery.anomalies.never_completed =
+                    delivery.anomalies.never_completed.saturating_add(missing);
+            }
+            if delivery.selector.with_untimed_work {
+                open.attributes.details.parts = Some(missing);
+                open.deliver(open.event.start_ns, true, delivery);
             }
         }
     }

@@ -21,7 +21,7 @@ use super::delivery::Delivery;
 use super::open_event::OpenEvent;
 use super::open_events::{KeyedRecord, OpenEvents};
 use super::plain_ranges::{PlainRange, PlainRun};
-use super::stack::RangeStack;
+use super::stack::{RangeStack, infer_caller};
 use crate::clock::Segment;
 use crate::index::{IndexedBlock, NAME_LOST};
 use crate::model::NameId;
@@ -59,6 +59,8 @@ struct Contradiction;
 /// What a record acts on, besides the reader.
 struct Targets<'a, 'b, 'c> {
     stack: &'a mut RangeStack,
+    /// The stacks of the group's other threads.
+    others: [&'a [RangeStack]; 2],
     open_events: &'a mut OpenEvents<'b>,
     delivery: &'a mut Delivery<'c>,
 }
@@ -119,16 +121,20 @@ impl<'a> StreamReader<'a> {
         self.file.ns(tick)
     }
 
-    /// Goes through the records up to `until_ns`. Gives the time of the next, or `None` at the end.
+    /// Goes through the records up to `until_ns`. Gives the time of the next, or `None` at the end. `thread` is the
+    /// index of this stream's stack.
     pub fn read_until(
         &mut self,
         until_ns: u64,
         handle: &fs::File,
-        stack: &mut RangeStack,
+        stacks: &mut [RangeStack],
+        thread: usize,
         open_events: &mut OpenEvents<'_>,
         delivery: &mut Delivery<'_>,
     ) -> io::Result<Option<u64>> {
-        let mut targets = Targets { stack, open_events, delivery };
+        let (before, rest) = stacks.split_at_mut(thread);
+        let Some((stack, after)) = rest.split_first_mut() else { return Ok(None) };
+        let mut targets = Targets { stack, others: [before, after], open_events, delivery };
         let mut body = std::mem::take(&mut self.body);
         loop {
             if let Some(next_ns) = self.read_block_until(until_ns, &body, &mut targets) {
@@ -326,6 +332,10 @@ impl<'a> StreamReader<'a> {
                 targets.open_events.annotate(&keyed(key), arguments, targets.delivery.anomalies)
             }
             Action::Cancel { key } => targets.open_events.cancel(&keyed(key), targets.delivery),
+            Action::Ran(ran) => {
+                let Targets { stack, open_events, delivery, .. } = targets;
+                open_events.ran(&keyed(ran.key), &ran, stamp.tick, arguments, stack.thread, delivery);
+            }
         }
         Ok(())
     }
@@ -344,7 +354,7 @@ impl<'a> StreamReader<'a> {
         stamp: RecordStamp,
         targets: &mut Targets<'_, '_, '_>,
     ) {
-        let Targets { stack, open_events, delivery } = targets;
+        let Targets { stack, open_events, delivery, .. } = targets;
         let mut attributes: Option<Box<EventAttributes>> = None;
         let mut task = None;
         if !arguments.is_empty() {
@@ -420,6 +430,9 @@ impl<'a> StreamReader<'a> {
         open.attributes.has_unknown_kind = what.kind().is_none();
         open.attributes.details.name = name.text;
         self.file.apply(arguments, &mut open.attributes, targets.delivery.anomalies);
+        if let Some(tid) = open.attributes.caller_tid {
+            infer_caller(tid, targets.others, targets.delivery.selector.trace, &mut open.attributes.details);
+        }
         open
     }
 

@@ -14,6 +14,7 @@ pub(crate) struct Selector<'a> {
     kinds: Vec<u16>,
     pub times: TimeSelector,
     pub discard_reversed: bool,
+    pub with_untimed_work: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -58,7 +59,8 @@ impl<'a> Selector<'a> {
                 && selection.to_ns.is_none()
                 && selection.min_duration_ns == 0,
         };
-        Self { trace, range_kinds, kinds, times, discard_reversed: selection.discard_reversed }
+        let Selection { discard_reversed, with_untimed_work, .. } = *selection;
+        Self { trace, range_kinds, kinds, times, discard_reversed, with_untimed_work }
     }
 
     /// The kind of a range with this name, or `None` if it is left out.

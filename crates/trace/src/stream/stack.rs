@@ -19,6 +19,7 @@ use rangemark_format::Kind;
 use super::attributes::{EventAttributes, TaskRef};
 use super::delivery::Delivery;
 use crate::model::{Details, Event, NameId, ThreadId};
+use crate::trace::Trace;
 
 const MAX_ANCESTORS: usize = 256;
 const MAX_LAUNCHED: usize = 4096;
@@ -331,6 +332,25 @@ impl RangeStack {
         if delivery.selector.admits(event.kind, event.name) && delivery.selector.times.selects(ns, ns) {
             self.announce(delivery);
             delivery.sink.event(&Event { start_ns: ns, end_ns: ns, details: &attributes.details, ..event });
+        }
+    }
+}
+
+/// Gives a launch the ranges that are open now on the thread with this id, for which it seems to be made. A call that
+/// this thread happens to be in has no part in that.
+pub(super) fn infer_caller(tid: u64, stacks: [&[RangeStack]; 2], trace: &Trace, details: &mut Details) {
+    for stacks in stacks {
+        for stack in stacks {
+            if stack.streams == 0 || u64::from(trace.thread(stack.thread).tid) != tid {
+                continue;
+            }
+            let mut ranges = stack.open.len();
+            while ranges > 0 && stack.open[ranges - 1].event.kind == Kind::Api {
+                ranges -= 1;
+            }
+            details.caller = Some(stack.thread);
+            details.inferred_ancestors = stack.names_below(ranges);
+            return;
         }
     }
 }

@@ -1,8 +1,9 @@
 //! `rangemark doctor`: what this machine and this environment offer, and why the rest is missing.
 //!
-//! Each module uses only those before it: `checklist`, `settings`, `libraries`, `level_zero`.
+//! Each module uses only those before it: `checklist`, `settings`, `libraries`, `cuda`, `level_zero`.
 
 mod checklist;
+mod cuda;
 mod level_zero;
 mod libraries;
 mod settings;
@@ -32,6 +33,7 @@ const SECTIONS: &[(&str, Check)] = &[
     ("Settings", settings::check),
     ("Collector", libraries::check_collector),
     ("Vendors' profilers", libraries::check_profilers),
+    ("CUDA", cuda::check),
     ("Level Zero", level_zero::check),
     ("HIP", libraries::check_hip),
 ];

@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 use clap::builder::TypedValueParser;
+use rangemark_analysis::gpu::GpuAccount;
 use rangemark_analysis::report::{Report, ReportOptions, SplitBy};
 use rangemark_analysis::slowest::Slowest;
 use rangemark_trace::stats::Metric;
@@ -22,6 +23,7 @@ use crate::output::{self, Existing};
 use crate::values;
 
 const DEFAULT_SLOWEST_CALLS: usize = 10;
+const DEFAULT_GPU_ROWS: usize = 10;
 
 /// Show where the time went
 #[derive(clap::Args)]
@@ -35,13 +37,16 @@ pub struct Args {
     /// List the slowest calls of this name or glob, with their arguments and children
     #[arg(long, value_name = "NAME", conflicts_with_all = ["tree", "by", "sort", "group"])]
     slowest: Option<String>,
+    /// Account for each GPU's time: compute, communication, copies, and what the host did while it was idle
+    #[arg(long, conflicts_with_all = ["slowest", "group"])]
+    gpu: bool,
     #[command(flatten)]
     folding: FoldingArgs,
     /// The column to sort by
     #[arg(long, value_name = "COLUMN", default_value = "total", value_parser = sort_parser())]
     sort: SortColumn,
-    /// Show only the first N rows of each table, or below each row of a tree [default: all; 10 for --slowest;
-    /// 20,000 in all for html]
+    /// Show only the first N rows of each table, or below each row of a tree [default: all; 10 for --slowest
+    /// and --gpu; 20,000 in all for html]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     /// How to write it [default: by the extension of -o, or else text]
@@ -80,6 +85,7 @@ fn sort_parser() -> impl TypedValueParser<Value = SortColumn> {
 pub fn run(args: Args) -> Result<ExitCode> {
     match &args.slowest {
         Some(name) => args.write_slowest(name)?,
+        None if args.gpu && args.format() != ReportFormat::Json => args.write_gpu_account()?,
         None => args.write_report()?,
     }
     Ok(ExitCode::SUCCESS)
@@ -109,6 +115,20 @@ impl Args {
         }
     }
 
+    fn write_gpu_account(&self) -> Result<()> {
+        if self.format() != ReportFormat::Text {
+            bail!(UsageError::new("--gpu writes text or json"));
+        }
+        if self.tree || self.by.is_some() {
+            bail!(UsageError::new(
+                "--tree and --by arrange the rows of a report, which --gpu has only in json"
+            ));
+        }
+        let opened = self.input.open_folded(&self.folding)?;
+        let account = opened.read(GpuAccount::read)?;
+        self.write_text(&|style, out| account.write_text(self.top.unwrap_or(DEFAULT_GPU_ROWS), style, out))
+    }
+
     fn write_report(&self) -> Result<()> {
         let format = self.format();
         let opened = self.input.open_folded(&self.folding)?;
@@ -117,6 +137,9 @@ impl Args {
         let options = ReportOptions { tree, by: self.by, globs: self.folding.group.clone() };
         let mut report = opened.read(|input| Report::read(input, &options))?;
         report.arrange(self.sort, self.top);
+        if self.gpu {
+            report.gpu = Some(opened.read(GpuAccount::read)?);
+        }
         match format {
             ReportFormat::Text => self.write_text(&|style, out| report.write_text(style, out)),
             ReportFormat::Json => self.write_data(&|out| report.write_json(out)),

@@ -9,7 +9,8 @@
 //! heap      least       least       least           the top is the next row
 //! ```
 //!
-//! So memory is one buffer while rows are added, and a little for each segment afterwards. A row is a struct
+//! So memory is one buffer while rows are added, and a little for each segment afterwards. Rows that
+//! fit in the buffer need no file. A row is a struct
 //! with no pointers and no padding, which goes to the file as it lies in memory. Rows sort by their `Ord`, which
 //! when derived is the order of their fields.
 
@@ -19,7 +20,7 @@ use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -35,15 +36,16 @@ impl<T: Copy + Ord + FromBytes + IntoBytes + Immutable> SortableRow for T {}
 /// Takes rows in any order.
 pub struct ExternalSorter<T> {
     buffer: Vec<T>,
-    file: File,
+    scratch: PathBuf,
+    file: Option<File>,
     file_bytes: u64,
     segments: Vec<SortedSegment<T>>,
 }
 
 impl<T: SortableRow> ExternalSorter<T> {
-    pub fn new(scratch: &Path) -> io::Result<Self> {
-        let file = tempfile::tempfile_in(scratch)?;
-        Ok(Self { buffer: Vec::new(), file, file_bytes: 0, segments: Vec::new() })
+    /// Its file, if it needs one, will be in this folder.
+    pub fn new(scratch: &Path) -> Self {
+        Self { buffer: Vec::new(), scratch: scratch.into(), file: None, file_bytes: 0, segments: Vec::new() }
     }
 
     pub fn push(&mut self, row: T) -> io::Result<()> {
@@ -58,7 +60,11 @@ impl<T: SortableRow> ExternalSorter<T> {
         // The stable sort is the quick one on rows that are nearly in order, as these are.
         self.buffer.sort();
         let bytes = self.buffer.as_bytes();
-        self.file.write_all(bytes)?;
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => self.file.insert(tempfile::tempfile_in(&self.scratch)?),
+        };
+        file.write_all(bytes)?;
         self.segments.push(SortedSegment {
             offset: self.file_bytes,
             in_file: self.buffer.len(),
@@ -71,16 +77,24 @@ impl<T: SortableRow> ExternalSorter<T> {
 
     /// Takes all the rows out. None may be pushed afterwards.
     pub fn finish(&mut self) -> io::Result<SortedRows<T>> {
-        self.write_segment()?;
-        self.buffer = Vec::new();
+        if self.file.is_some() {
+            self.write_segment()?;
+            self.buffer = Vec::new();
+        } else {
+            let mut read = std::mem::take(&mut self.buffer);
+            read.sort();
+            read.reverse();
+            self.segments.push(SortedSegment { offset: 0, in_file: 0, read });
+        }
+        let file = self.file.take();
         let mut segments = std::mem::take(&mut self.segments);
         let mut heap = BinaryHeap::new();
         for (index, segment) in segments.iter_mut().enumerate() {
-            if let Some(row) = segment.next(&self.file)? {
+            if let Some(row) = segment.next(file.as_ref())? {
                 heap.push(Reverse(LeastRow { row, segment: index }));
             }
         }
-        Ok(SortedRows { file: self.file.try_clone()?, segments, heap })
+        Ok(SortedRows { file, segments, heap })
     }
 }
 
@@ -93,8 +107,8 @@ struct SortedSegment<T> {
 }
 
 impl<T: SortableRow> SortedSegment<T> {
-    fn next(&mut self, file: &File) -> io::Result<Option<T>> {
-        if self.read.is_empty() {
+    fn next(&mut self, file: Option<&File>) -> io::Result<Option<T>> {
+        if let (Some(file), true) = (file, self.read.is_empty()) {
             self.read.resize(self.in_file.min(READ_ROWS), T::new_zeroed());
             self.in_file -= self.read.len();
             let bytes = self.read.as_mut_bytes();
@@ -114,7 +128,7 @@ struct LeastRow<T> {
 
 /// The rows, least first.
 pub struct SortedRows<T> {
-    file: File,
+    file: Option<File>,
     segments: Vec<SortedSegment<T>>,
     heap: BinaryHeap<Reverse<LeastRow<T>>>,
 }
@@ -125,11 +139,11 @@ impl<T: SortableRow> SortedRows<T> {
         Some(&least.row)
     }
 
-    pub fn next(&mut self) -> io::Result<Option<T>> {
+    pub fn next_row(&mut self) -> io::Result<Option<T>> {
         let Some(mut top) = self.heap.peek_mut() else { return Ok(None) };
         let Reverse(least) = &mut *top;
         let row = least.row;
-        if let Some(next) = self.segments[least.segment].next(&self.file)? {
+        if let Some(next) = self.segments[least.segment].next(self.file.as_ref())? {
             least.row = next;
         } else {
             PeekMut::pop(top);
@@ -138,7 +152,7 @@ impl<T: SortableRow> SortedRows<T> {
     }
 
     pub fn next_if(&mut self, is_wanted: impl FnOnce(&T) -> bool) -> io::Result<Option<T>> {
-        if self.peek().is_some_and(is_wanted) { self.next() } else { Ok(None) }
+        if self.peek().is_some_and(is_wanted) { self.next_row() } else { Ok(None) }
     }
 }
 
@@ -151,13 +165,13 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(5);
         for count in [0, 1, 2048, 20_000] {
             let mut rows: Vec<_> = (0..count).map(|_| random.u16(..)).collect();
-            let mut sorter = ExternalSorter::new(&std::env::temp_dir()).unwrap();
+            let mut sorter = ExternalSorter::new(&std::env::temp_dir());
             for &row in &rows {
                 sorter.push(row).unwrap();
             }
             let mut sorted = sorter.finish().unwrap();
             rows.sort_unstable();
-            assert_eq!(std::iter::from_fn(|| sorted.next().unwrap()).collect::<Vec<_>>(), rows);
+            assert_eq!(std::iter::from_fn(|| sorted.next_row().unwrap()).collect::<Vec<_>>(), rows);
         }
     }
 }

@@ -1,0 +1,65 @@
+//! Which GPU runtimes to trace.
+
+use rangemark_cuda::Driver;
+use rangemark_recorder::text::Lossy;
+
+use super::options::{LaunchOptions, inherited_settings, warn};
+use super::rocm;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct GpuRuntimes {
+    pub cuda: bool,
+    pub hip: bool,
+    pub level_zero: bool,
+}
+
+impl GpuRuntimes {
+    /// Those that are asked for by name, and with `--gpu` those that this machine has.
+    pub fn choose(options: &LaunchOptions) -> Self {
+        let mut chosen = Self {
+            cuda: names_cuda(options),
+            hip: options.hip,
+            level_zero: options.level_zero || inherited_settings().modes.level_zero,
+        };
+        if chosen.cuda {
+            // It stays chosen: the program may be a launcher, whose ranks run on other machines.
+            if let Err(why) = Driver::load() {
+                warn(format_args!("CUDA is not traced on this machine: {}", Lossy(why.as_bytes())));
+            }
+        }
+        if options.gpu {
+            chosen.cuda |= Driver::load().is_ok();
+            chosen.hip |= rocm::find_sdk().is_some();
+            chosen.level_zero |= has_level_zero();
+            if !(chosen.cuda || chosen.hip || chosen.level_zero) {
+                warn(
+                    "no GPU is traced: there is no NVIDIA driver, ROCm 7 or Level Zero loader; `rangemark doctor` says more",
+                );
+            }
+        }
+        chosen
+    }
+}
+
+fn names_cuda(options: &LaunchOptions) -> bool {
+    options.cuda
+        || options.cuda_graphs.is_some()
+        || options.cuda_calls.is_some()
+        || inherited_settings().modes.cuda
+}
+
+#[allow(unsafe_code)]
+fn has_level_zero() -> bool {
+    // SAFETY: this is the library that a program of this user's would load. It is never unloaded, and not started.
+    unsafe { libloading::Library::new("libze_loader.so.1") }.map(std::mem::forget).is_ok()
+}
+
+/// For a run that was to trace CUDA and has none of it: says so if that is because the driver has no GPU. Asking takes
+/// up to a second, so it is left until then.
+pub fn explain_no_cuda(options: &LaunchOptions) {
+    if let (true, Ok(driver)) = (names_cuda(options), Driver::load()) {
+        if let Err(why) = driver.initialise() {
+            warn(format_args!("CUDA was not traced: {}", Lossy(why.as_bytes())));
+        }
+    }
+}
