@@ -12,6 +12,8 @@ from kit.cuda import assert_none_starts_before_its_launch, device_work, header_f
 from kit.jobs import all_stacks, started
 
 SCALE = "void scale<4>(unsigned long)"
+# CUPTI does not say what memory a fill in a graph writes.
+GRAPH_FILL = "Memset (Unknown)"
 KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 
 
@@ -132,14 +134,14 @@ def test_short_work_that_is_running_at_exit_is_kept_and_long_work_is_counted(cud
 @pytest.mark.parametrize("nodes", [3, 400])
 def test_each_replay_of_a_graph_has_all_its_nodes_under_its_launch(cuda, nodes):
     cuda.record("graphs", 20, nodes)
-    assert counts() == ({"tiny": 20 * nodes, "Memset (Device)": 20}, 0)
+    assert counts() == ({"tiny": 20 * nodes, GRAPH_FILL: 20}, 0)
     table = events()
     launches = [event["id"] for event in table if event["name"] == "cuGraphLaunch"]
     assert sorted(event["parent"] for event in device_work(table)) == sorted(launches * (nodes + 1))
     assert len({event["id"] for event in table}) == len(table)
     assert_none_starts_before_its_launch(table)
     found = rows()
-    on_device = found["tiny"]["total_ns"] + found["Memset (Device)"]["total_ns"]
+    on_device = found["tiny"]["total_ns"] + found[GRAPH_FILL]["total_ns"]
     assert (found["replay"]["device_ns"], found["cuGraphLaunch"]["calls"]) == (on_device, 20)
 
 
@@ -163,7 +165,7 @@ def test_all_calls_adds_those_that_launch_nothing(cuda):
 
 def test_a_hundred_pauses_leave_out_exactly_what_was_launched_during_them(cuda):
     cuda.record("pauses", flags=["--paused"])
-    assert counts() == ({SCALE: 100, "tiny": 300, "Memset (Device)": 100}, 0)
+    assert counts() == ({SCALE: 100, "tiny": 300, GRAPH_FILL: 100}, 0)
     assert "ran during a pause counts as idle" in report("trace", "--gpu")["gpu_notes"][0]
 
 
@@ -185,7 +187,8 @@ def test_another_process_can_pause_and_resume(cuda):
         (["basic"], "-cu*Kernel*,-Mem*,-behind", {SCALE: ["compute"], "tiny": ["compute"]}),
         (["basic"], "upload,Memset*", {"Memset (Device)": ["upload"]}),
         (["graphs", 2, 3], "replay,tiny", {"tiny": ["replay"]}),
-        (["graphs", 2, 3], "-tiny", {"Memset (Device)": ["cuGraphLaunch", "replay"]}),
+        (["graphs", 2, 3], "-tiny", {GRAPH_FILL: ["cuGraphLaunch", "replay"]}),
+        (["basic"], "compute,void scale<*", {SCALE: ["compute"]}),
         (["basic"], "-cuda", {}),
     ],
 )

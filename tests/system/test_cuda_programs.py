@@ -106,7 +106,7 @@ def test_jax():
 def test_cupy():
     assert traced("cupy", "cupy_steps").stdout == "998001.0\n"
     table = whole_table()
-    squares = [ancestors(table, event) for event in table if event["name"].startswith("square__")]
+    squares = [ancestors(table, event) for event in table if event["name"].startswith("square")]
     assert squares == [["cuLaunchKernel", "squares"]] * 20
 
 
@@ -150,8 +150,8 @@ def test_nsight_compute_picks_kernels_by_the_crates_ranges():
         assert "1000 units of heat" in done.stdout
         return done.stdout.count('Profiling "diffuse"'), done.stdout + done.stderr
 
-    assert (profiled("heat@main/step/")[0], profiled("heat@main/download/")[0]) == (2, 0)
-    count, said = profiled("heat@main/step/", RANGEMARK="cuda")
+    assert (profiled("app@main/step/")[0], profiled("app@main/download/")[0]) == (2, 0)
+    count, said = profiled("app@main/step/", RANGEMARK="cuda")
     assert (count, "CUDA is not traced: another tool" in said) == (2, True)
 
 

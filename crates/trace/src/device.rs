@@ -90,6 +90,7 @@ pub(crate) fn add_work_arguments(details: &mut Details, source: Source, keys: &A
         numbers[TO_DEVICE] = copy.to_device;
     }
     numbers[STREAM] = details.stream;
+    details.args.reserve(numbers.iter().flatten().count());
     for (index, number) in numbers.iter().enumerate() {
         if let Some(number) = *number {
             details.args.push((keys.0[in_vendors_words(index, source)], Value::unsigned(number)));

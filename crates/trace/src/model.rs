@@ -230,7 +230,8 @@ pub struct Details {
     pub parts: Option<u64>,
     /// For device work that seems to have been launched on behalf of another thread, that thread.
     pub caller: Option<ThreadId>,
-    /// The names of the ranges that were open on that thread then, outermost first.
+    /// The names of the ranges that were open on that thread then, outermost first. The call that made the launch has
+    /// them too.
     pub inferred_ancestors: Vec<NameId>,
     /// For a poll or an `enter`, the id of its task.
     pub task: Option<u64>,

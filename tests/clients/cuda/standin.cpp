@@ -246,7 +246,8 @@ CALL(cuMemcpyPeerAsync, nullptr, (CUdeviceptr to, CUcontext a, CUdeviceptr from,
 }
 CALL(cuMemsetD8Async, nullptr, (CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream), to, value, bytes, stream) {
     FillRecord record{};
-    record.bytes = p.N, record.value = p.uc, record.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    record.bytes = p.N, record.value = p.uc;
+    record.memoryKind = resolve(p.hStream)->capture ? CUPTI_ACTIVITY_MEMORY_KIND_UNKNOWN : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
     return submit(p.hStream, CU_GRAPH_NODE_TYPE_MEMSET, work(CUPTI_ACTIVITY_KIND_MEMSET, record, COPY_NS));
 }
 CALL(cuCtxSynchronize, nullptr, ()) { return wait_for(state.streams); }

@@ -32,9 +32,14 @@ struct CallTotals {
 pub(super) struct BlockingCalls(FxHashMap<(Option<NameId>, NameId), CallTotals>);
 
 impl BlockingCalls {
-    /// A call within another, such as HSA's within HIP's, is part of that.
+    /// A call within another, such as HSA's within HIP's, is part of that. A launch that no range is around
+    /// goes to that of the thread for which it seems to have been made.
     pub fn add(&mut self, trace: &Trace, meanings: &NameMeanings, call: &Event<'_>) {
-        let range = if call.parent == 0 { None } else { Some(call.parent_name) };
+        let range = if call.parent == 0 {
+            call.details.inferred_ancestors.last().copied()
+        } else {
+            Some(call.parent_name)
+        };
         let is_inner = range.is_some_and(|name| trace.name(name).source.is_gpu_runtime());
         if !is_inner && (meanings.is_wait(call.name) || call.duration_ns() >= MIN_BLOCKING_NS) {
             let totals = self.0.entry((range, call.name)).or_default();

@@ -32,7 +32,10 @@ pub(super) struct IdleInRange {
 /// For each device its idle time by range, the longest first.
 pub(super) fn read(input: ExportInput<'_>, sweeps: &[DeviceSweep]) -> Result<Vec<Vec<IdleInRange>>> {
     let ExportInput { trace, selection, .. } = input;
-    let reading = trace.read_with_progress(selection, &AtomicU64::new(0), || IdleSink::new(input, sweeps))?;
+    let mut selection = selection.clone();
+    selection.leave_out(&trace.names, |kind, _| kind != Kind::Range);
+    let reading =
+        trace.read_with_progress(&selection, &AtomicU64::new(0), || IdleSink::new(input, sweeps))?;
     let mut by_text = BTreeMap::<_, IdleInRange>::new();
     for (&(device, name), part) in reading.sinks.iter().flat_map(|sink| &sink.found) {
         let sum = by_text.entry((device, &trace.name(name).text)).or_default();
@@ -93,16 +96,13 @@ impl Sink for IdleSink<'_> {
     const NESTED: bool = true;
 
     fn begin(&mut self, range: &Event<'_>) {
-        if range.kind != Kind::Range {
-            return;
-        }
         for Waiter { clock, open, .. } in &mut self.waiters[range.thread.0 as usize] {
             open.push(OpenRange { name: range.name, began_at: clock.read(range.start_ns), children_ns: 0 });
         }
     }
 
     fn event(&mut self, range: &Event<'_>) {
-        if range.kind != Kind::Range || !range.stacked {
+        if !range.stacked {
             return;
         }
         for Waiter { device, clock, open } in &mut self.waiters[range.thread.0 as usize] {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use rangemark_trace::text::{self, Highlight, Style, Table, printable, shorten, units};
+use rangemark_trace::text::{self, Highlight, Style, Table, brief_kernel_name, printable, shorten, units};
 
 use super::account::{DeviceAccount, GpuAccount};
 use super::idle::{IdleInRange, QUEUED};
@@ -196,7 +196,7 @@ impl Page<'_> {
             format!("shorter than their launch: {} of {}", units::count(short), units::count(device.kernels));
         self.write_table(&device.short_kernels, |rows, table| {
             table
-                .text(&heading, rows.iter().map(|row| row.name.clone()))
+                .text(&heading, rows.iter().map(|row| brief_kernel_name(&row.name)))
                 .figures("launches", rows.iter().map(|row| units::count(row.launches)))
                 .figures("in the call", rows.iter().map(|row| time(row.launch_ns)))
                 .figures("on the device", rows.iter().map(|row| time(row.kernel_ns)));

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use rangemark_trace::stats::{NameAndSite, site_column};
-use rangemark_trace::text::{self, Highlight, Style, Table, TextColumn, printable, units};
+use rangemark_trace::text::{self, Highlight, Style, Table, TextColumn, brief_kernel_name, printable, units};
 
 use super::launches::{LaunchRun, StreamLaunches};
 use super::processes::{Liveness, ProcessStacks, Stacks, TaskSummary, ThreadStack};
@@ -86,7 +86,7 @@ fn write_stream(stream: &StreamLaunches, style: Style, out: &mut dyn Write) -> i
     let (shown, rest) = stream.launches.split_at(stream.launches.len().min(MAX_LAUNCH_ROWS));
     let mut table = Table::default();
     table
-        .text("  work", shown.iter().map(|run| format!("  {}", run.name)))
+        .text("  work", shown.iter().map(|run| format!("  {}", brief_kernel_name(&run.name))))
         .figures("count", shown.iter().map(|run| units::count(run.count)))
         .figures("age", shown.iter().map(|run| time(run.age_ns)))
         .text("launched in", shown.iter().map(launched_in))

@@ -40,7 +40,11 @@ pub fn shorten_kernel_names(trace: &mut Trace) {
             Source::Hip | Source::LevelZero => {
                 !name.domain.is_empty() && !name.text.starts_with("zeCommandList")
             }
-            Source::Cuda => name.mangled.is_some(),
+            Source::Cuda => {
+                name.text.ends_with(')')
+                    && !name.text.starts_with("Memcpy ")
+                    && !name.text.starts_with("Memset ")
+            }
             _ => false,
         };
         if may_be_kernel {

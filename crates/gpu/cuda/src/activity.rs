@@ -7,6 +7,7 @@ use rangemark_recorder::{self as recorder, Name};
 
 use crate::abi::{self, CopyRecord, GraphRecord, KernelRecord, PeerCopyRecord, TransferRecord, kind};
 use crate::devices::placement;
+use crate::kernels;
 
 /// By `CUpti_ActivityMemcpyKind`.
 const DIRECTIONS: [&str; 11] =
@@ -52,7 +53,7 @@ pub(crate) unsafe fn read(record: *const u32, domain: &'static Name) -> Option<A
             let kernel = unsafe { record.cast::<KernelRecord>().read_unaligned() };
             // SAFETY: a kernel's name is null, or lasts as long as its records.
             let name = unsafe { abi::c_text(kernel.name) };
-            Some(of_kernel(&kernel, kernel_name(name, domain)))
+            Some(of_kernel(&kernel, kernels::name(name, domain)))
         }
         // SAFETY: a record of this kind starts with these fields.
         kind::GRAPH => Some(of_graph(&unsafe { record.cast::<GraphRecord>().read_unaligned() }, domain)),
@@ -79,10 +80,6 @@ pub(crate) unsafe fn read(record: *const u32, domain: &'static Name) -> Option<A
         }
         _ => None,
     }
-}
-
-pub(crate) fn kernel_name(symbol: Option<&[u8]>, domain: &'static Name) -> &'static Name {
-    recorder::name(domain, symbol.unwrap_or(b"(unknown kernel)"))
 }
 
 fn of_kernel(kernel: &KernelRecord, name: &'static Name) -> Activity {

@@ -8,12 +8,12 @@ use rangemark_recorder::text::Lossy;
 use rangemark_recorder::{self as recorder, KeepErrno, device, log};
 
 use crate::abi::{self, CallData, Handle};
-use crate::buffers;
 use crate::cupti::Subscriber;
 use crate::driver::Driver;
 use crate::library::{Reason, reason};
 use crate::search::{FoundCupti, find_cupti};
 use crate::tracer::Tracer;
+use crate::{buffers, kernels};
 
 /// Set before CUPTI is given any function to call.
 static TRACER: OnceLock<Tracer> = OnceLock::new();
@@ -36,6 +36,7 @@ fn try_to_attach() -> Result<(), Reason> {
     let driver = Driver::load()?;
     let FoundCupti { cupti, path, why, .. } = find_cupti(&driver, None)?;
     log::debug(format_args!("CUDA: using {}, since {why}", Lossy(path.as_bytes())));
+    kernels::find_demangler();
     let tracer = Tracer::new(driver, cupti).ok_or(reason(format_args!("out of memory")))?;
     let tracer = TRACER.get_or_init(|| tracer);
     // This keeps other tools from taking over the buffers, which they could do without a sign.

@@ -11,7 +11,7 @@
 //! A failed allocation would abort the program, so the heap is used only through `try_reserve` and `calloc`.
 //!
 //! Each module uses only those before it: `abi`, `library`, `driver`, `cupti`, `search`, `options`, `calls`, `graphs`,
-//! `devices`, `autograd`, `ledger`, `activity`, `buffers`, `flush`, `tracer`, `attach`.
+//! `kernels`, `devices`, `autograd`, `ledger`, `activity`, `buffers`, `flush`, `tracer`, `attach`.
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 #![allow(unsafe_code, reason = "nearly every module calls CUPTI, or is called by it")]
@@ -28,6 +28,7 @@ mod devices;
 mod driver;
 mod flush;
 mod graphs;
+mod kernels;
 mod ledger;
 mod library;
 mod options;

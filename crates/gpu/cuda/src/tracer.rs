@@ -17,7 +17,7 @@ use crate::graphs::GraphSizes;
 use crate::ledger::{self, Expected};
 use crate::library::Reason;
 use crate::options::Options;
-use crate::{activity, autograd, devices};
+use crate::{autograd, devices, kernels};
 
 /// In the word that CUPTI keeps for a call, above the token of its range: the call is in the ledger.
 const HAS_LAUNCHED: u64 = 1 << 32;
@@ -188,7 +188,7 @@ impl Tracer {
             LaunchKind::Kernel => {
                 // SAFETY: for a kernel's launch, CUPTI gives its name or null.
                 let symbol = unsafe { abi::c_text(data.kernel_name) };
-                (activity::kernel_name(symbol, self.flusher.domain), Expected::Exactly(1))
+                (kernels::name(symbol, self.flusher.domain), Expected::Exactly(1))
             }
             LaunchKind::Graph if self.options.has_whole_graphs => {
                 (placeholder(b"graph"), Expected::Exactly(1))

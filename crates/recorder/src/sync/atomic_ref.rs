@@ -23,7 +23,6 @@ pub struct AtomicRef<T> {
 
 impl<T> AtomicRef<T> {
     /// One that holds `None`.
-    #[expect(clippy::new_without_default, reason = "these are made in constants")]
     pub const fn new() -> Self {
         Self { pointer: AtomicPtr::new(null_mut()), target: PhantomData }
     }
@@ -45,6 +44,12 @@ impl<T> AtomicRef<T> {
             mapping.leak();
         }
         is_replaced
+    }
+}
+
+impl<T> Default for AtomicRef<T> {
+    fn default() -> Self {
+        Self::new()
     }
 }
 

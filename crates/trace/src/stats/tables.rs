@@ -5,7 +5,7 @@ use super::imbalance::Imbalance;
 use super::metric::Metric;
 use super::row::Row;
 use super::sorting::for_each_equal;
-use crate::text::{Table, TextColumn, units};
+use crate::text::{Table, TextColumn, brief_kernel_name, units};
 use crate::{Kind, Site};
 
 /// Deeper rows show their depth as a number.
@@ -47,7 +47,7 @@ fn indented_name(row: &Row) -> String {
     if row.depth > MAX_INDENTED_DEPTH {
         name += &format!("[{}] ", row.depth);
     }
-    name + &row.name
+    if row.kind == Kind::Kernel { name + &brief_kernel_name(&row.name) } else { name + &row.name }
 }
 
 fn metric_heading(metric: Metric, kind: Kind, rows: &[&Row]) -> &'static str {

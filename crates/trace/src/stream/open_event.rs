@@ -55,13 +55,10 @@ impl OpenEvent {
         open
     }
 
-    /// The next kernel or copy of this launch. The first has the launch's id, which its call knows it by.
-    pub fn next_part(&mut self, spare_id: u64) -> Box<Self> {
-        let id = if self.delivered_parts == 0 { self.event.id } else { spare_id };
+    /// Counts a part of this launch, and gives its id. The first has the launch's, which its call knows it by.
+    pub fn next_part_id(&mut self, spare_id: u64) -> u64 {
         self.delivered_parts += 1;
-        let mut part = Self::new(self.file, Event { id, ..self.event });
-        part.attributes.details = self.attributes.details.clone();
-        part
+        if self.delivered_parts == 1 { self.event.id } else { spare_id }
     }
 
     /// How many kernels and copies of this launch have no times.
@@ -137,7 +134,7 @@ impl OpenEvent {
         if let Some(parent) = self.parent {
             details.parent_task = Some(parent.id);
         }
-        if event.kind.is_device() {
+        if event.kind.is_device() && delivery.selector.admits(event.kind, event.name) {
             details.submitted_ns = if self.has_begun { Some(self.event.start_ns) } else { None };
             FileView::new(delivery.selector.trace, self.file).complete_device_details(event.name, details);
         }

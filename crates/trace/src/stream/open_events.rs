@@ -22,7 +22,7 @@ use super::open_event::OpenEvent;
 use super::stack::{EndedPoll, RangeStack};
 use crate::index::ThreadGroup;
 use crate::maps::NumberMap;
-use crate::model::{NameId, ThreadId};
+use crate::model::{Event, NameId, ThreadId};
 use crate::sort::sort_by;
 use crate::trace::Trace;
 
@@ -266,20 +266,15 @@ impl<'a> OpenEvents<'a> {
         delivery: &mut Delivery<'_>,
     ) {
         let KeyedRecord { file, key, spare_id, ns } = *record;
-        let launch = match self.newest.get(&record.map_key()) {
-            Some(&slot) => self.slots[slot].as_deref_mut(),
-            None => None,
-        };
-        let mut part = match launch {
-            Some(launch) => launch.next_part(spare_id),
+        let mut part = match self.take_part(record, ran.is_last) {
+            Some(part) => part,
             // The launch was not recorded, or the flight recorder has dropped it.
             None => OpenEvent::without_begin(file.index, spare_id, ns),
         };
         if !part.has_begun {
             part.event.kind = Kind::Kernel;
             part.event.thread = thread;
-        }
-        if ran.is_last && self.take_newest(record.map_key()).is_some() {
+        } else if ran.is_last && !self.listed.is_empty() {
             self.listed.remove(&[key, part.event.start_ns]);
         }
         file.apply_shared(ran.fields, &mut part.attributes, delivery.anomalies);
@@ -288,6 +283,20 @@ impl<'a> OpenEvents<'a> {
         part.attributes.start_ns = Some(file.ns(start_tick));
         part.attributes.end_ns = Some(file.ns(start_tick.wrapping_add(ran.ticks)));
         part.deliver(ns, false, delivery);
+    }
+
+    /// The event for the next part of a launch. The last takes the launch's place.
+    fn take_part(&mut self, record: &KeyedRecord<'_>, is_last: bool) -> Option<Box<OpenEvent>> {
+        if is_last {
+            let mut part = self.take_newest(record.map_key())?;
+            part.event.id = part.next_part_id(record.spare_id);
+            return Some(part);
+        }
+        let launch = self.slots[*self.newest.get(&record.map_key())?].as_deref_mut()?;
+        let id = launch.next_part_id(record.spare_id);
+        let mut part = OpenEvent::new(launch.file, Event { id, ..launch.event });
+        part.attributes.details = launch.attributes.details.clone();
+        Some(part)
     }
 
     /// Fills in an event from what the flight recorder kept of its open.

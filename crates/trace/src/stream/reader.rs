@@ -431,7 +431,14 @@ impl<'a> StreamReader<'a> {
         open.attributes.details.name = name.text;
         self.file.apply(arguments, &mut open.attributes, targets.delivery.anomalies);
         if let Some(tid) = open.attributes.caller_tid {
-            infer_caller(tid, targets.others, targets.delivery.selector.trace, &mut open.attributes.details);
+            let details = &mut open.attributes.details;
+            infer_caller(tid, targets.others, targets.delivery.selector.trace, details);
+            match targets.stack.find(event.parent) {
+                Some(call) if call.event.kind == Kind::Api => {
+                    call.attributes().details.inferred_ancestors.clone_from(&details.inferred_ancestors);
+                }
+                _ => {}
+            }
         }
         open
     }
