@@ -106,7 +106,7 @@ def test_jax():
 def test_cupy():
     assert traced("cupy", "cupy_steps").stdout == "998001.0\n"
     table = whole_table()
-    squares = [ancestors(table, event) for event in table if event["name"].startswith("square")]
+    squares = [ancestors(table, event) for event in device_work(table) if "square" in event["name"]]
     assert squares == [["cuLaunchKernel", "squares"]] * 20
 
 

@@ -80,8 +80,8 @@ impl Tracer {
             return;
         }
         // Some of the runtime's functions return no status, and their errors come from the driver's anyway.
-        // SAFETY: each of the driver's calls returns a `CUresult`, and this one has.
         let result = if api == abi::DRIVER_API {
+            // SAFETY: each of the driver's calls returns a `CUresult`, and this one has.
             unsafe { data.returned.as_ref() }.map_or(0, |result| *result)
         } else {
             0
