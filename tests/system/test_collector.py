@@ -41,7 +41,7 @@ def test_it_exports_only_its_interfaces_and_needs_only_libc_and_libgcc():
     )
     roctx += " GetThreadId ProfilerPause ProfilerResume NameOsThread NameHsaAgent NameHipDevice NameHipStream"
     expected = {"__itt_api_init", "InitializeInjectionNvtx2", "zelGetTracerApiProcAddrTable"}
-    expected |= {"InitializeInjectionNvtxExtension"}
+    expected |= {"InitializeInjectionNvtxExtension", "InitializeInjection"}
     expected |= {"rangemark_collector_v1", "rangemark_level_zero_v1"} | {
         f"roctx{name}" for name in roctx.split()
     }

@@ -209,6 +209,13 @@ def test_the_flight_recorder_keeps_the_newest_kernels_whole(cuda):
     assert sum(file.stat().st_size for file in Path("trace").iterdir()) < 2 << 20
 
 
+@pytest.mark.parametrize("scenario", [["many", 20_000, 1], ["graphs", 200, 99]])
+def test_at_the_size_limit_recorded_plus_lost_equals_launched(cuda, scenario):
+    cuda.record(*scenario, flags=["--max-size", "256K", "--filter=-cu?????*,-replay"])
+    work, lost = counts()
+    assert (sum(work.values()) + lost, 1000 < lost < 19_000) == (20_000, True)
+
+
 def test_a_kernel_takes_at_most_64_bytes(cuda):
     for kernels in 50_000, 150_000:
         cuda.record("many", kernels, 50, output=str(kernels))

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from kit import CLIENTS, ROOT, cc, collector, events, need, record, report, run, tree
+from kit.cuda import stand_in
 
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "downstream"
 FEATURES = tomllib.loads((ROOT / "Cargo.toml").read_text())["features"]
@@ -82,6 +83,20 @@ def test_without_record_each_range_reaches_our_collector_once():
     assert summary.count("triangle") == 1 and "feature" not in summary
     [line] = run(program, env={"RANGEMARK": "summary"}).stderr.splitlines()
     assert "`record` feature" in line
+
+
+def test_the_cuda_feature_needs_only_the_variable_and_gives_way_to_the_collector():
+    cuda = stand_in(13)
+    link = "--", f"-Clink-arg={cuda.cupti.with_name('libcuda.so.1')}"
+    without = run(build("launches", ["record"], *link), env=cuda.env | {"RANGEMARK": "cuda"})
+    assert "built without the `cuda` feature" in without.stderr
+
+    program = build("launches", ["cuda", "nvtx"], *link)
+    summary = run(program, env=cuda.env | RECORD | {"RANGEMARK": "cuda,summary"}).stderr
+    assert re.search(r"^void scale<4>\(unsigned long\) +10 ", summary, re.MULTILINE)
+    assert record(program, flags=["--cuda", "-q"], env=cuda.env, output="launched").stderr == ""
+    step = "  step\n    cuLaunchKernelEx [api]\n      void scale<4>(unsigned long) [kernel]\n"
+    assert tree(events()) == tree(events("launched")) == "main\n" + 10 * step
 
 
 @pytest.mark.parametrize("feature", ["", *(name for name in FEATURES if name != "default")])

@@ -25,6 +25,7 @@ from pathlib import Path
 import pytest
 
 from kit import cargo_build, cc, collector, need, need_root, program, report, run
+from kit.cuda import stand_in
 from kit.level_zero import client, driver_env
 from kit.vendors import itt_flags, nvtx_flags
 
@@ -34,7 +35,7 @@ IS_THOROUGH = int(os.environ.get("RANGEMARK_TEST_SCALE", 1)) > 1
 
 RUST = ["rust", "rust-flight", "rust-summary", "rust-perfetto"]
 COLLECTOR = ["itt", "roctx", "nvtx", "roctx-summary"]
-GPU = ["level-zero", "hip"]
+GPU = ["level-zero", "hip", "cuda"]
 # Other paths through the Level Zero tracer, which differ only in what they allocate.
 MORE_LEVEL_ZERO = ["level-zero:" + name for name in ("own_events", "device_reset", "clones", "many_kernels")]
 
@@ -91,6 +92,10 @@ def scenario(request, built):
         polled = ("zeEventQueryStatus", "zeEventHostSynchronize", "zeFenceQueryStatus")
         argv, stride = [client(), variant or "basics"], 4 if variant else 1
         return Scenario(argv, env, {"RANGEMARK": "l0"}, [collector()], polled, stride)
+    if name == "cuda":
+        cuda = stand_in(13)
+        hooks = dict.fromkeys(["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"], collector())
+        return Scenario([cuda.program, "mixed"], cuda.env, hooks | {"RANGEMARK": "cuda"}, [collector()])
     if name == "hip":
         runtime = request.getfixturevalue("rocm") / "lib/librocprofiler-sdk.so.1"
         tool = cargo_build("librangemark_hip_tool.so", "-p", "rangemark-hip-tool")
@@ -264,6 +269,9 @@ def test_no_system_call_escapes_the_injector(scenario, built):
                 direct.add(name)
             elif callers[:1] == ["faults.so"] and any(is_ours):
                 through_injector += 1
+    # The CUDA tracer loads libraries, starts a thread and sleeps. The sweep of limits makes the first two fail.
+    if "CUDA_INJECTION64_PATH" in scenario.recording:
+        direct -= {"openat", "read", "newfstatat", "mmap", "mprotect", "clock_nanosleep"}
     assert through_injector > 20 and direct <= NOT_FAILED
 
 
@@ -284,7 +292,7 @@ LIMITS = {
     "NOFILE": [*range(3, 10), 63, 64, 65],
     "FSIZE": [0, 1, *doubling(2 * KIB, MIB)],
     "STACK": doubling(64 * KIB, 256 * KIB),
-    "NPROC": [2, 3, 4],
+    "NPROC": [1, 2, 3, 4],
     "SIGPENDING": [0],
 }
 # With these, some value must make rangemark warn or count, or else the sweep has missed its mark.
@@ -303,12 +311,12 @@ def as_other_user():
 
 @pytest.mark.parametrize(
     ("scenario", "limit"),
-    # The GPU runtimes' own threads cannot be kept from the limit on processes. The tracers start none.
+    # These runtimes' own threads cannot be kept from the limit on processes. Their tracers start none.
     [
         (name, limit)
         for name in RUST + COLLECTOR + GPU
         for limit in LIMITS
-        if (name in GPU, limit) != (True, "NPROC")
+        if (name, limit) not in (("level-zero", "NPROC"), ("hip", "NPROC"))
     ],
     indirect=["scenario"],
 )

@@ -4,8 +4,11 @@
 //! It writes anchors, each one moment on every clock, and the reader fits the conversion through those.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use rangemark_format::header::{self, Anchor};
 
+use crate::config::settings;
 use crate::sys;
 
 /// The CPU's counter, or [`sys::boot_ns`] on a CPU whose counter this crate does not know.
@@ -61,6 +64,19 @@ pub(crate) struct ClockPair {
 }
 
 impl TickSource {
+    /// That of this process and its forks. The first call decides.
+    pub fn chosen() -> Self {
+        const UNDECIDED: u32 = u32::MAX;
+        static CHOSEN: AtomicU32 = AtomicU32::new(UNDECIDED);
+        if CHOSEN.load(Relaxed) == UNDECIDED {
+            let _errno = sys::KeepErrno::new();
+            let choice =
+                if !settings().os_clock && sys::is_counter_stable() { Self::Counter } else { Self::Os };
+            let _ = CHOSEN.compare_exchange(UNDECIDED, choice as u32, Relaxed, Relaxed);
+        }
+        if CHOSEN.load(Relaxed) == Self::Counter as u32 { Self::Counter } else { Self::Os }
+    }
+
     #[inline]
     pub fn now(self) -> u64 {
         match self {

@@ -11,11 +11,11 @@ pub use rangemark_format::device::{DeviceCopy, DeviceEntry, Dim3, Launch, QueueE
 use rangemark_format::{Count, Kind, block};
 pub use rangemark_format::{Memory, Vendor};
 
+use crate::clock::TickSource;
 use crate::events::{self, Arg, Key, Token, Value};
 use crate::name_table::{Name, NameSpec};
 use crate::names::intern;
 use crate::recording::count;
-use crate::start::start_process;
 
 /// A device that records can refer to. It is an entry of the name table, so it lives for good, and is written to the
 /// file before its first use, also in a forked child.
@@ -82,18 +82,36 @@ pub fn complete(key: Key, start: Time, end: Time, placement: Placement) {
     events::close(key, WorkFields::new(&[Arg::start(start), Arg::end(end)], placement).as_slice());
 }
 
-/// What is known of a launch as it is made.
+/// What is known of a launch as it is made, besides its name. Making this takes longer than the launch's record, so a
+/// tracer keeps it for the next launch that is alike. It is good in the process that made it.
 #[derive(Clone, Copy, Debug)]
-pub struct Submission {
-    /// What to call it for as long as it has no times.
-    pub name: &'static Name,
-    /// [`Kind::Kernel`] or [`Kind::Copy`], likewise.
-    pub kind: Kind,
-    pub placement: Placement,
-    /// How many kernels and copies it makes.
-    pub parts: u32,
-    /// The kernel's id of another thread, on whose behalf it seems to be made.
-    pub caller: Option<u32>,
+pub struct LaunchFields {
+    placement: Placement,
+    parts: u32,
+    caller: Option<u32>,
+    shared: Option<&'static Name>,
+}
+
+impl LaunchFields {
+    /// `parts` is how many kernels and copies it makes. `caller` is the kernel's id of another thread, on whose behalf
+    /// it seems to be made.
+    #[inline]
+    pub fn new(placement: Placement, parts: u32, caller: Option<u32>) -> Self {
+        let unshared = Self { placement, parts, caller, shared: None };
+        Self { shared: events::share(unshared.spelt_out().as_slice()), ..unshared }
+    }
+
+    #[inline]
+    fn spelt_out(&self) -> WorkFields<'static> {
+        let mut fields = WorkFields::new(&[], self.placement);
+        if self.parts != 1 {
+            fields.push(Arg::field(key::PARTS, Value::Uint(self.parts.into())));
+        }
+        if let Some(caller) = self.caller {
+            fields.push(Arg::field(key::CALLER, Value::Uint(caller.into())));
+        }
+        fields
+    }
 }
 
 /// A kernel or copy that has run.
@@ -107,43 +125,38 @@ pub struct Part {
     pub end: u64,
 }
 
-/// The time in this process's ticks. It starts the trace, which chooses the clock.
+/// The time in this process's ticks.
 #[inline]
 pub fn now() -> u64 {
-    start_process().map_or(0, |process| process.clock.now())
+    TickSource::chosen().now()
 }
 
-/// Records a launch, as [`submit`] does. Parts of it that never get to [`ran`] count as lost.
+/// Records a launch, as [`submit`] does. The name and kind hold for as long as it has no times. Parts of it that never
+/// get to [`ran`] count as lost.
 #[inline]
-pub fn launch(submission: &Submission) -> Option<Key> {
-    let mut fields = WorkFields::new(&[], submission.placement);
-    if submission.parts != 1 {
-        fields.push(Arg::field(key::PARTS, Value::Uint(submission.parts.into())));
-    }
-    if let Some(caller) = submission.caller {
-        fields.push(Arg::field(key::CALLER, Value::Uint(caller.into())));
-    }
-    let Submission { kind, name, .. } = *submission;
-    match events::share(fields.as_slice()) {
+pub fn launch(name: &'static Name, kind: Kind, fields: &LaunchFields) -> Option<Key> {
+    match fields.shared {
         Some(shared) => events::open(kind, name, None, &[Arg::field(key::SHARED, Value::Name(shared))]),
-        None => events::open(kind, name, None, fields.as_slice()),
+        None => events::open(kind, name, None, fields.spelt_out().as_slice()),
     }
 }
 
 /// Records a part of a launch, or of none. The last part closes the launch.
+///
+/// False if it could not be written. Its launch must then stay open, for a reader to count what is missing.
 #[inline]
-pub fn ran(launch: Option<Key>, part: &Part, is_last: bool) {
+pub fn ran(launch: Option<Key>, part: &Part, is_last: bool) -> bool {
     if !part.name.is_wanted() {
         if let (Some(key), true) = (launch, is_last) {
             events::cancel(key);
         }
-        return;
+        return true;
     }
     let write = |kind: Kind, layout: &[Arg<'_>]| {
         let mut fields = WorkFields::new(layout, part.placement);
         fields.push(Arg::kind(kind));
         fields.push(Arg::field(key::NAME, Value::Name(part.name)));
-        events::ran(launch, is_last, part.start, part.end, fields.as_slice());
+        events::ran(launch, is_last, part.name, part.start..part.end, fields.as_slice())
     };
     match &part.work {
         DeviceWork::Kernel(launch) => {

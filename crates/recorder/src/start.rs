@@ -211,11 +211,7 @@ impl StartUp {
             return Err(WriteError::Os(OsError::new("start-up", OsErrorKind::BadDescriptor)));
         };
         let parent = LATEST_PROCESS.get();
-        let clock = match parent {
-            Some(parent) => parent.clock,
-            None if !settings().os_clock && sys::is_counter_stable() => TickSource::Counter,
-            None => TickSource::Os,
-        };
+        let clock = TickSource::chosen();
         let first_anchor = clock.anchor();
         let is_forked = parent.is_some() || sys::process_id() != original.pid;
         let host = sys::host_name();

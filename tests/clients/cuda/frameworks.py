@@ -33,15 +33,34 @@ def training(layers=6):
     return step
 
 
-def steps(count, layers=6):
+def steps(count):
     """Only the last steps lie between cudaProfilerStart and cudaProfilerStop."""
     import torch
 
-    step = training(int(layers))
+    step = training()
     step(), step()
     with torch.cuda.profiler.profile():
         for _ in range(int(count)):
             step()
+
+
+def overlapped():
+    """Two small steps, each beside a copy on another stream, and followed by the replay of a graph."""
+    import torch
+
+    step, side, graph = training(1), torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    pinned, values = torch.ones(16 << 20).pin_memory(), torch.ones(16 << 20, device="cuda")
+    step(), step()
+    with torch.cuda.graph(graph):
+        values[:1000].sin().cos().sum()
+    with torch.cuda.profiler.profile():
+        for _ in range(2):
+            with torch.cuda.stream(side):
+                values.copy_(pinned, non_blocking=True)
+            step()
+            with torch.cuda.nvtx.range("replay"):
+                graph.replay()
+    torch.cuda.synchronize()
 
 
 def profiled(count):

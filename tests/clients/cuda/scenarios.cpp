@@ -110,6 +110,14 @@ SCENARIO(basic) {
     say("done");
 }
 
+// Enough of everything to make the tracer's tables grow.
+SCENARIO(mixed) {
+    basic();
+    CU(cuGraphLaunch(make_graph(200), left));
+    launch(tiny, 20);
+    CU(cuStreamSynchronize(left));
+}
+
 SCENARIO(peer_copy) {
     start();
     CU(cuMemcpyPeerAsync(8192, context, 4096, context, 77, left));

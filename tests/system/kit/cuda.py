@@ -11,6 +11,8 @@ from kit.traces import record
 from kit.vendors import nvtx_flags
 
 _BUILDS = tempfile.TemporaryDirectory()
+# Some tests load the stand-in as another user.
+Path(_BUILDS.name).chmod(0o755)
 
 
 @dataclasses.dataclass

@@ -116,11 +116,8 @@ impl GpuAccount {
         } else {
             lines.extend(devices.iter().map(|device| self.idle_sentence(device)));
         }
-        for (ns, what) in [(idlest.communication_ns, "Communication"), (idlest.copy_ns, "Copies")] {
-            if share(ns, idlest.span_ns) >= NOTABLE {
-                lines.push(format!("{what} took {}, with no compute beside.", percent(ns, idlest.span_ns)));
-            }
-        }
+        lines.extend(self.exposed_sentence("Communication", |device| device.communication_ns));
+        lines.extend(self.exposed_sentence("Copies", |device| device.copy_ns));
         let short: u64 = idlest.short_kernels.iter().map(|row| row.launches).sum();
         if share(short, idlest.kernels) >= NOTABLE && share(idlest.idle_ns, idlest.span_ns) >= NOTABLE {
             let kernels = units::counted(idlest.kernels, "kernel");
@@ -144,6 +141,17 @@ impl GpuAccount {
             text += &(printable(line) + "\n");
         }
         text + &text::notes(&self.caveats, style) + "`rangemark report --gpu` has the whole account.\n\n"
+    }
+
+    /// It is about the device on which this takes the largest share.
+    fn exposed_sentence(&self, what: &str, ns: fn(&DeviceAccount) -> u64) -> Option<String> {
+        let share_of = |device: &DeviceAccount| share(ns(device), device.span_ns);
+        let most = self.devices.iter().max_by(|a, b| share_of(a).total_cmp(&share_of(b)))?;
+        if share_of(most) < NOTABLE {
+            return None;
+        }
+        let whose = if self.devices.len() > 1 { format!(" on {}", self.title(most)) } else { String::new() };
+        Some(format!("{what} took {}{whose}, with no compute beside.", percent(ns(most), most.span_ns)))
     }
 
     fn idle_sentence(&self, device: &DeviceAccount) -> String {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use rangemark_recorder::device::{self, DeviceEntry, DeviceHandle, Placement, Vendor};
+use rangemark_recorder::device::{self, DeviceEntry, DeviceHandle, LaunchFields, Placement, Vendor};
 use rangemark_recorder::text::{Lossy, Text};
 
 use crate::abi::{CallData, Handle};
@@ -19,16 +19,19 @@ static DEVICES: OnceLock<[Option<DeviceHandle>; MAX_DESCRIBED]> = OnceLock::new(
 /// How many streams have been destroyed. A new stream may have the address of an old one.
 static DESTROYED_STREAMS: AtomicU32 = AtomicU32::new(0);
 
+/// All that a launch's fields follow from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct StreamKey {
+struct LaunchKey {
     context_id: u32,
     stream: Handle,
     destroyed_streams: u32,
+    parts: u32,
+    caller: Option<u32>,
 }
 
 thread_local! {
     /// Asking CUPTI takes a tenth of a launch, and a thread mostly launches on the stream that it used last.
-    static LAST_STREAM: Cell<Option<(StreamKey, Placement)>> = const { Cell::new(None) };
+    static LAST_LAUNCH: Cell<Option<(LaunchKey, LaunchFields)>> = const { Cell::new(None) };
 }
 
 /// Asks the driver, which must have started. A thread that is reading CUPTI's buffers may not do that.
@@ -68,20 +71,27 @@ pub(crate) fn placement(device: Option<u32>, stream: Option<u32>) -> Placement {
 /// # Safety
 ///
 /// The call must be the one that is being reported, and the stream its own.
-pub(crate) unsafe fn placement_of_call(cupti: &Cupti, call: &CallData, stream: Handle) -> Placement {
-    let key =
-        StreamKey { context_id: call.context_id, stream, destroyed_streams: DESTROYED_STREAMS.load(Relaxed) };
-    match LAST_STREAM.get() {
-        Some((last, placement)) if last == key => placement,
-        _ => {
-            // SAFETY: the context is the call's.
-            let device = unsafe { cupti.device_id(call.context) };
-            // SAFETY: both handles are the call's.
-            let placement = placement(device, unsafe { cupti.stream_id(call.context, stream) });
-            LAST_STREAM.set(Some((key, placement)));
-            placement
+pub(crate) unsafe fn launch_fields(
+    cupti: &Cupti,
+    call: &CallData,
+    stream: Handle,
+    parts: u32,
+    caller: Option<u32>,
+) -> LaunchFields {
+    let destroyed_streams = DESTROYED_STREAMS.load(Relaxed);
+    let key = LaunchKey { context_id: call.context_id, stream, destroyed_streams, parts, caller };
+    if let Some((last, fields)) = LAST_LAUNCH.get() {
+        if last == key {
+            return fields;
         }
     }
+    // SAFETY: the context is the call's.
+    let device = unsafe { cupti.device_id(call.context) };
+    // SAFETY: both handles are the call's.
+    let stream = unsafe { cupti.stream_id(call.context, stream) };
+    let fields = LaunchFields::new(placement(device, stream), parts, caller);
+    LAST_LAUNCH.set(Some((key, fields)));
+    fields
 }
 
 pub(crate) fn note_destroyed_stream() {

@@ -5,7 +5,8 @@
 //! | what happens | the launch in the trace |
 //! | --- | --- |
 //! | its last record comes | is closed by that |
-//! | the same, but some record had no times | stays open, so a reader counts it as lost, and can name it |
+//! | the same, but some record had no times or could not be written | stays open, so a reader counts it as lost, and can name it |
+//! | it could not be written itself | was counted as lost, in place of its first record. Any others have no parent |
 //! | its call fails | is withdrawn |
 //! | no more records can come | is withdrawn, and those that were due are counted as lost |
 //!
@@ -32,17 +33,18 @@ pub(crate) enum Expected {
 }
 
 struct WaitingLaunch {
-    key: Key,
+    /// `None` if it is lost.
+    key: Option<Key>,
     /// What is still to come.
     expected: Expected,
-    has_untimed_part: bool,
+    has_lost_part: bool,
     /// The tick at which its call returned, or `u64::MAX`.
     returned: u64,
 }
 
 static LAUNCHES: Mutex<FxHashMap<u32, WaitingLaunch>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
-pub(crate) fn add(correlation: u32, key: Key, expected: Expected) {
+pub(crate) fn add(correlation: u32, key: Option<Key>, expected: Expected) {
     static IS_FULL: OnceWarning = OnceWarning::new();
     let Ok(mut launches) = LAUNCHES.lock() else { return };
     if launches.len() >= MAX_LAUNCHES || launches.try_reserve(1).is_err() {
@@ -50,17 +52,20 @@ pub(crate) fn add(correlation: u32, key: Key, expected: Expected) {
             "{} CUDA launches are waiting for their times, and there is no room for more: those count as lost",
             launches.len()
         ));
-        return device::lose(key);
+        if let Some(key) = key {
+            device::lose(key);
+        }
+        return;
     }
     match launches.entry(correlation) {
         Entry::Vacant(place) => {
-            place.insert(WaitingLaunch { key, expected, has_untimed_part: false, returned: u64::MAX });
+            place.insert(WaitingLaunch { key, expected, has_lost_part: false, returned: u64::MAX });
         }
         // The driver's calls within one call to the runtime may share an id. All their work goes to the first.
         Entry::Occupied(mut first) => {
             first.get_mut().expected = Expected::Unknown;
             first.get_mut().returned = u64::MAX;
-            recorder::cancel(key);
+            cancel(key);
         }
     }
 }
@@ -69,10 +74,16 @@ pub(crate) fn note_return(correlation: u32, has_failed: bool) {
     let Ok(mut launches) = LAUNCHES.lock() else { return };
     let Some(launch) = launches.get_mut(&correlation) else { return };
     if has_failed {
-        recorder::cancel(launch.key);
+        cancel(launch.key);
         launches.remove(&correlation);
     } else {
         launch.returned = device::now();
+    }
+}
+
+fn cancel(key: Option<Key>) {
+    if let Some(key) = key {
+        recorder::cancel(key);
     }
 }
 
@@ -82,24 +93,35 @@ pub(crate) fn complete(correlation: u32, part: &Part, has_more: bool) {
     let Ok(mut launches) = LAUNCHES.lock() else { return };
     let mut key = None;
     let mut closes = false;
+    let mut is_counted = false;
     if let Some(launch) = launches.get_mut(&correlation) {
-        key = Some(launch.key);
-        launch.has_untimed_part |= !has_times;
+        key = launch.key;
+        is_counted = key.is_none() && !launch.has_lost_part;
+        launch.has_lost_part |= is_counted || !has_times;
         launch.expected = match launch.expected {
             Expected::Exactly(count) => Expected::Exactly(count.saturating_sub(1)),
             Expected::UsuallyOne => Expected::Exactly(0),
             Expected::Unknown => Expected::Unknown,
         };
         if matches!(launch.expected, Expected::Exactly(0)) && !has_more {
-            closes = !launch.has_untimed_part;
+            closes = !launch.has_lost_part;
             launches.remove(&correlation);
         }
     }
+    // Writing may take a system call, which no launch should wait for.
     drop(launches);
-    if has_times {
-        device::ran(key, part, closes);
-    } else if key.is_none() && part.name.is_wanted() {
-        recorder::count(Count::LostDeviceTime);
+    if is_counted {
+        return;
+    }
+    if !has_times {
+        if key.is_none() && part.name.is_wanted() {
+            recorder::count(Count::LostDeviceTime);
+        }
+    } else if !device::ran(key, part, closes) {
+        let Ok(mut launches) = LAUNCHES.lock() else { return };
+        if let Some(launch) = launches.get_mut(&correlation) {
+            launch.has_lost_part = true;
+        }
     }
 }
 
@@ -111,8 +133,8 @@ pub(crate) fn settle(before: u64, has_dropped: bool) {
         if launch.returned >= before {
             return true;
         }
-        if !launch.has_untimed_part {
-            recorder::cancel(launch.key);
+        if let (Some(key), false) = (launch.key, launch.has_lost_part) {
+            recorder::cancel(key);
             let lost = match launch.expected {
                 Expected::Exactly(count) => count,
                 Expected::UsuallyOne | Expected::Unknown => has_dropped.into(),

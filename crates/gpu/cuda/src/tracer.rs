@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, Once};
 
-use rangemark_recorder::device::{self, Submission};
+use rangemark_recorder::device;
 use rangemark_recorder::text::Lossy;
 use rangemark_recorder::{self as recorder, Kind, Name, OnceWarning, Source, Token, Value};
 
@@ -131,17 +131,17 @@ impl Tracer {
         place: StreamPlace,
         data: &CallData,
     ) -> u64 {
+        // A pause may come from another recorder or another process, so each launch looks.
+        let is_recording = recorder::is_recording();
+        let is_timing = self.is_timing.load(Relaxed);
+        if !is_recording && !is_timing {
+            return 0;
+        }
         self.first_launch.call_once(|| {
             devices::describe_all(&self.driver);
             self.flusher.start_thread();
         });
         let word = begin_range(call.name);
-        // A pause may come from another recorder or another process, so each launch looks.
-        let is_recording = recorder::is_recording();
-        let is_timing = self.is_timing.load(Relaxed);
-        if !is_recording && !is_timing {
-            return word;
-        }
         // SAFETY: the parameters are this call's.
         let stream = unsafe { call.stream(place, data.parameters) };
         // SAFETY: the program is passing this stream to the driver.
@@ -158,21 +158,17 @@ impl Tracer {
         // SAFETY: the data describes a launch of this kind.
         let (name, expected) = unsafe { self.what_will_run(kind, data) };
         let parts = match expected {
+            _ if !is_recording || !name.is_wanted() => return word,
             Expected::Exactly(0) => return word,
             Expected::Exactly(parts) => parts,
             Expected::UsuallyOne | Expected::Unknown => 1,
         };
         let is_kernel = matches!(kind, LaunchKind::Kernel | LaunchKind::Graph);
-        let submission = Submission {
-            name,
-            kind: if is_kernel { Kind::Kernel } else { Kind::Copy },
-            // SAFETY: the call is the one being reported, and the stream its own.
-            placement: unsafe { devices::placement_of_call(&self.flusher.cupti, data, stream) },
-            parts,
-            caller: autograd::caller_of_launch(is_kernel),
-        };
-        let Some(key) = device::launch(&submission) else { return word };
-        ledger::add(data.correlation, key, expected);
+        let caller = autograd::caller_of_launch(is_kernel);
+        // SAFETY: the call is the one being reported, and the stream its own.
+        let fields = unsafe { devices::launch_fields(&self.flusher.cupti, data, stream, parts, caller) };
+        let kind = if is_kernel { Kind::Kernel } else { Kind::Copy };
+        ledger::add(data.correlation, device::launch(name, kind, &fields), expected);
         word | HAS_LAUNCHED
     }
 

@@ -4,13 +4,16 @@
 //! said of a launch besides its times goes into a [block of fields](block::FIELDS), once, and records have its id. Such
 //! a block is an entry of the name table. Fields that get no entry travel in their record, as names do.
 
+use std::ops::Range;
+
 use rangemark_format::record::RanPart;
 use rangemark_format::{ArrayEncoder, block};
 
 use super::args::{Arg, Key, RecordArgs};
-use super::reservation::{RanRecord, reserve_unnamed};
-use super::slow_path::Purpose;
+use super::reservation::{RanRecord, Reservation, reserve_unnamed};
+use super::slow_path::{Purpose, RecordName};
 use super::tasks::attach_for_key;
+use crate::attach::AttachedThread;
 use crate::name_table::{self, LookupKey, Name, NameSpec};
 use crate::start::start_process;
 
@@ -40,19 +43,41 @@ pub(crate) fn share(fields: &[Arg<'_>]) -> Option<&'static Name> {
     Some(entry)
 }
 
-/// Records that a part of a launch ran between two ticks. The last part closes the launch.
+/// Records that a part of a launch ran during these ticks. The last part closes the launch. False if it was left out.
+///
+/// The fields must have the name among them.
 #[inline]
-pub(crate) fn ran(launch: Option<Key>, is_last: bool, start: u64, end: u64, fields: &[Arg<'_>]) {
-    let (id, args) = match share(fields) {
-        Some(entry) => (entry.number(), RecordArgs::NONE),
-        None => (0, RecordArgs::given(fields)),
+pub(crate) fn ran(
+    launch: Option<Key>,
+    is_last: bool,
+    name: &'static Name,
+    ticks: Range<u64>,
+    fields: &[Arg<'_>],
+) -> bool {
+    let shared = share(fields);
+    // With no launch that a reader could count, this is a new event, and counts itself if it is lost.
+    let (attached, purpose) = match launch {
+        Some(_) => (attach_for_key(), Purpose::Finish),
+        None => (AttachedThread::attach_or_count_loss(), Purpose::Start),
     };
-    let Some(attached) = attach_for_key() else { return };
-    let Some(reservation) = reserve_unnamed::<RanRecord>(&attached, Purpose::Finish, args) else { return };
+    let Some(attached) = attached else { return false };
+    let reservation = match shared {
+        Some(_) => reserve_unnamed::<RanRecord>(&attached, purpose, RecordArgs::NONE),
+        None => Reservation::slow(&attached, purpose, RecordName::of(name.into()), RecordArgs::given(fields)),
+    };
+    let Some(reservation) = reservation else { return false };
     let key = launch.map_or(0, |key| key.0.get());
-    let ticks_ago = reservation.space.now.wrapping_sub(start);
-    reservation.write(RanPart { key, is_last, fields: id, ticks_ago, ticks: end.wrapping_sub(start) });
+    let ticks_ago = reservation.space.now.wrapping_sub(ticks.start);
+    let fields = shared.map_or(0, Name::number);
+    reservation.write(RanPart {
+        key,
+        is_last,
+        fields,
+        ticks_ago,
+        ticks: ticks.end.wrapping_sub(ticks.start),
+    });
     if is_last && key != 0 {
         attached.process.open_tasks.remove(key);
     }
+    true
 }
