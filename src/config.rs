@@ -33,8 +33,8 @@ impl Config {
         Self::default()
     }
 
-    /// `RANGEMARK`: a comma list of `auto`, `record`, `summary`, `perfetto`, `l0`, `itt`, `roctx`, `nvtx`,
-    /// `paused` and `off`. A `-` in front of a vendor's name forbids it.
+    /// `RANGEMARK`: a comma list of `auto`, `record`, `summary`, `perfetto`, `l0`, `cuda`, `itt`, `roctx`,
+    /// `nvtx`, `paused` and `off`. A `-` in front of a vendor's name forbids it.
     ///
     /// ```
     /// let config = rangemark::Config::new().mode("summary,paused");

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from kit import CLIENTS, ancestors, events, need, need_gpu, need_module, record, report, rows, run
+from kit.browser import loopback_only
 from kit.build import TARGET
 from kit.cuda import assert_none_starts_before_its_launch, device_work, real_gpu, toolkit
 from kit.jobs import all_stacks
@@ -71,7 +72,8 @@ def test_each_worker_has_its_kernels(method):
 
 def test_each_rank_of_torchrun_has_its_kernels():
     launcher = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
-    record(*launcher, FRAMEWORKS, "rank", flags=["--cuda"], env={"GLOO_SOCKET_IFNAME": "lo"})
+    with loopback_only():
+        record(*launcher, FRAMEWORKS, "rank", flags=["--cuda"], env={"GLOO_SOCKET_IFNAME": "lo"})
     assert kernels_by("rank") == {0: 7, 1: 8}
     assert [device["ranks"] for device in report("trace", "--gpu")["gpu"]] == [[0, 1]]
 

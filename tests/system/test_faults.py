@@ -292,7 +292,7 @@ LIMITS = {
     "NOFILE": [*range(3, 10), 63, 64, 65],
     "FSIZE": [0, 1, *doubling(2 * KIB, MIB)],
     "STACK": doubling(64 * KIB, 256 * KIB),
-    "NPROC": [1, 2, 3, 4],
+    "NPROC": [2, 3, 4],
     "SIGPENDING": [0],
 }
 # With these, some value must make rangemark warn or count, or else the sweep has missed its mark.
@@ -330,13 +330,15 @@ def test_each_resource_limit(scenario, limit, built):
         number = getattr(resource, f"RLIMIT_{limit}")
         return scenario.run(is_recorded, [library], LIMIT=f"{number} {value}", **env)
 
+    # The CUDA scenario has one thread, so only the lowest limit keeps the tracer from starting its own.
+    denies_tracer_thread = limit == "NPROC" and "CUDA_INJECTION64_PATH" in scenario.recording
     with as_other_user() if limit in SPARES_ROOT else contextlib.nullcontext({}) as env:
-        for value in LIMITS[limit]:
+        for value in [1] * denies_tracer_thread + LIMITS[limit]:
             # The recorder keeps one descriptor, so the program must have one to spare.
             if judge.ends_alike(limited(False, value - 1 if limit == "NOFILE" else value, env)):
                 judge.judge(f"RLIMIT_{limit} {value}", limited(True, value, env))
     judge.conclude("limits")
     assert judge.verdicts.total() >= len(LIMITS[limit]) / 2
     # The HIP runtime opens a log, so the descriptor that it must have to spare is all that the tracer needs.
-    if limit in MUST_BITE and (scenario.argv[0].name, limit) != ("hip", "NOFILE"):
+    if denies_tracer_thread or (limit in MUST_BITE and (scenario.argv[0].name, limit) != ("hip", "NOFILE")):
         assert judge.verdicts["warned"] + judge.verdicts["counted"] > 0

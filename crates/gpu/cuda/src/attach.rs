@@ -27,6 +27,8 @@ pub fn attach() {
     if HAS_TRIED.swap(true, Relaxed) {
         return;
     }
+    // This starts the trace, so that `rangemark resume` finds the process before its first launch.
+    recorder::is_recording();
     if let Err(why) = try_to_attach() {
         recorder::warn(format_args!("CUDA is not traced: {}", Lossy(why.as_bytes())));
     }
