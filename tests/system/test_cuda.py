@@ -81,7 +81,7 @@ def test_work_that_ended_200_ms_before_a_kill_has_its_times(cuda):
 
 
 @pytest.mark.parametrize("flags", [[], ["--keep-last", "4M"]])
-@pytest.mark.parametrize(("kernels", "replays"), [(5000, 0), (10, 300)])
+@pytest.mark.parametrize(("kernels", "replays"), [(2000, 0), (10, 300)])
 def test_after_a_kill_recorded_plus_lost_equals_launched(cuda, kernels, replays, flags):
     assert cuda.record("kill_busy", kernels, replays, flags=flags, status=None).returncode in KILLED
     work, lost = counts()
@@ -414,3 +414,4 @@ def test_the_os_clock_gives_the_same_times():
 def test_the_summary_leads_with_the_account():
     text = stand_in(13).record("timed", 3, 1, 50).stderr.strip()
     assert re.match(r"GPU 0: Stand-in was idle 9\d% of .*, most of it outside any range.\n", text)
+    assert "would show what the host was doing" in text

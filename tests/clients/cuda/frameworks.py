@@ -49,7 +49,7 @@ def overlapped():
     import torch
 
     step, side, graph = training(1), torch.cuda.Stream(), torch.cuda.CUDAGraph()
-    pinned, values = torch.ones(16 << 20).pin_memory(), torch.ones(16 << 20, device="cuda")
+    pinned, values = torch.ones(48 << 20).pin_memory(), torch.ones(48 << 20, device="cuda")
     step(), step()
     with torch.cuda.graph(graph):
         values[:1000].sin().cos().sum()

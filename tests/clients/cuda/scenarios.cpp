@@ -146,7 +146,8 @@ SCENARIO(kill_later) {
 SCENARIO(kill_busy) {
     start();
     CUgraphExec graph = make_graph(9, MS / 10);
-    launch(tiny, number(0), MS / 10);
+    // A device queues about a thousand launches, which must outlast the sleep.
+    launch(tiny, number(0), MS / 2);
     for (long i = 0; i < number(1); i++) CU(cuGraphLaunch(graph, left));
     usleep(150000);
     raise(SIGKILL);

@@ -40,8 +40,16 @@ pub(super) struct DeviceAccount {
     pub copy_ns: u64,
     pub idle_ns: u64,
     pub idle_in: Vec<IdleInRange>,
+    pub long_gaps: Vec<LongGap>,
     pub kernels: u64,
     pub short_kernels: Vec<ShortKernel>,
+}
+
+#[derive(Serialize)]
+pub(super) struct LongGap {
+    /// From the start of the trace, as `--from` and `--to` count.
+    pub at_ns: u64,
+    pub ns: u64,
 }
 
 impl GpuAccount {
@@ -50,10 +58,15 @@ impl GpuAccount {
         let survey = survey::read(input)?;
         let has_gaps = survey.sweeps.iter().any(|sweep| sweep.idle_ns() > 0);
         let mut idle_in = if has_gaps { idle::read(input, &survey.sweeps)? } else { Vec::new() }.into_iter();
+        let start_ns = input.trace.start_ns();
         let mut devices = Vec::new();
         for ((device, sweep), short_kernels) in
             survey.devices.iter().zip(&survey.sweeps).zip(survey.short_kernels)
         {
+            let long_gaps = sweep
+                .long_gaps
+                .iter()
+                .map(|gap| LongGap { at_ns: gap.start.saturating_sub(start_ns), ns: gap.end - gap.start });
             devices.push(DeviceAccount {
                 device: device.label.into(),
                 host: device.host.into(),
@@ -64,6 +77,7 @@ impl GpuAccount {
                 copy_ns: sweep.exposed_ns(COPY),
                 idle_ns: sweep.idle_ns(),
                 idle_in: idle_in.next().unwrap_or_default(),
+                long_gaps: long_gaps.collect(),
                 kernels: sweep.kernels,
                 short_kernels,
             });
@@ -78,6 +92,11 @@ impl GpuAccount {
         }
         let collectives = survey.collectives.arrivals(input.trace, &mut caveats);
         let mut notes = Scope::of(input.trace, input.selection).notes();
+        if input.selection.from_ns.is_some() || input.selection.to_ns.is_some() {
+            notes.push(
+                "a device's span and its parts are the exception: they stop at the window's edges".into(),
+            );
+        }
         notes.extend(survey.findings.notes);
         Ok(Self { devices, blocking_calls: survey.blocking_calls, collectives, caveats, notes })
     }

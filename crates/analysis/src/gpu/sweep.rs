@@ -6,6 +6,8 @@
 //! A gap in the last union ends when some work starts. If that had been launched before the gap began, the device was
 //! only passing from one piece to the next. Otherwise it was waiting for the thread that launched it.
 
+use std::ops::Range;
+
 use rangemark_trace::{NameId, ThreadId};
 use rustc_hash::FxHashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -16,6 +18,9 @@ use super::gaps::Gaps;
 pub(super) const COMPUTE: u32 = 0;
 pub(super) const COMMUNICATION: u32 = 1;
 pub(super) const COPY: u32 = 2;
+
+/// A gap of this length is no part of a steady loop. It is start-up, compiling, a checkpoint or a stall.
+pub(super) const LONG_GAP_NS: u64 = 100_000_000;
 
 /// A kernel or copy. Rows sort by their start, and of those that start together the first launched comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
@@ -56,6 +61,8 @@ pub(super) struct DeviceSweep {
     pub queued_ns: u64,
     /// The others, by the thread that was waited for.
     pub gaps: FxHashMap<ThreadId, Gaps>,
+    /// Those of either sort that are long, in order.
+    pub long_gaps: Vec<Range<u64>>,
 }
 
 impl DeviceSweep {
@@ -64,16 +71,25 @@ impl DeviceSweep {
         let idle_since_ns = self.unions[COPY as usize].end_ns;
         if self.first_ns.is_none() {
             self.first_ns = Some(work.start_ns);
-        } else if work.start_ns > idle_since_ns && work.submitted_ns <= idle_since_ns {
-            self.queued_ns += work.start_ns - idle_since_ns;
         } else if work.start_ns > idle_since_ns {
-            self.gaps.entry(work.thread()).or_default().push(idle_since_ns, work.start_ns);
+            self.add_gap(idle_since_ns, work);
         }
         for union in &mut self.unions[work.class as usize..] {
             union.ns += work.end_ns.saturating_sub(work.start_ns.max(union.end_ns));
             union.end_ns = union.end_ns.max(work.end_ns);
         }
         self.kernels += u64::from(work.class != COPY);
+    }
+
+    fn add_gap(&mut self, start_ns: u64, next: &WorkRow) {
+        if next.submitted_ns <= start_ns {
+            self.queued_ns += next.start_ns - start_ns;
+        } else {
+            self.gaps.entry(next.thread()).or_default().push(start_ns, next.start_ns);
+        }
+        if next.start_ns - start_ns >= LONG_GAP_NS {
+            self.long_gaps.push(start_ns..next.start_ns);
+        }
     }
 
     pub fn span_ns(&self) -> u64 {

@@ -118,6 +118,23 @@ fn two_ranks_of_which_one_loads_slowly() {
 }
 
 #[test]
+fn start_up_is_told_apart_as_long_gaps() {
+    const MS: u64 = 1_000_000;
+    let folder = tempfile::tempdir().unwrap();
+    let launcher =
+        |range, length| Launcher { range, length, launch: length - 6, work: "gemm", delay: 0, duration: 6 };
+    let launchers = [("load", 10), ("import", 106), ("load", 105), ("compile", 906), ("train", 50)];
+    write_rank(folder.path(), 0, 1, MS, &launchers.map(|(range, length)| launcher(range, length)));
+    let account = account_of(folder.path());
+    let gaps = account.devices[0].long_gaps.iter().map(|gap| (gap.at_ns / MS, gap.ns / MS));
+    assert_eq!(Vec::from_iter(gaps), [(10, 100), (221, 900)]);
+    assert_snapshot("gpu-start-up.txt", |out| {
+        out.write_all(account.headline(PLAIN).as_bytes())?;
+        account.write_text(1, PLAIN, out)
+    });
+}
+
+#[test]
 fn random_work_of_two_ranks_on_one_device_agrees_with_a_count_of_every_nanosecond() {
     const WORK: [&str; 3] = ["gemm", "ncclKernel", "Memcpy"];
     struct Piece {

@@ -1,5 +1,6 @@
 //! The account as tables, and as the few sentences that lead a summary.
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use rangemark_trace::text::{self, Highlight, Style, Table, brief_kernel_name, printable, shorten, units};
@@ -7,6 +8,7 @@ use rangemark_trace::text::{self, Highlight, Style, Table, brief_kernel_name, pr
 use super::account::{DeviceAccount, GpuAccount};
 use super::idle::{IdleInRange, QUEUED};
 use super::names::NO_RANGE;
+use super::sweep::LONG_GAP_NS;
 
 /// A summary leaves out what is less than this share of the whole.
 const NOTABLE: f64 = 0.1;
@@ -116,6 +118,9 @@ impl GpuAccount {
         } else {
             lines.extend(devices.iter().map(|device| self.idle_sentence(device)));
         }
+        if share(idlest.idle_ns, idlest.span_ns) >= NOTABLE {
+            lines.extend(advice_on_idle_time(idlest));
+        }
         lines.extend(self.exposed_sentence("Communication", |device| device.communication_ns));
         lines.extend(self.exposed_sentence("Copies", |device| device.copy_ns));
         let short: u64 = idlest.short_kernels.iter().map(|row| row.launches).sum();
@@ -174,6 +179,25 @@ impl GpuAccount {
     }
 }
 
+/// For a program with no ranges, or a short run that is mostly start-up.
+fn advice_on_idle_time(device: &DeviceAccount) -> Vec<String> {
+    let mut lines = Vec::new();
+    let long_ns = device.long_gaps.iter().map(|gap| gap.ns).sum();
+    if let (Some(last), true) = (device.long_gaps.last(), share(long_ns, device.idle_ns) >= NOTABLE) {
+        lines.push(format!(
+            "{} of the idle time was in {} of {} or more, up to {} into the trace. If that is start-up, `--from` skips it.",
+            percent(long_ns, device.idle_ns),
+            units::counted(device.long_gaps.len() as u64, "gap"),
+            time(LONG_GAP_NS),
+            time(last.at_ns + last.ns),
+        ));
+    }
+    if device.idle_in.iter().any(|row| row.name == NO_RANGE && share(row.ns, device.idle_ns) > 0.5) {
+        lines.push("Ranges around the steps, such as NVTX's, would show what the host was doing.".into());
+    }
+    lines
+}
+
 fn during(row: &IdleInRange) -> String {
     match row.name.as_str() {
         NO_RANGE => "outside any range".into(),
@@ -198,6 +222,14 @@ impl Page<'_> {
                 .figures("idle", rows.iter().map(|row| time(row.ns)))
                 .figures("share", rows.iter().map(|row| percent(row.ns, device.idle_ns)))
                 .figures("with inner ranges", rows.iter().map(nested));
+        })?;
+        let mut gaps = Vec::from_iter(&device.long_gaps);
+        gaps.sort_by_key(|gap| Reverse(gap.ns));
+        self.write_table(&gaps, |rows, table| {
+            table
+                .figures("longest gaps", rows.iter().map(|gap| time(gap.ns)))
+                .figures("from", rows.iter().map(|gap| time(gap.at_ns)))
+                .figures("to", rows.iter().map(|gap| time(gap.at_ns + gap.ns)));
         })?;
         let short: u64 = device.short_kernels.iter().map(|row| row.launches).sum();
         let heading =
