@@ -45,19 +45,19 @@ def steps(count):
 
 
 def overlapped():
-    """Two small steps, each beside a copy on another stream, and followed by the replay of a graph."""
+    """Two small steps, each followed by the replay of a graph beside a long copy on another stream."""
     import torch
 
     step, side, graph = training(1), torch.cuda.Stream(), torch.cuda.CUDAGraph()
-    pinned, values = torch.ones(48 << 20).pin_memory(), torch.ones(48 << 20, device="cuda")
+    pinned, values = torch.ones(16 << 20).pin_memory(), torch.ones(16 << 20, device="cuda")
     step(), step()
     with torch.cuda.graph(graph):
         values[:1000].sin().cos().sum()
     with torch.cuda.profiler.profile():
         for _ in range(2):
+            step()
             with torch.cuda.stream(side):
                 values.copy_(pinned, non_blocking=True)
-            step()
             with torch.cuda.nvtx.range("replay"):
                 graph.replay()
     torch.cuda.synchronize()
