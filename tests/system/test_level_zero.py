@@ -9,6 +9,7 @@ import pytest
 
 from kit import ROOT, ancestors, cc, command, events, need, rangemark, report, run
 from kit.devices import assert_typed, device_slices
+from kit.jobs import all_stacks
 from kit.level_zero import (
     BARRIER,
     LOADERS,
@@ -265,6 +266,8 @@ def test_what_was_waited_for_survives_a_crash(loader, death):
     table = events()
     assert_as_the_driver_ran(table)
     assert (len(work(table)), report()["lost"]) == (100, 1)
+    [[stream]] = (process["streams"] for process in all_stacks())
+    assert [(run["name"], run["count"]) for run in stream["launches"]] == [("never", 1)]
 
 
 @both
