@@ -24,7 +24,8 @@ UNION = """
 # Each stretch with no work, and the call that launched what ended it.
 GAPS = """
     create view gaps as select * from (
-        select max(work.end_ns) over earlier as start_ns, work.start_ns as end_ns, call.start_ns as launched_ns
+        select max(work.end_ns) over earlier as start_ns, work.start_ns as end_ns,
+            call.start_ns as called_ns, call.end_ns as returned_ns
         from work join events call on call.id = work.parent
         window earlier as (order by work.start_ns, work.id rows between unbounded preceding and 1 preceding))
     where start_ns < end_ns
@@ -79,10 +80,10 @@ def test_the_account_of_a_real_trace_agrees_with_a_query(recorded_on_a_gpu):
     [copies_ns] = tables.execute("select sum(end_ns - start_ns) from work where kind = 'copy'").fetchone()
     assert 0 < device["copy_ns"] < copies_ns, "some copies overlap the kernels, and some do not"
 
-    # The table has when a call began, and the launch is a moment later, so a gap may be of either sort.
+    # The launch is somewhere within its call, so a gap that begins during the call may be of either sort.
     tables.execute(GAPS)
-    surely = dict(tables.execute(IDLE_IN_RANGES.format("launched_ns > gaps.start_ns")).fetchall())
-    perhaps = dict(tables.execute(IDLE_IN_RANGES.format("launched_ns + 3000 > gaps.start_ns")).fetchall())
+    surely = dict(tables.execute(IDLE_IN_RANGES.format("called_ns > gaps.start_ns")).fetchall())
+    perhaps = dict(tables.execute(IDLE_IN_RANGES.format("returned_ns > gaps.start_ns")).fetchall())
     idle_in = {row["name"]: row["total_ns"] for row in device["idle_in"] if not row["name"].startswith("(")}
     assert idle_in.keys() == perhaps.keys() >= {"step", "forward", "backward", "optimizer"}
     for name, ns in idle_in.items():
