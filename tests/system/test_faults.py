@@ -269,7 +269,7 @@ def test_no_system_call_escapes_the_injector(scenario, built):
                 direct.add(name)
             elif callers[:1] == ["faults.so"] and any(is_ours):
                 through_injector += 1
-    # The CUDA tracer loads libraries, starts a thread and sleeps. The sweep of limits makes the first two fail.
+    # The CUDA tracer loads libraries, starts a thread and sleeps. The sweep of limits fails the first two.
     if "CUDA_INJECTION64_PATH" in scenario.recording:
         direct -= {"openat", "read", "newfstatat", "mmap", "mprotect", "clock_nanosleep"}
     assert through_injector > 20 and direct <= NOT_FAILED
