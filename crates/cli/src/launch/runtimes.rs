@@ -6,7 +6,7 @@ use rangemark_recorder::text::Lossy;
 use super::options::{LaunchOptions, inherited_settings, warn};
 use super::rocm;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) struct GpuRuntimes {
     pub cuda: bool,
     pub hip: bool,
@@ -30,7 +30,7 @@ impl GpuRuntimes {
         if options.gpu {
             chosen.cuda |= Driver::load().is_ok();
             chosen.hip |= rocm::find_sdk().is_some();
-            chosen.level_zero |= has_level_zero();
+            chosen.level_zero |= level_zero_sys::Loader::open().is_ok();
             if !(chosen.cuda || chosen.hip || chosen.level_zero) {
                 warn(
                     "no GPU is traced: there is no NVIDIA driver, ROCm 7 or Level Zero loader; `rangemark doctor` says more",
@@ -48,18 +48,14 @@ fn names_cuda(options: &LaunchOptions) -> bool {
         || inherited_settings().modes.cuda
 }
 
-#[allow(unsafe_code)]
-fn has_level_zero() -> bool {
-    // SAFETY: this is the library that a program of this user's would load. It is never unloaded, and not started.
-    unsafe { libloading::Library::new("libze_loader.so.1") }.map(std::mem::forget).is_ok()
-}
-
 /// For a run that was to trace CUDA and has none of it: says so if that is because the driver has no GPU. Asking takes
 /// up to a second, so it is left until then.
 pub fn explain_no_cuda(options: &LaunchOptions) {
-    if let (true, Ok(driver)) = (names_cuda(options), Driver::load()) {
-        if let Err(why) = driver.initialise() {
-            warn(format_args!("CUDA was not traced: {}", Lossy(why.as_bytes())));
-        }
+    if !names_cuda(options) {
+        return;
+    }
+    let Ok(driver) = Driver::load() else { return };
+    if let Err(why) = driver.initialise() {
+        warn(format_args!("CUDA was not traced: {}", Lossy(why.as_bytes())));
     }
 }
