@@ -2,7 +2,7 @@
 //!
 //! Every format says so, since a saved report outlives its command line.
 
-use rangemark_trace::text::units;
+use rangemark_trace::text::units::time;
 use rangemark_trace::{Selection, Trace};
 use serde_json::json;
 
@@ -41,7 +41,6 @@ impl Scope {
 
     /// A sentence for each way in which it is less than all.
     pub(crate) fn notes(&self) -> Vec<String> {
-        let time = |ns: u64| units::duration(ns as f64);
         let mut notes = Vec::new();
         if self.from_ns.is_some() || self.to_ns.is_some() {
             let from = self.from_ns.map_or("the start".into(), time);

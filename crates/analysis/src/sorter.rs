@@ -9,10 +9,9 @@
 //! heap      least       least       least           the top is the next row
 //! ```
 //!
-//! So memory is one buffer while rows are added, and a little for each segment afterwards. Rows that
-//! fit in the buffer need no file. A row is a struct
-//! with no pointers and no padding, which goes to the file as it lies in memory. Rows sort by their `Ord`, which
-//! when derived is the order of their fields.
+//! So memory is one buffer while rows are added, and a little for each segment afterwards. Rows that fit in the
+//! buffer need no file. A row is a struct with no pointers and no padding, which goes to the file as it lies in
+//! memory. Rows sort by their `Ord`, which when derived is the order of their fields.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_void};
 
 use rangemark_level_zero::{Loader, Ranges};
 use rangemark_recorder::limits::PATH_BYTES;
@@ -72,27 +72,17 @@ fn find_loader() -> Option<FoundLoader> {
 
 /// The path of the process's library with this index. There may be thousands, so they are not copied to the heap.
 fn library_path(index: usize) -> Option<Text<PATH_BYTES>> {
-    struct PathSearch {
-        to_skip: usize,
-        path: Text<PATH_BYTES>,
-    }
-    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
-        // SAFETY: this is the pointer that `library_path` passes below, and nothing else uses it meanwhile.
-        let search = unsafe { &mut *search.cast::<PathSearch>() };
-        if search.to_skip > 0 {
-            search.to_skip -= 1;
-            return 0;
+    let mut to_skip = index;
+    let mut found = Text::new();
+    let is_found = recorder::any_library(&mut |path| {
+        if to_skip > 0 {
+            to_skip -= 1;
+            return false;
         }
-        // SAFETY: the C library passes a description that is valid during this call.
-        let name = unsafe { (*object).dlpi_name };
-        // SAFETY: a loaded object's name is a C string, which is empty for the program itself.
-        search.path.push(unsafe { CStr::from_ptr(name) }.to_bytes());
-        1
-    }
-    let mut search = PathSearch { to_skip: index, path: Text::new() };
-    // SAFETY: `visit` takes its last argument for a `PathSearch`.
-    let is_found = unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) } != 0;
-    if is_found { Some(search.path) } else { None }
+        found.push(path.to_bytes());
+        true
+    });
+    if is_found { Some(found) } else { None }
 }
 
 /// The hook in the library at `path`, if that is a loader.

@@ -44,11 +44,8 @@ impl<'a> CText<'a> {
 
     #[inline(always)]
     pub fn bytes(self) -> Option<&'a [u8]> {
-        if self.0.is_null() {
-            return None;
-        }
         // SAFETY: a `CText` that is not null ends with a NUL and lives for `'a`.
-        Some(unsafe { CStr::from_ptr(self.0) }.to_bytes())
+        unsafe { rangemark_recorder::bytes::c_text(self.0) }
     }
 
     /// The bytes, or [`null_name`].

@@ -10,7 +10,6 @@
 //! submission, so the output keeps that order. Both queues are bounded, which bounds the memory. When the
 //! calling thread fails it drops its queue, so the next submission fails and the producer stops.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, panic, thread};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
@@ -23,11 +22,6 @@ pub type Submit<'a, J> = &'a (dyn Fn(J) -> io::Result<()> + Sync);
 
 pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
-}
-
-/// A panic on another thread ends the export anyway, so poison means nothing here.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs `work` on each job that `produce` submits. `collect` gets the results on the calling thread, in

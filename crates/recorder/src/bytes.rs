@@ -1,4 +1,21 @@
-//! Splitting byte strings. The standard library's iterators would be compiled anew for each separator.
+//! Reading and splitting byte strings. The standard library's iterators would be compiled anew for each separator.
+
+use std::ffi::{CStr, c_char};
+
+/// The bytes of a C string, unless it is null.
+///
+/// # Safety
+///
+/// `text` must be null, or end with a NUL and last for `'a`.
+#[allow(unsafe_code)]
+#[inline(always)]
+pub unsafe fn c_text<'a>(text: *const c_char) -> Option<&'a [u8]> {
+    if text.is_null() {
+        return None;
+    }
+    // SAFETY: it is not null, so it is such a string.
+    Some(unsafe { CStr::from_ptr(text) }.to_bytes())
+}
 
 /// The parts before and after the first `separator`, if there is one.
 pub(crate) fn split_once(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
@@ -13,7 +30,7 @@ pub(crate) fn split_once(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> 
 }
 
 /// The part before the first `separator`, or all if there is none.
-pub(crate) fn before_first(bytes: &[u8], separator: u8) -> &[u8] {
+pub fn before_first(bytes: &[u8], separator: u8) -> &[u8] {
     match split_once(bytes, separator) {
         Some((before, _)) => before,
         None => bytes,
@@ -21,7 +38,7 @@ pub(crate) fn before_first(bytes: &[u8], separator: u8) -> &[u8] {
 }
 
 /// The part after the last `separator`, or all if there is none.
-pub(crate) fn after_last(mut bytes: &[u8], separator: u8) -> &[u8] {
+pub fn after_last(mut bytes: &[u8], separator: u8) -> &[u8] {
     while let Some((_, after)) = split_once(bytes, separator) {
         bytes = after;
     }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::{log, recording, sys};
+use crate::{recording, sys};
 
 /// Runs the body of an `extern "C"` function. After a panic it gives the default, and says so once.
 #[inline(always)]
@@ -27,10 +27,7 @@ fn report_panic(_payload: Box<dyn Any + Send>) {
         "a call into rangemark failed with an internal error, and may be missing from the trace";
     if !IS_REPORTED.swap(true, Relaxed) {
         let _errno = sys::KeepErrno::new();
-        let _ = catch_unwind(|| {
-            log::warn(format_args!("{TEXT}"));
-            recording::note(format_args!("{TEXT}"));
-        });
+        let _ = catch_unwind(|| recording::warn(format_args!("{TEXT}")));
     }
 }
 

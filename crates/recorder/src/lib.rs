@@ -25,7 +25,7 @@
 
 mod arena;
 mod attach;
-mod bytes;
+pub mod bytes;
 mod clock;
 mod config;
 pub mod device;
@@ -68,4 +68,7 @@ pub use settings::{Level, Modes, Settings};
 pub use setup::{enable, settings_from, settings_from_env};
 pub use start::{GUEST_FILE_VARIABLE, is_paused, offer_to_read_at_exit};
 pub use sync::{AtomicRef, OnceFlag};
-pub use sys::{BlockedSignals, KeepErrno, boot_ns, env, raw_ns, thread_id, thread_name};
+pub use sys::{
+    BlockedSignals, KeepErrno, any_library, at_exit, boot_ns, env, in_forked_child, raw_ns, thread_id,
+    thread_name,
+};

@@ -41,6 +41,7 @@ pub use device::{Device, Queue};
 pub use error::{Error, Problem};
 pub use findings::Findings;
 pub use model::*;
+pub use parallel::lock;
 pub use rangemark_format::device::{DeviceCopy, Dim3, Launch};
 pub use rangemark_format::{Count, Kind, Memory, Source, Vendor};
 pub use reading::Reading;

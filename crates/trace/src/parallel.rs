@@ -51,6 +51,6 @@ pub(crate) fn on_all_cores(jobs: &Jobs, worker: &(dyn Fn() + Sync)) {
 }
 
 /// A worker's panic reaches the caller anyway, so a poisoned lock needs no handling of its own.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

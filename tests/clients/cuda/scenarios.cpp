@@ -65,6 +65,12 @@ static void launch(CUfunction f, long times = 1, uint64_t ns = 0, CUstream strea
 
 static void say(const char *text) { puts(text), fflush(stdout); }
 
+// Prints the peak memory in KiB after a tenth of the steps, and after the last.
+static void say_memory(long step, long steps) {
+    rusage usage;
+    if ((step == steps / 10 || step == steps) && getrusage(RUSAGE_SELF, &usage) == 0) printf("%ld\n", usage.ru_maxrss);
+}
+
 // So many kernels, and a fill.
 static CUgraphExec make_graph(long kernels, uint64_t ns = 0) {
     CUdeviceptr memory;
@@ -194,7 +200,7 @@ SCENARIO(no_wait) {
     launch(stuck, 1, 2000 * MS);
 }
 
-// So many replays of so many kernels and a fill. It prints its peak memory in KiB after a tenth of them, and at the end.
+// So many replays of so many kernels and a fill. It prints its memory.
 SCENARIO(graphs) {
     start();
     CUgraphExec graph = make_graph(number(1));
@@ -202,12 +208,11 @@ SCENARIO(graphs) {
         Range range("replay");
         CU(cuGraphLaunch(graph, left));
         if (i % 16 == 0 || i == number(0)) CU(cuStreamSynchronize(left));
-        rusage usage;
-        if ((i == number(0) / 10 || i == number(0)) && getrusage(RUSAGE_SELF, &usage) == 0) printf("%ld\n", usage.ru_maxrss);
+        say_memory(i, number(0));
     }
 }
 
-// So many kernels, with so many different grids. It prints its memory as `graphs` does, and then the time.
+// So many kernels, with so many different grids. It prints its memory, and then the time.
 SCENARIO(many) {
     start();
     uint64_t ns = 0;
@@ -215,8 +220,7 @@ SCENARIO(many) {
     for (long i = 1; i <= number(0); i++) {
         CU(cuLaunchKernel(tiny, 1 + i % number(1), 1, 1, 1, 1, 1, 0, left, &argument, nullptr));
         if (i % 1000 == 0 || i == number(0)) CU(cuStreamSynchronize(left));
-        rusage usage;
-        if ((i == number(0) / 10 || i == number(0)) && getrusage(RUSAGE_SELF, &usage) == 0) printf("%ld\n", usage.ru_maxrss);
+        say_memory(i, number(0));
     }
     timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);

@@ -1,11 +1,11 @@
 //! The first reading: all that the kernels, copies and calls tell by themselves.
 
 use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use rangemark_trace::chunks::ExportInput;
-use rangemark_trace::{Event, Findings, Kind, NameId, Selection, Sink, Trace};
+use rangemark_trace::{Event, Findings, Kind, NameId, Selection, Sink, Trace, lock};
 use rustc_hash::FxHashMap;
 
 use super::blocking::{BlockingCall, BlockingCalls};
@@ -69,10 +69,6 @@ pub(super) fn read(input: ExportInput<'_>) -> Result<Survey<'_>> {
         collectives,
         findings: reading.findings,
     })
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// What the cores have in common.

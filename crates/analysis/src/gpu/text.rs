@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use rangemark_trace::text::{self, Highlight, Style, Table, brief_kernel_name, printable, shorten, units};
+use rangemark_trace::text::units::{self, time};
+use rangemark_trace::text::{self, Highlight, Style, Table, brief_kernel_name, printable, shorten};
 
 use super::account::{DeviceAccount, GpuAccount};
 use super::idle::{IdleInRange, QUEUED};
@@ -258,10 +259,6 @@ impl Page<'_> {
         }
         Ok(())
     }
-}
-
-fn time(ns: u64) -> String {
-    units::duration(ns as f64)
 }
 
 fn share(part: u64, whole: u64) -> f64 {

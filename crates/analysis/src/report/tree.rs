@@ -158,9 +158,7 @@ impl<'a> TreeSink<'a> {
         }
         self.open = std::mem::take(&mut self.others_open[thread.0 as usize]);
         self.thread = thread;
-        if self.grouping.is_split {
-            self.root = RowId::root(self.grouping.of_thread[thread.0 as usize]);
-        }
+        self.root = RowId::root(self.grouping.rows_of(thread));
     }
 
     /// Finds or adds a row. Past the quota it is [`RowId::NONE`], and so are all its children.
@@ -229,8 +227,7 @@ impl<'a> TreeSink<'a> {
 
     /// Gives the row of the caller's innermost range.
     fn charge_caller(&mut self, caller: ThreadId, event: &Event<'_>) -> RowId {
-        let group = if self.grouping.is_split { self.grouping.of_thread[caller.0 as usize] } else { 0 };
-        let mut row = RowId::root(group);
+        let mut row = RowId::root(self.grouping.rows_of(caller));
         for &name in &event.details.inferred_ancestors {
             row = self.child(row, name, ancestor_kind(self.trace, name));
             if let Some(totals) = self.rows.totals(row) {

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use rangemark_trace::stats::{NameAndSite, ambiguous_sites};
-use rangemark_trace::text::{self, Highlight, Style, printable, shorten, units};
+use rangemark_trace::text::units::{self, time};
+use rangemark_trace::text::{self, Highlight, Style, printable, shorten};
 use rangemark_trace::{Kind, Site};
 
 use super::call::{ChildCalls, SlowCall};
@@ -30,10 +31,6 @@ impl Slowest {
         }
         Ok(())
     }
-}
-
-fn time(ns: u64) -> String {
-    units::duration(ns as f64)
 }
 
 fn heading(call: &SlowCall) -> String {

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use rangemark_trace::stats::{NameAndSite, site_column};
-use rangemark_trace::text::{self, Highlight, Style, Table, TextColumn, brief_kernel_name, printable, units};
+use rangemark_trace::text::units::{self, time};
+use rangemark_trace::text::{self, Highlight, Style, Table, TextColumn, brief_kernel_name, printable};
 
 use super::launches::{LaunchRun, StreamLaunches};
 use super::processes::{Liveness, ProcessStacks, Stacks, TaskSummary, ThreadStack};
@@ -30,10 +31,6 @@ impl Stacks {
         }
         out.write_all(text::notes(&self.notes, style).as_bytes())
     }
-}
-
-fn time(ns: u64) -> String {
-    units::duration(ns as f64)
 }
 
 fn write_process(process: &ProcessStacks, style: Style, out: &mut dyn Write) -> io::Result<()> {

@@ -122,14 +122,14 @@ pub struct Repeats {
 }
 
 impl Repeats {
-    pub fn new(scratch: &Path) -> io::Result<Self> {
-        Ok(Self {
+    pub fn new(scratch: &Path) -> Self {
+        Self {
             parts: Vec::new(),
             fingerprints: ExternalSorter::new(scratch),
             path: PathBuf::new(),
             format: InputFormat::Csv,
             parts_of_file: FxHashMap::default(),
-        })
+        }
     }
 
     pub fn start_file(&mut self, path: &Path, format: InputFormat) {

@@ -58,7 +58,7 @@ impl RowStore {
         Ok(Self {
             runs: Vec::new(),
             processes: RunProcesses::default(),
-            repeats: Repeats::new(scratch)?,
+            repeats: Repeats::new(scratch),
             names: NameInterner::default(),
             texts_with_fields: TextSpool::new(scratch)?,
             calls: ExternalSorter::new(scratch),

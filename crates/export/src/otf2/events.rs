@@ -9,12 +9,11 @@ use std::sync::{Mutex, PoisonError};
 
 use rangemark_trace::text::units;
 use rangemark_trace::timeline::{Layout, ROCPROF_CATEGORIES, Timeline, rocprof_category};
-use rangemark_trace::{Event, Kind, Sink, ThreadId, Value};
+use rangemark_trace::{Event, Kind, Sink, ThreadId, Value, lock};
 use rustc_hash::FxHashMap;
 
 use super::definitions::{GlobalDefinitions, Location, LocationType, TimeBounds};
 use super::encoding::{AppendFields, ChunkedFile, DEFINITION_CHUNK_BYTES, EVENT_CHUNK_BYTES, ValueType};
-use crate::pipeline::lock;
 
 // The kinds of records.
 const TIMESTAMP: u8 = 5;

@@ -11,7 +11,7 @@ use std::sync::Mutex;
 use rangemark_trace::chunks::{Chunks, ExportInput};
 use rangemark_trace::stats::Durations;
 use rangemark_trace::timeline::{Timeline, TimelineOptions};
-use rangemark_trace::{Event, Findings, Name, NameId, Sink};
+use rangemark_trace::{Event, Findings, Name, NameId, Sink, lock};
 use rustc_hash::FxHashMap;
 
 use super::stats::{RocprofStatistics, SinkDurations, StatsSubject, decimal, percentage};
@@ -19,7 +19,6 @@ use super::survey::{CopyColumns, Survey};
 use super::tables::RocprofTable;
 use super::{agents, marker_text};
 use crate::json::{Append, render};
-use crate::pipeline::lock;
 
 const AGENTS_FILE: &str = "agent_info.csv";
 const DOMAIN_STATS_FILE: &str = "domain_stats.csv";

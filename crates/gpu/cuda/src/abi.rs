@@ -3,7 +3,7 @@
 //! Each release of CUPTI makes its records longer, and leaves their start alone. These are the starts that all of 12 and
 //! 13 have in common. The tests' stand-in is built from the real headers of both, and so checks them.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 
 /// A context, stream, graph or subscriber.
 pub(crate) type Handle = *mut c_void;
@@ -125,17 +125,6 @@ pub(crate) struct GraphRecord {
     pub graph: u32,
     _context: u32,
     pub stream: u32,
-}
-
-/// # Safety
-///
-/// `text` must be null, or a C string that lasts for `'a`.
-pub(crate) unsafe fn c_text<'a>(text: *const c_char) -> Option<&'a [u8]> {
-    if text.is_null() {
-        return None;
-    }
-    // SAFETY: it is not null, so it is such a string.
-    Some(unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
 /// The handle or pointer at `offset` in a structure.

@@ -1,11 +1,12 @@
 //! From CUPTI's activity records to the recorder's typed work. Copies and fills have the names that `torch.profiler`
 //! gives them.
 
+use rangemark_recorder::bytes::c_text;
 use rangemark_recorder::device::{DeviceCopy, DeviceWork, Launch, Memory, Part};
 use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, Name};
 
-use crate::abi::{self, CopyRecord, GraphRecord, KernelRecord, PeerCopyRecord, TransferRecord, kind};
+use crate::abi::{CopyRecord, GraphRecord, KernelRecord, PeerCopyRecord, TransferRecord, kind};
 use crate::devices::placement;
 use crate::kernels;
 
@@ -52,7 +53,7 @@ pub(crate) unsafe fn read(record: *const u32, domain: &'static Name) -> Option<A
             // SAFETY: a record of this kind starts with these fields.
             let kernel = unsafe { record.cast::<KernelRecord>().read_unaligned() };
             // SAFETY: a kernel's name is null, or lasts as long as its records.
-            let name = unsafe { abi::c_text(kernel.name) };
+            let name = unsafe { c_text(kernel.name) };
             Some(of_kernel(&kernel, kernels::name(name, domain)))
         }
         // SAFETY: a record of this kind starts with these fields.

@@ -43,15 +43,13 @@ fn try_to_attach() -> Result<(), Reason> {
     let tracer = TRACER.get_or_init(|| tracer);
     // This keeps other tools from taking over the buffers, which they could do without a sign.
     let subscriber = tracer.flusher.cupti.subscribe(on_call)?;
-    // SAFETY: the function stays mapped, since the recorder has pinned its library.
-    unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
+    recorder::in_forked_child(in_forked_child);
     if let Err(why) = start(tracer, subscriber) {
         let _ = tracer.set_timing(false);
         tracer.flusher.cupti.unsubscribe(subscriber);
         return Err(why);
     }
-    // SAFETY: the function stays mapped, since the recorder has pinned its library.
-    unsafe { libc::atexit(at_exit) };
+    recorder::at_exit(at_exit);
     Ok(())
 }
 

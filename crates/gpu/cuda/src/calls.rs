@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{null_mut, without_provenance_mut};
 
+use rangemark_recorder::bytes::before_first;
 use rangemark_recorder::{self as recorder, Name};
 
 use crate::abi::{self, Handle, handle_at};
@@ -112,7 +113,7 @@ fn describe(full_name: &[u8], domain: &'static Name) -> Option<Call> {
 
 /// The name that programmers write: `cuMemcpyHtoD` for `cuMemcpyHtoD_v2_ptds`.
 pub(crate) fn call_name(full_name: &[u8], domain: &'static Name) -> &'static Name {
-    recorder::name(domain, full_name.split(|&byte| byte == b'_').next().unwrap_or(full_name))
+    recorder::name(domain, before_first(full_name, b'_'))
 }
 
 fn role_of(name: &[u8]) -> Option<CallRole> {

@@ -3,9 +3,10 @@
 use std::ffi::{c_char, c_void};
 use std::ptr::{null, null_mut};
 
+use rangemark_recorder::bytes::c_text;
 use rangemark_recorder::text::Lossy;
 
-use crate::abi::{self, CallData, Handle, c_text};
+use crate::abi::{self, CallData, Handle};
 use crate::library::{Library, Reason, functions, reason};
 
 pub(crate) type OnCall = unsafe extern "C" fn(*mut c_void, u32, u32, *const CallData);

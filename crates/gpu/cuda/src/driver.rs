@@ -3,9 +3,10 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::{null, null_mut};
 
+use rangemark_recorder::bytes::{before_first, c_text};
 use rangemark_recorder::text::{Lossy, Text};
 
-use crate::abi::{Handle, c_text};
+use crate::abi::Handle;
 use crate::library::{Library, Reason, functions, reason};
 
 functions!(DriverFunctions {
@@ -80,7 +81,7 @@ impl Driver {
         let mut name = [0; 256];
         // SAFETY: the array has room for more than the length given.
         unsafe { (self.0.device_name)(name.as_mut_ptr(), 255, device) };
-        facts.product.push(name.split(|&byte| byte == 0).next().unwrap_or_default());
+        facts.product.push(before_first(&name, 0));
         // SAFETY: a UUID has 16 bytes.
         unsafe { (self.0.device_uuid)(&mut facts.uuid, device) };
         Some(facts)

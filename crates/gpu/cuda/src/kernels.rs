@@ -7,10 +7,10 @@ use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
+use rangemark_recorder::bytes::c_text;
 use rangemark_recorder::limits::NAME_BYTES;
 use rangemark_recorder::{self as recorder, AtomicRef, Name, NameMap};
 
-use crate::abi::c_text;
 use crate::library::{Library, find_loaded};
 
 type Demangle = unsafe extern "C" fn(*const c_char, *mut c_char, *mut usize, &mut c_int) -> *mut c_char;

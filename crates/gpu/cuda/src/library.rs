@@ -1,11 +1,11 @@
 //! Shared libraries, through the loader's own calls, which need no heap of Rust's. No library is ever closed.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_void};
 
+use rangemark_recorder::any_library;
+use rangemark_recorder::bytes::c_text;
 use rangemark_recorder::limits::PATH_BYTES;
 use rangemark_recorder::text::Text;
-
-use crate::abi::c_text;
 
 pub(crate) type PathText = Text<PATH_BYTES>;
 /// Why something cannot be used, as part of a sentence.
@@ -84,24 +84,13 @@ pub(crate) use functions;
 
 /// The path of the first loaded library for which `is_wanted` holds.
 pub(crate) fn find_loaded(is_wanted: fn(&[u8]) -> bool) -> Option<PathText> {
-    struct Search {
-        is_wanted: fn(&[u8]) -> bool,
-        path: PathText,
-    }
-    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
-        // SAFETY: this is the pointer that is passed below, and nothing else uses it meanwhile.
-        let search = unsafe { &mut *search.cast::<Search>() };
-        // SAFETY: the C library passes a description that is valid during this call.
-        let name = unsafe { (*object).dlpi_name };
-        // SAFETY: a loaded object's name is a C string.
-        match unsafe { c_text(name) } {
-            Some(path) if (search.is_wanted)(path) => search.path.push(path),
-            _ => return 0,
+    let mut found = PathText::new();
+    let is_found = any_library(&mut |path| {
+        let is_this = is_wanted(path.to_bytes());
+        if is_this {
+            found.push(path.to_bytes());
         }
-        1
-    }
-    let mut search = Search { is_wanted, path: Text::new() };
-    // SAFETY: `visit` takes its last argument for a `Search`.
-    let is_found = unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) } != 0;
-    if is_found { Some(search.path) } else { None }
+        is_this
+    });
+    if is_found { Some(found) } else { None }
 }

@@ -5,6 +5,7 @@
 
 use std::ffi::CStr;
 
+use rangemark_recorder::bytes::after_last;
 use rangemark_recorder::env;
 use rangemark_recorder::text::Lossy;
 
@@ -122,7 +123,7 @@ fn exists(path: &PathText) -> bool {
 }
 
 fn file_name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
+    after_last(path, b'/')
 }
 
 /// The `site-packages` or `dist-packages` folder that a file lies in.

@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, Once};
 
+use rangemark_recorder::bytes::c_text;
 use rangemark_recorder::device;
 use rangemark_recorder::text::Lossy;
 use rangemark_recorder::{self as recorder, Kind, Name, OnceWarning, Source, Token, Value};
@@ -104,7 +105,7 @@ impl Tracer {
     unsafe fn on_enter(&'static self, call: Option<&Call>, data: &CallData) -> u64 {
         let Some(call) = call else {
             // SAFETY: the name is a constant of CUPTI's.
-            let name = unsafe { abi::c_text(data.function_name) }.unwrap_or_default();
+            let name = unsafe { c_text(data.function_name) }.unwrap_or_default();
             return begin_range(calls::call_name(name, self.flusher.domain));
         };
         match call.role {
@@ -183,7 +184,7 @@ impl Tracer {
         match kind {
             LaunchKind::Kernel => {
                 // SAFETY: for a kernel's launch, CUPTI gives its name or null.
-                let symbol = unsafe { abi::c_text(data.kernel_name) };
+                let symbol = unsafe { c_text(data.kernel_name) };
                 (kernels::name(symbol, self.flusher.domain), Expected::Exactly(1))
             }
             LaunchKind::Graph if self.options.has_whole_graphs => {

@@ -2,7 +2,7 @@
 //!
 //! `tests/clients/hip/runtime.cpp` asserts the same offsets against AMD's headers.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::mem::offset_of;
 
 use static_assertions::const_assert_eq;
@@ -171,17 +171,4 @@ pub(crate) unsafe fn sized<'a, T>(address: *const c_void) -> Option<&'a T> {
     }
     // SAFETY: the structure starts as `T` does, and is at least as long.
     Some(unsafe { &*address.cast() })
-}
-
-/// The bytes of a C string, unless it is null.
-///
-/// # Safety
-///
-/// `text` must be null, or end with a NUL and outlive the result.
-pub(crate) unsafe fn c_text<'a>(text: *const c_char) -> Option<&'a [u8]> {
-    if text.is_null() {
-        return None;
-    }
-    // SAFETY: it is not null, so it ends with a NUL.
-    Some(unsafe { CStr::from_ptr(text) }.to_bytes())
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use rangemark_recorder::bytes::c_text;
 use rangemark_recorder::device::{self, DeviceEntry, DeviceHandle, Vendor};
 use rangemark_recorder::text::Text;
 use rangemark_recorder::warn;
@@ -30,7 +31,7 @@ impl Agent {
         // SAFETY: `AgentDataWithUuid` is a longer start of that structure.
         let uuid = unsafe { abi::sized::<AgentDataWithUuid>(address) }.map(|agent| agent.uuid);
         // SAFETY: an agent's names are null, or C strings that live as long as the SDK.
-        let product = unsafe { abi::c_text(agent.product_name) }.unwrap_or_default();
+        let product = unsafe { c_text(agent.product_name) }.unwrap_or_default();
         let index = agent.logical_node_id.unsigned_abs().into();
         let is_gpu = agent.kind == abi::AGENT_GPU;
         Some(Self { id: agent.id, index, is_gpu, device: define_device(index, product, uuid) })

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fmt;
 use std::ptr::{null, null_mut};
 
+use rangemark_recorder::bytes::c_text;
 use rangemark_recorder::text::Lossy;
 
 use crate::abi::{self, AgentData, CallbackRecord};
@@ -96,7 +97,7 @@ impl Sdk {
         // SAFETY: the SDK writes one pointer to `name`. The place for the length is optional.
         unsafe { (self.query_operation_name)(record.kind, record.operation, &mut name, null_mut()) };
         // SAFETY: the SDK has given a string constant, or left `name` null.
-        unsafe { abi::c_text(name) }.unwrap_or(b"(unknown call)")
+        unsafe { c_text(name) }.unwrap_or(b"(unknown call)")
     }
 
     /// Calls `visit` with the address of each agent's `rocprofiler_agent_v0_t`. It must not panic.

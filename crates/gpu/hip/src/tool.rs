@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
+use rangemark_recorder::bytes::c_text;
 use rangemark_recorder::{self as recorder, Role, Settings, warn};
 
 use crate::abi::{self, CallbackRecord, ClientId, ConfigureResult, KernelSymbol, kind};
@@ -117,7 +118,7 @@ impl HipTool {
                 // SAFETY: this operation's payload is a kernel's symbol.
                 let Some(symbol) = (unsafe { abi::sized::<KernelSymbol>(record.payload) }) else { return };
                 // SAFETY: the name is null, or a C string that lasts as long as the callback.
-                if let Some(name) = unsafe { abi::c_text(symbol.name) } {
+                if let Some(name) = unsafe { c_text(symbol.name) } {
                     self.work.on_kernel_symbol(record, symbol, name);
                 }
             }

@@ -4,9 +4,9 @@
 //! items, and choose it here. No other part of the crate names a system call, an error number or a system's path.
 //!
 //! Whatever the system, each item must be safe to call in a signal handler, inside `malloc` and in a forked child.
-//! So it may not use the heap, take a lock or be a cancellation point. Only [`pin_library`] and the functions that
-//! register callbacks are excused. A call that fails may change `errno`, so callers hold a [`KeepErrno`] or a
-//! [`BlockedSignals`]. Each call that writes to a file takes the latter as proof that a failure raises no signal.
+//! So it may not use the heap, take a lock or be a cancellation point. Only [`pin_library`], [`any_library`] and the
+//! functions that register callbacks are excused. A call that fails may change `errno`, so callers hold a [`KeepErrno`]
+//! or a [`BlockedSignals`]. Each call that writes to a file takes the latter as proof that a failure raises no signal.
 //!
 //! Each module uses only those before it: `types`, `linux`.
 #![allow(unsafe_code)]
@@ -55,4 +55,5 @@ pub(crate) use system::process::{
 };
 
 // Callbacks from the loader and the C library. `ThreadExitKey` has `create` and `arm`.
-pub(crate) use system::callbacks::{ThreadExitKey, at_exit, in_forked_child, pin_library, run_at_load};
+pub(crate) use system::callbacks::{ThreadExitKey, pin_library, run_at_load};
+pub use system::callbacks::{any_library, at_exit, in_forked_child};

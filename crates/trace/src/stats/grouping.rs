@@ -1,7 +1,7 @@
 //! The division of a trace's threads into ranks, processes or single threads.
 
 use super::sorting::for_each_equal;
-use crate::Trace;
+use crate::{ThreadId, Trace};
 
 /// Numbered groups of threads. A report compares them for imbalance, and may give each its own rows.
 pub struct Grouping {
@@ -33,6 +33,12 @@ impl Grouping {
             of_thread.push(of_process[thread.process]);
         }
         Self { noun: "rank", titles, of_thread, is_split, is_by_rank: true }
+    }
+
+    /// The group whose rows a thread's events go to. Unless the groups are split, all share those of group 0.
+    #[inline]
+    pub fn rows_of(&self, thread: ThreadId) -> u32 {
+        if self.is_split { self.of_thread[thread.0 as usize] } else { 0 }
     }
 
     /// Whether the group counts in an imbalance. Among ranks, the processes that have none do not.

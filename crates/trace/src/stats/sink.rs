@@ -79,7 +79,7 @@ impl<'a> FlatSink<'a> {
             self.take_group_times();
         }
         self.group = group;
-        let root = RowId::root(if self.grouping.is_split { group } else { 0 });
+        let root = RowId::root(self.grouping.rows_of(event.thread));
 
         if Totals::is_launched(event) {
             for &name in &event.details.ancestors {
@@ -106,7 +106,7 @@ impl<'a> FlatSink<'a> {
         let details = event.details;
         let Some(caller) = details.caller else { return };
         let group = self.grouping.of_thread[caller.0 as usize];
-        let root = RowId::root(if self.grouping.is_split { group } else { 0 });
+        let root = RowId::root(self.grouping.rows_of(caller));
         for &name in &details.inferred_ancestors {
             if group == self.group && details.ancestors.contains(&name) {
                 continue;

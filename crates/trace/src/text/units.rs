@@ -13,6 +13,11 @@ pub fn duration(ns: f64) -> String {
     }
 }
 
+/// The [`duration`] of whole nanoseconds.
+pub fn time(ns: u64) -> String {
+    duration(ns as f64)
+}
+
 /// Bytes to three digits, in powers of 1000.
 pub fn bytes(count: f64) -> String {
     if count < 999.5 { format!("{count:.0} B") } else { scaled(count, &["B", "kB", "MB", "GB", "TB", "PB"]) }

@@ -16,7 +16,7 @@ use std::sync::Mutex;
 
 use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::stats::Durations;
-use rangemark_trace::{Findings, Process};
+use rangemark_trace::{Findings, Process, lock};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -26,7 +26,6 @@ use super::stats::{RocprofStatistics, TableStatistics};
 use super::survey::{KernelKey, Survey};
 use super::tables::RocprofTable;
 use crate::json::{Append, render};
-use crate::pipeline::lock;
 use kinds::RecordKinds;
 use sink::JsonSink;
 use spool::{ArraySpool, SpooledArray};

@@ -3,12 +3,11 @@
 use std::io;
 use std::sync::Mutex;
 
-use rangemark_trace::{Event, Sink};
+use rangemark_trace::{Event, Sink, lock};
 
 use super::kinds::{COPY_KIND, DISPATCH_COMPLETE, KERNEL_KIND, OperationIndex, RecordKinds};
 use super::spool::{ArraySpool, SpooledArray};
 use crate::json::Append;
-use crate::pipeline::lock;
 use crate::rocprof::marker_text;
 use crate::rocprof::records::{Axes, BufferRecord, CorrelationId, DispatchInfo, SdkHandle};
 use crate::rocprof::stats::{SinkDurations, StatsSubject};

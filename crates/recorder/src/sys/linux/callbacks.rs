@@ -1,6 +1,6 @@
 //! Having the loader and the C library call the recorder.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::auxiliary::auxiliary;
@@ -18,14 +18,14 @@ macro_rules! run_at_load {
 }
 pub(crate) use run_at_load;
 
-/// Has `callback` called at a normal exit. Call [`pin_library`] first.
-pub(crate) fn at_exit(callback: extern "C" fn()) {
+/// Has `callback` called at a normal exit. The library must be pinned, as it is once recording is enabled.
+pub fn at_exit(callback: extern "C" fn()) {
     // SAFETY: the function stays mapped, since its library is pinned.
     unsafe { libc::atexit(callback) };
 }
 
-/// Has `callback` called in each child that the C library's `fork` makes. Call [`pin_library`] first.
-pub(crate) fn in_forked_child(callback: extern "C" fn()) {
+/// Has `callback` called in each child that the C library's `fork` makes. The library must be pinned.
+pub fn in_forked_child(callback: extern "C" fn()) {
     // SAFETY: the function stays mapped, since its library is pinned.
     unsafe { libc::pthread_atfork(None, None, Some(callback)) };
 }
@@ -49,6 +49,21 @@ impl ThreadExitKey {
         // SAFETY: the key exists, and the value is only ever compared with null.
         unsafe { libc::pthread_setspecific(self.0, std::ptr::dangling()) };
     }
+}
+
+/// Whether `is_wanted` holds for the path of any loaded library. It is asked in the loader's order, under its lock, until
+/// it does. The program's own path is empty.
+pub fn any_library(mut is_wanted: &mut dyn FnMut(&CStr) -> bool) -> bool {
+    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, is_wanted: *mut c_void) -> c_int {
+        // SAFETY: this is the pointer that is passed below, and nothing else uses it meanwhile.
+        let is_wanted = unsafe { &mut *is_wanted.cast::<&mut dyn FnMut(&CStr) -> bool>() };
+        // SAFETY: the loader passes a description that is valid during this call.
+        let path = unsafe { (*object).dlpi_name };
+        // SAFETY: a loaded object's name is null or a C string.
+        c_int::from(!path.is_null() && is_wanted(unsafe { CStr::from_ptr(path) }))
+    }
+    // SAFETY: `visit` takes its last argument for a pointer to that reference.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut is_wanted).cast()) != 0 }
 }
 
 /// Keeps the shared library that holds this code mapped even if the program closes it. This takes the loader's lock.

@@ -6,7 +6,7 @@ use rangemark_format::text::{Text, number};
 
 use super::auxiliary::auxiliary;
 use super::file::{read_small, status_at};
-use crate::bytes::{after_last, before_first, split_once};
+use crate::bytes::{after_last, before_first, c_text, split_once};
 use crate::sys::types::OsResult;
 
 /// An environment variable's value. A setuid or setgid program sees none.
@@ -16,11 +16,8 @@ pub fn env(name: &CStr) -> Option<&'static [u8]> {
     }
     // SAFETY: the name ends with a NUL.
     let value = unsafe { libc::getenv(name.as_ptr()) };
-    if value.is_null() {
-        return None;
-    }
-    // SAFETY: a value ends with a NUL, and the C library never frees one.
-    Some(unsafe { CStr::from_ptr(value) }.to_bytes())
+    // SAFETY: a value is null or ends with a NUL, and the C library never frees one.
+    unsafe { c_text(value) }
 }
 
 pub(crate) fn process_id() -> u32 {
