@@ -89,6 +89,16 @@ impl ActiveTask {
     pub fn withdraw(self) {}
 }
 
+#[cfg(feature = "tracing")]
+pub struct OwnWork;
+
+#[cfg(feature = "tracing")]
+impl OwnWork {
+    pub fn begin() -> Self {
+        Self
+    }
+}
+
 /// Defines functions that return their type's default.
 macro_rules! inert {
     ($($function:ident($($parameter:ty),*) -> $output:ty;)+) => {$(
@@ -114,6 +124,7 @@ inert! {
     end(Flag) -> ();
     mark(impl AnyName, &[Argument<'_>]) -> ();
     counter(NameRef, Raw<'_>) -> ();
+    count_allocation(usize) -> ();
     find_profilers(&mut dyn FnMut(BackendFinding<'_>)) -> ();
 }
 

@@ -30,6 +30,8 @@
 //! | an instant | [`mark()`], [`mark!`] |
 //! | a value over time | [`counter`] |
 //!
+//! Each range has its CPU time. With [`Allocator`] it also has its allocations.
+//!
 //! # Features
 //!
 //! A library asks for `macros` alone (`default-features = false`). Its annotations compile to nothing
@@ -47,11 +49,12 @@
 //! | `tracing` | no | `TracingLayer`, which turns the spans of `tracing` into ranges |
 //! | `disabled` | no | the same API, with every annotation compiled to nothing |
 //!
-//! <!-- Each module uses only those before it: `value`, `naming`, `finding`, `vendor`, `engine`, `inert`, `config`,
-//! `range`, `task`, `domain`, `future`, `callsite`, `expansion`, `level_zero`, `layer`, `macros`. -->
+//! <!-- Each module uses only those before it: `value`, `naming`, `finding`, `vendor`, `engine`, `inert`, `allocator`,
+//! `config`, `range`, `task`, `domain`, `future`, `callsite`, `expansion`, `level_zero`, `layer`, `macros`. -->
 
 #![warn(missing_docs)]
 
+mod allocator;
 mod callsite;
 mod config;
 mod domain;
@@ -81,6 +84,7 @@ cfg_if::cfg_if! {
     }
 }
 
+pub use allocator::Allocator;
 pub use config::{AlreadyStarted, Config};
 pub use domain::{Domain, counter, mark, range, task};
 pub use future::{TraceFuture, Traced};

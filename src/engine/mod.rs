@@ -22,7 +22,9 @@ pub use name_cache::{
     CallsiteCache, StaticName, callsite_name, computed_name, has_listener, owned_name, text_name,
 };
 pub use names::{AnyName, NameRef, OwnedName};
-pub use rangemark_recorder::{Arg as Argument, EventName};
+#[cfg(feature = "tracing")]
+pub use rangemark_recorder::OwnWork;
+pub use rangemark_recorder::{Arg as Argument, EventName, count_allocation};
 pub use startup::{enabled, set_paused, start_with};
 pub use state::flag;
 

@@ -15,7 +15,7 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::engine::{self, ActiveTask, NameRef};
+use crate::engine::{self, ActiveTask, NameRef, OwnWork};
 use crate::range::Range;
 use fields::SpanFields;
 
@@ -83,6 +83,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     #[allow(unreachable_code, unused_variables, reason = "a build with no backend has no tasks")]
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let Some(name) = name(attributes.metadata()) else { return };
+        let _own_work = OwnWork::begin();
         let Some(span) = context.span(id) else { return };
         let mut fields = SpanFields::default();
         attributes.record(&mut fields);
@@ -99,6 +100,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         if span.extensions().get::<SpanState>().is_none() {
             return;
         }
+        let _own_work = OwnWork::begin();
         // Outside the lock: a value's `Debug` may use `tracing` too.
         let mut newer = SpanFields::default();
         values.record(&mut newer);
@@ -123,6 +125,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         if !engine::flag().is_on() {
             return;
         }
+        let _own_work = OwnWork::begin();
         let Some(span) = context.span(id) else { return };
         if let Some(span) = span.extensions_mut().get_mut::<SpanState>() {
             span.entries += 1;
@@ -159,6 +162,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         if !engine::flag().is_on() {
             return;
         }
+        let _own_work = OwnWork::begin();
         let metadata = event.metadata();
         let mut fields = SpanFields::default();
         if metadata.target() == "log" {

@@ -4,14 +4,15 @@
 //! or JSON. None of them prints, or knows of the command line. No traced program compiles this crate, so it may use
 //! any dependency that helps.
 //!
-//! Each module uses only those before it: `json`, `scope`, `align`, `sorter`, `gpu`, `report`, `slowest`, `stacks`,
-//! `diff`.
+//! Each module uses only those before it: `json`, `scope`, `align`, `sorter`, `gpu`, `profile`, `report`, `slowest`,
+//! `stacks`, `diff`.
 #![forbid(unsafe_code)]
 
 pub mod align;
 pub mod diff;
 pub mod gpu;
 pub mod json;
+pub mod profile;
 pub mod report;
 #[cfg(test)]
 mod samples;

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use rangemark_trace::stats::Metric;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum TextOrJson {
@@ -39,6 +40,15 @@ pub fn one_of<T: Clone + Send + Sync + 'static>(
     let words = PossibleValuesParser::new(choices.iter().map(|(word, _)| *word));
     let values: HashMap<_, _> = choices.into_iter().collect();
     words.map(move |word| values[word.as_str()].clone())
+}
+
+/// Reads a metric by its word or its field's name. One of the `other` words gives `None`.
+pub fn metric(other: &'static [&'static str]) -> impl TypedValueParser<Value = Option<Metric>> {
+    let metrics = Metric::choices();
+    let words = metrics.iter().map(|metric| PossibleValue::new(metric.word()).alias(metric.field()));
+    PossibleValuesParser::new(words.chain(other.iter().map(PossibleValue::new))).map(move |word| {
+        metrics.iter().copied().find(|metric| word == metric.word() || word == metric.field())
+    })
 }
 
 #[cfg(test)]

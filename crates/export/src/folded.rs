@@ -1,9 +1,12 @@
 //! Folded stacks, as flame graph tools read them: a path and its self time in nanoseconds on each line.
 //!
-//! Each sink adds up self times in a tree of names. The trees are merged, and then written depth first.
+//! Each sink adds up self times in a tree of names. The trees are merged, and then written depth first. Sampled
+//! functions get names after the trace's, and take their time from the self time of the range that they ran in.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use rangemark_analysis::profile::{OUTSIDE_ANY_RANGE, Profile};
 use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::text::printable;
 use rangemark_trace::{Event, Findings, Kind, Name, NameId, Sink};
@@ -14,9 +17,17 @@ const HOST_ROOT: usize = 0;
 const DEVICE_ROOT: usize = 1;
 const ROOTS: usize = 2;
 
-/// Writes the ranges, calls, kernels and copies.
-pub fn write(input: ExportInput<'_>, out: &mut dyn Write) -> io::Result<Findings> {
-    let frames = frames(&input.trace.names);
+/// Writes the ranges, calls, kernels and copies, and the sampled functions under them.
+pub fn write(
+    input: ExportInput<'_>,
+    profile: Option<&Profile<'_>>,
+    out: &mut dyn Write,
+) -> io::Result<Findings> {
+    let mut frames = frames(&input.trace.names);
+    if let Some(profile) = profile {
+        frames.push(OUTSIDE_ANY_RANGE.into());
+        frames.extend(profile.samples.functions().iter().map(|function| escape(&function.name)));
+    }
     // Names that are written alike share their lines, under the first of them.
     let mut first_with_frame = FxHashMap::default();
     let mut canonical = Vec::with_capacity(frames.len());
@@ -24,13 +35,17 @@ pub fn write(input: ExportInput<'_>, out: &mut dyn Write) -> io::Result<Findings
         canonical.push(*first_with_frame.entry(frame).or_insert(NameId(index as u32)));
     }
     let mut merged = FrameTree::new();
-    let findings = input.read(
+    let mut findings = input.read(
         || FoldedSink { tree: FrameTree::new(), stacks: vec![Vec::new(); input.trace.threads.len()] },
         |sink| {
             merged.merge(sink.tree, &canonical);
             Ok(())
         },
     )?;
+    if let Some(profile) = profile {
+        merged.add_samples(profile, &canonical, input.trace.names.len());
+        findings.notes.extend_from_slice(&profile.samples.notes);
+    }
     merged.write(&frames, out)?;
     Ok(findings)
 }
@@ -125,6 +140,31 @@ impl FrameTree {
         }
     }
 
+    /// `outside` is the index in `canonical` of the name for no range, which those of the functions follow.
+    fn add_samples(&mut self, profile: &Profile<'_>, canonical: &[NameId], outside: usize) {
+        let mut paths_of_node = BTreeMap::<usize, Vec<&[NameId]>>::new();
+        for path in profile.paths() {
+            let mut node =
+                if path.is_empty() { self.child(HOST_ROOT, canonical[outside]) } else { HOST_ROOT };
+            for name in path {
+                node = self.child(node, canonical[name.0 as usize]);
+            }
+            paths_of_node.entry(node).or_default().push(path);
+        }
+        // A function may have the name of a range, so all of these are taken before any time is added.
+        let self_times: Vec<_> = paths_of_node.keys().map(|&node| self.nodes[node].self_ns).collect();
+        for ((range, paths), self_ns) in paths_of_node.into_iter().zip(self_times) {
+            for branch in profile.branches(&paths, if paths[0].is_empty() { u64::MAX } else { self_ns }) {
+                self.nodes[range].self_ns = self.nodes[range].self_ns.saturating_sub(branch.ns);
+                let mut node = range;
+                for function in branch.functions {
+                    node = self.child(node, canonical[outside + 1 + function.0 as usize]);
+                }
+                self.add_time(node, branch.ns);
+            }
+        }
+    }
+
     /// Depth first, and siblings by name. Only one line is held, since all of them may be far larger than the tree.
     fn write(&self, frames: &[String], out: &mut dyn Write) -> io::Result<()> {
         let parent_of = |node: usize| self.nodes[node].parent;
@@ -159,7 +199,7 @@ struct OpenFrame {
     node: usize,
 }
 
-const OUTSIDE_ANY_RANGE: OpenFrame = OpenFrame { event_id: 0, node: HOST_ROOT };
+const NO_RANGE: OpenFrame = OpenFrame { event_id: 0, node: HOST_ROOT };
 
 struct FoldedSink {
     tree: FrameTree,
@@ -172,7 +212,7 @@ impl Sink for FoldedSink {
 
     fn begin(&mut self, range: &Event<'_>) {
         let stack = &mut self.stacks[range.thread.0 as usize];
-        let innermost = stack.last().unwrap_or(&OUTSIDE_ANY_RANGE);
+        let innermost = stack.last().unwrap_or(&NO_RANGE);
         let mut parent = innermost.node;
         let has_unstacked_parent = range.parent != innermost.event_id && range.parent != 0;
         if has_unstacked_parent {
@@ -183,7 +223,7 @@ impl Sink for FoldedSink {
 
     fn event(&mut self, event: &Event<'_>) {
         let node = if event.stacked {
-            self.stacks[event.thread.0 as usize].pop().unwrap_or(OUTSIDE_ANY_RANGE).node
+            self.stacks[event.thread.0 as usize].pop().unwrap_or(NO_RANGE).node
         } else {
             match event.kind {
                 Kind::Range | Kind::Api => self.tree.descend(HOST_ROOT, event),

@@ -54,6 +54,13 @@ impl LineEncoder<'_> {
             if row.unfinished {
                 out.raw(r#","unfinished":true"#);
             }
+            if row.measured.cpu {
+                out.raw(r#","cpu_ns":"#).number(row.cpu_ns);
+            }
+            if let Some(allocations) = batch.allocations(row) {
+                out.raw(r#","alloc_bytes":"#).number(allocations.bytes);
+                out.raw(r#","alloc_calls":"#).number(allocations.calls);
+            }
             if let Some(extra) = batch.extra(row) {
                 self.extra_columns(&mut out, extra);
             }

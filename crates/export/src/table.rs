@@ -2,8 +2,9 @@
 
 use std::io;
 
+use rangemark_format::record::Allocations;
 use rangemark_trace::chunks::ExportInput;
-use rangemark_trace::{Details, Event, Findings, Kind, NameId, Sink, ThreadId, Trace, Value};
+use rangemark_trace::{Details, Event, Findings, Kind, Measured, NameId, Sink, ThreadId, Trace, Value};
 
 use crate::json::{Append, render};
 use crate::pipeline::Submit;
@@ -21,6 +22,9 @@ pub struct EventRow {
     pub end_ns: u64,
     pub name: NameId,
     pub thread: ThreadId,
+    pub cpu_ns: u64,
+    /// Whether it has `cpu_ns`, and [allocations](EventBatch::allocations).
+    pub measured: Measured,
     pub kind: Kind,
     pub unfinished: bool,
     /// An index into [`EventBatch::extras`], or [`NO_EXTRA`].
@@ -35,10 +39,18 @@ pub struct ExtraColumns {
     pub args: Option<String>,
     pub device: Option<NameId>,
     pub queue: Option<NameId>,
+    allocations: Allocations,
 }
 
 impl ExtraColumns {
-    pub const NONE: &Self = &Self { task: None, value: None, args: None, device: None, queue: None };
+    pub const NONE: &Self = &Self {
+        task: None,
+        value: None,
+        args: None,
+        device: None,
+        queue: None,
+        allocations: Allocations::NONE,
+    };
 }
 
 #[derive(Default)]
@@ -54,10 +66,17 @@ impl EventBatch {
         self.extras.get(row.extra as usize)
     }
 
+    /// What the row's event allocated, if that is known.
+    #[inline]
+    pub fn allocations(&self, row: &EventRow) -> Option<Allocations> {
+        row.measured.allocations.then(|| self.extra(row).unwrap_or(ExtraColumns::NONE).allocations)
+    }
+
     #[inline(never)]
-    fn add_extra(&mut self, trace: &Trace, details: &Details) -> u32 {
+    fn add_extra(&mut self, trace: &Trace, details: &Details, allocations: Allocations) -> u32 {
         let Details { task, device, queue, .. } = *details;
-        let mut extra = ExtraColumns { task, value: details.value.clone(), args: None, device, queue };
+        let mut extra =
+            ExtraColumns { task, value: details.value.clone(), args: None, device, queue, allocations };
         self.extra_bytes += size_of::<ExtraColumns>();
         if !details.args.is_empty() {
             let args = render(|out| out.raw("{").members(trace, &details.args).raw("}"));
@@ -102,7 +121,9 @@ impl Sink for BatchSink<'_> {
     #[inline]
     fn event(&mut self, event: &Event<'_>) {
         let Event { id, parent, start_ns, end_ns, name, thread, kind, unfinished, details, .. } = *event;
-        let extra = if event.is_bare() { NO_EXTRA } else { self.batch.add_extra(self.trace, details) };
+        let allocations = Allocations { bytes: event.usage.alloc_bytes, calls: event.usage.alloc_calls };
+        let is_plain = event.is_bare() && allocations.calls == 0;
+        let extra = if is_plain { NO_EXTRA } else { self.batch.add_extra(self.trace, details, allocations) };
         self.batch.rows.push(EventRow {
             id,
             parent,
@@ -110,6 +131,8 @@ impl Sink for BatchSink<'_> {
             end_ns,
             name,
             thread,
+            cpu_ns: event.usage.cpu_ns,
+            measured: event.measured,
             kind,
             unfinished,
             extra,

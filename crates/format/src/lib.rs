@@ -9,7 +9,7 @@
 //! frameworks put into a name.
 //!
 //! Each module uses only those before it: `limits`, `text`, `filter`, `fields`, `numbers`, `encode`, `decode`,
-//! `checksum`, `control`, `tally`, `header`, `block`, `device`, `argument`, `record`.
+//! `checksum`, `control`, `tally`, `header`, `block`, `device`, `argument`, `record`, `samples`.
 
 pub mod argument;
 pub mod block;
@@ -24,6 +24,8 @@ pub mod header;
 pub mod limits;
 mod numbers;
 pub mod record;
+#[cfg(feature = "samples")]
+pub mod samples;
 pub mod tally;
 pub mod text;
 
@@ -36,6 +38,8 @@ pub use numbers::{Count, CountClass, Kind, Memory, Source, Vendor};
 pub const EXTENSION: &str = "rmk";
 /// The extension of a trace file that is only for [guests](block::GUEST).
 pub const GUESTS_EXTENSION: &str = "guests";
+/// The extension of a file of stack samples.
+pub const SAMPLES_EXTENSION: &str = "samples";
 
 /// Whether the path has the extension of a trace file.
 pub fn is_trace_file(path: &std::path::Path) -> bool {

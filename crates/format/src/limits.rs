@@ -36,3 +36,6 @@ pub const MIN_KEEP_LAST: u64 = 128 << 10;
 pub fn ring_size(bytes: u64) -> u64 {
     bytes.clamp(MIN_KEEP_LAST, 1 << 60) & !3
 }
+
+/// A thread reads its CPU clock at its first record this long after the last reading.
+pub const CPU_PERIOD_NS: u64 = 50_000;

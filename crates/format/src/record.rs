@@ -8,7 +8,8 @@
 //! | 3 | any other: bit 2 says that a word of ticks follows, bits 3-9 are its type, the rest counts its words |
 //!
 //! A timed record is an [`Action`]: something that the thread did. The others set the scene: a block starts with the
-//! thread's name and its open ranges, and an action may be preceded by the time, by inline names and by arguments.
+//! thread's name and its open ranges, and an action may be preceded by the time, by the thread's running totals, by
+//! inline names and by arguments.
 
 use crate::argument::{self, Arguments};
 use crate::block::{self, KindAndName};
@@ -37,6 +38,8 @@ const CANCEL: u32 = 11;
 const INLINE_NAME_TEXT: u32 = 12;
 const PART_RAN: u32 = 13;
 const LAST_PART_RAN: u32 = 14;
+const CPU_TIME: u32 = 15;
+const ALLOCATIONS: u32 = 16;
 
 /// The ticks between two timed records are below this. [`write_time`] bridges longer gaps.
 pub const MAX_DELTA: u64 = 1 << 30;
@@ -60,6 +63,8 @@ pub const MAX_RAN_SIZE: usize = 36;
 pub const MAX_ACTION_SIZE: usize = 20;
 /// The bytes that [`write_time`] appends.
 pub const TIME_SIZE: usize = 12;
+/// The bytes that [`write_cpu_time`] appends.
+pub const CPU_TIME_SIZE: usize = 12;
 /// The bytes of an arguments record or a list of open ranges with nothing in it.
 pub const EMPTY_LIST_SIZE: usize = 4;
 
@@ -199,6 +204,45 @@ pub fn write_time(out: &mut impl Encoder, tick: u64) {
     out.long(tick);
 }
 
+/// Appends a record with the CPU time that the thread has used by the next timed record.
+#[inline(always)]
+pub fn write_cpu_time(out: &mut impl Encoder, ns: u64) {
+    out.word(first_word(CPU_TIME, false, 2));
+    out.long(ns);
+}
+
+/// What a thread has asked of its allocator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allocations {
+    /// The sum of the sizes.
+    pub bytes: u64,
+    /// How often it got memory.
+    pub calls: u64,
+}
+
+impl Allocations {
+    /// Nothing at all.
+    pub const NONE: Self = Self { bytes: 0, calls: 0 };
+    /// The most bytes that its record takes.
+    pub const MAX_SIZE: usize = 20;
+
+    /// Appends the record, with the thread's totals by the next timed one. They take a word each if both fit.
+    #[inline]
+    pub fn write(self, out: &mut impl Encoder) {
+        let is_short = (self.bytes | self.calls) >> 32 == 0;
+        out.word(first_word(ALLOCATIONS, false, if is_short { 2 } else { 4 }));
+        for number in [self.bytes, self.calls] {
+            if is_short { out.word(number as u32) } else { out.long(number) }
+        }
+    }
+
+    fn decode(mut input: Decoder<'_>) -> Option<Self> {
+        let is_short = input.rest.len() < 2 * size_of::<u64>();
+        let mut number = || if is_short { Some(input.word()?.into()) } else { input.long() };
+        Some(Self { bytes: number()?, calls: number()? })
+    }
+}
+
 /// The first record of each block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ThreadName<'a> {
@@ -323,6 +367,10 @@ pub enum Record<'a> {
     Arguments(&'a [u8]),
     /// A name for the next timed record or list.
     InlineName(InlineName<'a>),
+    /// The nanoseconds of CPU time that the thread has used by the next timed record, or 0 if that is not known.
+    CpuTime(u64),
+    /// What it has allocated by then.
+    Allocations(Allocations),
     /// A type that a later release has added. If it is timed, the arguments and inline names before it were its own.
     Unknown { is_timed: bool },
 }
@@ -411,6 +459,8 @@ pub fn decode(body: &[u8], position: RecordPosition) -> Option<(Record<'_>, Reco
         CANCEL => Record::Action(Action::Cancel { key: key(input.rest)? }),
         PART_RAN => Record::Action(Action::Ran(RanPart::decode(input, false)?)),
         LAST_PART_RAN => Record::Action(Action::Ran(RanPart::decode(input, true)?)),
+        CPU_TIME => Record::CpuTime(input.long()?),
+        ALLOCATIONS => Record::Allocations(Allocations::decode(input)?),
         _ => Record::Unknown { is_timed },
     };
     Some((record, RecordPosition { offset: next, tick }))
@@ -474,6 +524,21 @@ mod tests {
                 assert_eq!(decode_all(&body), [(Record::Action(action), ticks)]);
                 assert_eq!(decode_all(&body[..body.len() - 1]), []);
             }
+        }
+    }
+
+    #[test]
+    fn running_totals_read_back_at_any_size() {
+        for bytes in [1, u32::MAX.into(), 1 << 32, u64::MAX] {
+            let allocations = Allocations { bytes, calls: 7 };
+            let mut body = Vec::new();
+            write_cpu_time(&mut body, bytes);
+            allocations.write(&mut body);
+            assert!(body.len() <= CPU_TIME_SIZE + Allocations::MAX_SIZE);
+            assert_eq!(
+                decode_all(&body),
+                [(Record::CpuTime(bytes), 0), (Record::Allocations(allocations), 0)]
+            );
         }
     }
 

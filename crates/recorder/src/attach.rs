@@ -172,6 +172,14 @@ fn detach() {
     }
 }
 
+/// Sends the calling thread's next record to the slow path.
+#[inline(always)]
+pub(crate) fn disable_fast_path() {
+    if let Some(thread) = CURRENT.get() {
+        thread.disable_fast_path();
+    }
+}
+
 /// In a forked child, lets go of the parent's state.
 pub(crate) fn forget_thread() {
     CURRENT.set(None);

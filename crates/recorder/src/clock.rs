@@ -44,8 +44,8 @@ fn read_counter_in_order() -> u64 {
     read_counter()
 }
 
-/// The nanoseconds since 1970 at which [`sys::boot_ns`] was 0.
-pub(crate) fn boot_time_ns() -> u64 {
+/// The nanoseconds since 1970 at which [`boot_ns`](crate::boot_ns) was 0.
+pub fn boot_time_ns() -> u64 {
     sys::real_ns().saturating_sub(sys::boot_ns())
 }
 

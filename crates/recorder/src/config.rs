@@ -46,6 +46,7 @@ impl OwnedSettings {
             keep_last: chosen.keep_last.map(limits::ring_size),
             log: chosen.log,
             os_clock: chosen.os_clock,
+            cpu: chosen.cpu,
         });
     }
 }

@@ -36,7 +36,7 @@ pub(crate) fn rank() -> Option<u32> {
 }
 
 /// Equal for processes whose clocks count from the same moment.
-pub(crate) fn boot_key() -> u64 {
+pub fn boot_key() -> u64 {
     // These survive a fork. So a child has its parent's key even after `chroot`, unless its clock is another.
     static KEY: AtomicU64 = AtomicU64::new(0);
     static TIME_NAMESPACE: AtomicU64 = AtomicU64::new(0);

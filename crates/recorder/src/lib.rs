@@ -18,11 +18,12 @@
 //!
 //! Each module uses only those before it: `bytes`, `launcher`, `settings`, `sys`, `sync`, `arena`, `config`, `log`,
 //! `clock`, `identity`, `disk`, `folder`, `file`, `name_table`, `process`, `thread`, `start`, `recording`, `guard`,
-//! `attach`, `names`, `events`, `device`, `setup`.
+//! `attach`, `allocations`, `names`, `events`, `device`, `setup`.
 
 // The crate is empty where `sys` has no backend, and where the format's numbers are not the CPU's own.
 #![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 
+mod allocations;
 mod arena;
 mod attach;
 pub mod bytes;
@@ -51,13 +52,16 @@ mod thread;
 pub use rangemark_format::argument::Time;
 pub use rangemark_format::{self as format, Count, Kind, Source, fields, filter, limits, text};
 
+pub use allocations::{OwnWork, count_allocation};
 pub use arena::Arena;
 pub use attach::name_thread;
+pub use clock::boot_time_ns;
 pub use config::{Role, configure, disable, is_enabled, settings};
 pub use disk::has_room_in;
 pub use events::*;
 pub use file::Claim;
 pub use guard::guard;
+pub use identity::boot_key;
 pub use name_table::{NAME_OF_TASK, Name, NameMap, Site, hash};
 pub use names::{EventName, domain, event_name, formatted_label, label, name, site, site_scope};
 pub use recording::{

@@ -10,10 +10,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use rangemark_format::block::{self, BlockHead};
+use rangemark_format::header::Anchor;
 use rangemark_format::text::{Lossy, Text, prefix};
 use rangemark_format::{Count, header, limits, record};
 
 use crate::clock::TickSource;
+use crate::config::settings;
 use crate::file::{Claim, KeptTask, LossTally, OpenTaskTables, TraceFile, WriteError};
 use crate::log;
 use crate::name_table::Name;
@@ -48,7 +50,10 @@ pub(crate) struct ProcessState {
     pub streams: AtomicU32,
     /// Bytes of the flight recorder's buffers that threads took only to be faster.
     pub optional_buffer_bytes: AtomicU64,
-    first_tick: u64,
+    /// Whether threads read their CPU clocks.
+    pub reads_cpu: bool,
+    cpu_period: AtomicU64,
+    first_anchor: Anchor,
     next_anchor_tick: AtomicU64,
     notes: AtomicU64,
     other_thread_names: AtomicU64,
@@ -62,7 +67,7 @@ impl ProcessState {
         folders: TraceFolders,
         is_forked: bool,
         clock: TickSource,
-        first_tick: u64,
+        first_anchor: Anchor,
     ) -> Self {
         Self {
             pid: sys::process_id(),
@@ -73,7 +78,9 @@ impl ProcessState {
             open_tasks: OpenTaskTables::new(),
             streams: AtomicU32::new(0),
             optional_buffer_bytes: AtomicU64::new(0),
-            first_tick,
+            reads_cpu: settings().cpu,
+            cpu_period: AtomicU64::new(0),
+            first_anchor,
             next_anchor_tick: AtomicU64::new(0),
             notes: AtomicU64::new(0),
             other_thread_names: AtomicU64::new(0),
@@ -96,12 +103,21 @@ impl ProcessState {
         if now < due {
             return due.min(latest);
         }
-        let age = now.saturating_sub(self.first_tick).max(1);
+        let age = now.saturating_sub(self.first_anchor.tick).max(1);
         let next = now.saturating_add(age).min(latest);
         if self.next_anchor_tick.compare_exchange(due, next, Relaxed, Relaxed).is_ok() {
-            self.file.add_anchor(self.clock.anchor());
+            let anchor = self.clock.anchor();
+            self.file.add_anchor(anchor);
+            let ticks = anchor.tick.saturating_sub(self.first_anchor.tick) as f64;
+            let ns = anchor.boot_ns.saturating_sub(self.first_anchor.boot_ns).max(1) as f64;
+            self.cpu_period.store((ticks / ns * limits::CPU_PERIOD_NS as f64) as u64, Relaxed);
         }
         next
+    }
+
+    /// The ticks between two readings of a thread's CPU clock, at the rate that the anchors have shown.
+    pub fn cpu_period(&self) -> u64 {
+        self.cpu_period.load(Relaxed)
     }
 
     /// [`TraceFile::add_block`], unless recording has stopped. The error is the counter for what is lost.

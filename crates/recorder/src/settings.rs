@@ -136,6 +136,8 @@ pub struct Settings<'a> {
     pub log: Level,
     /// `RANGEMARK_CLOCK=os`: use `clock_gettime` even where the tick counter looks trustworthy.
     pub os_clock: bool,
+    /// `RANGEMARK_CPU`: whether ranges get their CPU time.
+    pub cpu: bool,
 }
 
 /// A variable's value that could not be used.
@@ -165,6 +167,7 @@ impl<'a> Settings<'a> {
         keep_last: None,
         log: Level::Info,
         os_clock: false,
+        cpu: true,
     };
 
     /// These settings with each variable that is set, and not blank, laid over them. A value that cannot be used goes
@@ -269,6 +272,18 @@ const VARIABLES: &[SettingVariable] = &[
             settings.os_clock = match text.trim_ascii() {
                 word if is_word(word, "auto") => false,
                 word if is_word(word, "os") => true,
+                _ => return Err(text),
+            };
+            Ok(())
+        },
+    },
+    SettingVariable {
+        name: c"RANGEMARK_CPU",
+        choices: "on or off",
+        apply: |settings, text| {
+            settings.cpu = match text.trim_ascii() {
+                word if is_word(word, "on") || is_word(word, "1") || is_word(word, "true") => true,
+                word if is_word(word, "off") || is_word(word, "0") || is_word(word, "false") => false,
                 _ => return Err(text),
             };
             Ok(())

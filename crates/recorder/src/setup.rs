@@ -3,12 +3,14 @@
 
 use std::ffi::CStr;
 
+use rangemark_format::header;
+
 use crate::config::{self, Role};
 use crate::guard::guard;
 use crate::settings::{Level, Settings};
 use crate::sync::OnceFlag;
 use crate::sys::{self, BlockedSignals, KeepErrno};
-use crate::{attach, identity, log, start};
+use crate::{allocations, attach, identity, log, start};
 
 /// `base` with the environment laid over it. Each invalid value gets a warning.
 pub fn settings_from_env<'a>(base: Settings<'a>) -> Settings<'a> {
@@ -90,6 +92,9 @@ fn note_exit() {
     start::start_if_events_are_uncounted();
     if let Some(process) = start::current_process() {
         attach::flush_thread();
+        if allocations::totals().calls > 0 {
+            process.file.set_state(header::STATE_COUNTS_ALLOCATIONS);
+        }
         process.note_exit();
     }
 }

@@ -231,7 +231,7 @@ impl StartUp {
         file.add_anchor(first_anchor);
         self.threads.set(ThreadPool::create()?);
         let place = Mapping::zeroed(size_of::<ProcessState>())?.leak().cast();
-        let process = ProcessState::new(file, self.folders(), is_forked, clock, first_anchor.tick);
+        let process = ProcessState::new(file, self.folders(), is_forked, clock, first_anchor);
         // SAFETY: the mapping is aligned and large enough, and nobody else knows of it.
         unsafe { place.write(process) };
         // SAFETY: it has just been written, and is never unmapped.

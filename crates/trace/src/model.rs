@@ -123,6 +123,8 @@ pub struct Process {
     pub ending: Ending,
     /// Whether anything was left out because it was paused.
     pub was_paused: bool,
+    /// Whether a flight recorder has dropped its old events.
+    pub has_wrapped: bool,
     /// Whether it ran with a filter.
     pub was_filtered: bool,
     /// When it began to record, before `shift_ns`.
@@ -146,6 +148,8 @@ pub struct Thread {
     pub tid: u32,
     /// The last name that the program gave it, or else the kernel's.
     pub name: String,
+    /// When its oldest record in the trace was made, before its process's `shift_ns`.
+    pub first_ns: u64,
     /// Whether it ended before its process did.
     pub ended: bool,
 }
@@ -286,6 +290,44 @@ impl Details {
     }
 }
 
+/// What a thread used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub cpu_ns: u64,
+    /// The sum of the sizes that it asked `rangemark::Allocator` for.
+    pub alloc_bytes: u64,
+    pub alloc_calls: u64,
+}
+
+impl Usage {
+    pub(crate) const NONE: Self = Self::of_cpu(0);
+
+    #[inline(always)]
+    pub(crate) const fn of_cpu(cpu_ns: u64) -> Self {
+        Self { cpu_ns, alloc_bytes: 0, alloc_calls: 0 }
+    }
+
+    /// The sums stop at `u64::MAX`.
+    #[inline(always)]
+    pub(crate) fn add(&mut self, other: Self) {
+        self.cpu_ns = self.cpu_ns.saturating_add(other.cpu_ns);
+        self.alloc_bytes = self.alloc_bytes.saturating_add(other.alloc_bytes);
+        self.alloc_calls = self.alloc_calls.saturating_add(other.alloc_calls);
+    }
+}
+
+/// Which figures of a [`Usage`] are known. Only ranges, calls and polled tasks have any, and only if both their begin and
+/// their end are in the trace.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Measured {
+    pub cpu: bool,
+    pub allocations: bool,
+}
+
+impl Measured {
+    pub(crate) const NOTHING: Self = Self { cpu: false, allocations: false };
+}
+
 /// A row of the event table.
 #[derive(Clone, Copy, Debug)]
 pub struct Event<'a> {
@@ -306,6 +348,11 @@ pub struct Event<'a> {
     /// For a range or call, the time during which it was the innermost. For a task, the self time of its polls
     /// and the waits with no child task alive. For anything else, its duration.
     pub self_ns: u64,
+    /// What its thread used during it, or for a task during its polls. It is meaningless unless it is `measured`.
+    pub usage: Usage,
+    /// The part of that in its self time.
+    pub self_usage: Usage,
+    pub measured: Measured,
     /// How many ranges and calls were open on the thread at its start.
     pub depth: u32,
     /// Its end was never recorded.
@@ -328,6 +375,9 @@ impl Event<'_> {
             start_ns: ns,
             end_ns: ns,
             self_ns: 0,
+            usage: Usage::NONE,
+            self_usage: Usage::NONE,
+            measured: Measured::NOTHING,
             depth: 0,
             unfinished: false,
             stacked: false,

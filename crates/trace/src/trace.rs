@@ -1,6 +1,6 @@
 //! A trace, opened.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rangemark_format::block::FLAG_NAMES;
 
@@ -15,9 +15,9 @@ use crate::runs::RecordedRun;
 /// Any number of files, indexed. It can be read any number of times, and gives the same events each
 /// time, even while the traced program runs on.
 pub struct Trace {
-    /// In order of rank, host and start.
+    /// In order of rank, host and start. A reader of samples adds those that made no annotation, after these.
     pub processes: Vec<Process>,
-    /// In order of process and tid.
+    /// In order of process and tid, and likewise.
     pub threads: Vec<Thread>,
     /// Every name. The texts may be changed before reading.
     pub names: Vec<Name>,
@@ -29,6 +29,8 @@ pub struct Trace {
     pub boot_moment_ns: Option<u64>,
     /// What `rangemark record` ran, oldest first in each folder.
     pub runs: Vec<RecordedRun>,
+    /// The files of stack samples, which only the command reads.
+    pub sample_files: Vec<PathBuf>,
     /// Above every event's id, and about a quarter of [`bytes`](Self::bytes).
     pub id_limit: u64,
     pub(crate) argument_keys: ArgumentKeys,
@@ -65,6 +67,7 @@ impl Trace {
             queues: index.names.queues,
             boot_moment_ns: index.boot_moment_ns,
             runs: index.runs,
+            sample_files: index.sample_files,
             id_limit: index.id_limit,
             argument_keys: index.names.argument_keys,
             folded: index.names.folded_patterns,
@@ -104,6 +107,12 @@ impl Trace {
     /// Whether a flight recorder has dropped old events.
     pub fn has_wrapped(&self) -> bool {
         self.files.iter().any(|file| file.has_wrapped)
+    }
+
+    /// What takes `CLOCK_BOOTTIME` of the boot with this key to the trace's clock, if a process of it has recorded.
+    #[inline]
+    pub fn boot_offset_ns(&self, boot_key: u64) -> Option<u64> {
+        Some(self.clocks[self.files.iter().find(|file| file.boot_key == boot_key)?.clock].offset_ns)
     }
 
     /// When the first process began to record.

@@ -31,7 +31,7 @@ pub(super) struct RowIdentity {
 /// One row of one run.
 #[derive(Clone, Copy)]
 pub(super) struct Measurement {
-    /// The metric that is compared.
+    /// The metric that is compared. It is NaN at first in a row for which that was not measured.
     pub value: f64,
     pub calls: u64,
 }
@@ -77,8 +77,10 @@ impl MeasuredRun {
         let statistics = Report::read(input, &options)?.statistics;
         let mut rows = BTreeMap::new();
         for row in statistics.rows {
+            let is_measured = metric.prerequisite().is_none() || metric.is_present(metric.in_data(), &row);
+            let value = if is_measured { metric.of(&row.totals) } else { f64::NAN };
             let name = RowName { text: row.name, domain: row.domain, kind: row.kind.as_str().into() };
-            let measurement = Measurement { value: metric.of(&row.totals), calls: row.totals.calls() };
+            let measurement = Measurement { value, calls: row.totals.calls() };
             rows.insert(RowIdentity { name, site: row.site }, measurement);
         }
         let run = Self {
@@ -104,6 +106,10 @@ impl MeasuredRun {
             "{} is empty: it has no finished event to compare",
             self.path.display()
         );
+        if let Some(needed) = metric.prerequisite() {
+            self.rows.retain(|_, measurement| !measurement.value.is_nan());
+            ensure!(!self.rows.is_empty(), "{} has no `{}`: {needed}", self.path.display(), metric.word());
+        }
         Ok(self)
     }
 

@@ -173,8 +173,13 @@ fn add_row(rows: &mut SavedRows, row: &JsonFields, metric: Metric) -> Result<()>
 
 fn read_row(row: &JsonFields, metric: Metric) -> Result<(RowIdentity, Measurement)> {
     let is_required = matches!(metric.in_data(), Presence::Always);
-    let value =
-        if is_required || has_field(row, metric.field()) { figure(row, metric.field())? } else { 0.0 };
+    let value = if is_required || has_field(row, metric.field()) {
+        figure(row, metric.field())?
+    } else if metric.prerequisite().is_some() {
+        f64::NAN
+    } else {
+        0.0
+    };
     let name = RowName {
         text: text(row, "name")?.into(),
         domain: text(row, "domain")?.into(),

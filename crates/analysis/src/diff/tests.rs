@@ -55,9 +55,14 @@ fn a_saved_report_stands_for_its_trace_on_every_metric_and_in_every_encoding() {
     let mut utf8 = Vec::new();
     Report::read(SampleJob::new(1).input(), &ReportOptions::default())
         .unwrap()
-        .write_json(&mut utf8)
+        .write_json(None, &mut utf8)
         .unwrap();
     for metric in Metric::choices() {
+        if metric.prerequisite().is_some() {
+            let error = saved(&utf8, metric).err().unwrap().to_string();
+            assert!(error.contains(&format!("has no `{}`", metric.word())), "{error}");
+            continue;
+        }
         let expected = text(measured(1, metric), measured(2, metric), metric);
         assert_eq!(text(saved(&utf8, metric).unwrap(), measured(2, metric), metric), expected, "{metric:?}");
     }

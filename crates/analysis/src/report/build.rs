@@ -1,19 +1,17 @@
 //! From a trace to a report.
 
-use std::sync::atomic::AtomicU64;
-
 use anyhow::Result;
+use rangemark_trace::Trace;
 use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::runs::RecordedRun;
 use rangemark_trace::stats::{Metric, RowLabels, Statistics, layout, rows_left_out_note};
-use rangemark_trace::text::{self, Style};
-use rangemark_trace::{Selection, Trace};
 
 use super::groups::{self, SplitBy};
 use super::header::run_lines;
 use super::tree;
 use crate::gpu::GpuAccount;
 use crate::json::JsonFields;
+use crate::profile::{FunctionReport, Profile};
 use crate::scope::Scope;
 
 /// How events are divided among rows.
@@ -35,6 +33,8 @@ pub struct Report {
     pub has_overflowed: bool,
     /// The JSON has this too, if it is set.
     pub gpu: Option<GpuAccount>,
+    /// Which names share a row.
+    pub labels: RowLabels,
     pub(super) scope: Scope,
     /// By group: the fields that identify it.
     pub(super) group_fields: Vec<JsonFields>,
@@ -58,6 +58,7 @@ impl Report {
             statistics,
             has_overflowed,
             gpu: None,
+            labels,
             scope: Scope::of(trace, selection),
             group_fields,
             runs: trace.runs.clone(),
@@ -70,11 +71,25 @@ impl Report {
     ///
     /// `top` keeps that many of each kind in each group, or in a tree that many below each row.
     pub fn arrange(&mut self, metric: Option<Metric>, top: Option<usize>) {
+        self.statistics.sorted_by = metric;
+        if let Some((metric, needed)) = metric.and_then(|metric| Some((metric, metric.prerequisite()?))) {
+            if !self.statistics.rows.iter().any(|row| metric.is_present(metric.in_data(), row)) {
+                self.statistics
+                    .notes
+                    .push(format!("no row has `{}` to be sorted by: {needed}", metric.word()));
+            }
+        }
         if self.statistics.is_tree {
             tree::arrange(&mut self.statistics, metric, top.unwrap_or(usize::MAX));
         } else {
             self.statistics.arrange(metric, top);
         }
+    }
+
+    /// The functions that were sampled in each row. The rows must have been arranged. This adds the samples' notes.
+    pub fn functions<'a>(&mut self, profile: &Profile<'a>, trace: &Trace) -> FunctionReport<'a> {
+        self.statistics.notes.extend_from_slice(&profile.samples.notes);
+        FunctionReport::new(profile, &self.statistics, trace, &self.labels)
     }
 
     /// The lines above the tables: what ran, how it ended, and where.
@@ -93,18 +108,4 @@ impl Report {
         notes.extend_from_slice(&self.statistics.notes);
         notes
     }
-}
-
-/// The summary that ends `rangemark record`: that of a process at its exit, below a line for each command. What
-/// matters most of the GPU's account comes first.
-pub fn summary(trace: &Trace, progress: &AtomicU64, style: Style) -> Result<String> {
-    let tables = rangemark_trace::summary_below(trace, run_lines(&trace.runs, style.width), progress, style)?;
-    if !GpuAccount::applies_to(trace) {
-        return Ok(tables);
-    }
-    let input = ExportInput { trace, selection: &Selection::default(), progress: &AtomicU64::new(0) };
-    Ok(match GpuAccount::read(input) {
-        Ok(account) => account.headline(style) + &tables,
-        Err(error) => tables + &text::notes(&[format!("no account of the GPU's time: {error:#}")], style),
-    })
 }

@@ -2,10 +2,12 @@
 
 use rangemark_trace::runs::{RecordedRun, RunEnding};
 use rangemark_trace::stats::{Figure, Imbalance, Metric, Presence, Row};
+use rangemark_trace::{Kind, Source};
 use serde_json::{Value, json};
 
 use super::build::Report;
 use crate::json::{JsonFields, site_fields, without_nulls};
+use crate::profile::OUTSIDE_ANY_RANGE;
 
 impl Report {
     /// Those that every row has come first, and those that do not apply are absent.
@@ -29,6 +31,17 @@ impl Report {
             fields.extend(self.group_fields[row.group as usize].clone());
         }
         fields.extend(site_fields(row.site.as_deref()));
+        fields
+    }
+
+    /// The row for a group's samples outside any range, which has no calls.
+    pub(super) fn outside_fields(&self, group: u32, sampled: JsonFields) -> JsonFields {
+        let (name, domain) = (OUTSIDE_ANY_RANGE.into(), "".into());
+        let (kind, source, totals) = (Kind::Range, Source::Rust, Box::default());
+        let row =
+            Row { label: 0, name, domain, kind, source, site: None, group, parent: None, depth: 0, totals };
+        let mut fields = self.row_fields(&row);
+        fields.extend(sampled);
         fields
     }
 

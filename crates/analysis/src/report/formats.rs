@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 use rangemark_trace::stats::layout;
-use rangemark_trace::text::Style;
+use rangemark_trace::text::{self, Style};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -12,11 +12,14 @@ use super::build::Report;
 use super::fields::{common_fields, run_fields};
 use crate::gpu::GpuAccount;
 use crate::json::{JsonFields, Streamed, write_document};
+use crate::profile::FunctionReport;
 
 #[derive(Serialize)]
 struct ReportDocument<'a, Rows, Imbalances> {
     rows: Rows,
     lost: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lost_samples: Option<u64>,
     misuse: u64,
     partial: bool,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -37,12 +40,33 @@ impl Report {
         layout::write(&self.header(style.width), &self.statistics, &self.notes(), style, out)
     }
 
+    /// The same with `top` of each row's functions, between the tables and the notes.
+    pub fn write_text_with(
+        &self,
+        functions: &FunctionReport<'_>,
+        top: usize,
+        style: Style,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        layout::write(&self.header(style.width), &self.statistics, &[], style, out)?;
+        functions.write_text(&self.statistics, top, style, out)?;
+        let notes = text::notes(&self.notes(), style);
+        if notes.is_empty() { Ok(()) } else { write!(out, "\n{notes}") }
+    }
+
     /// Writes one object with all that the report has.
-    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub fn write_json(&self, functions: Option<&FunctionReport<'_>>, out: &mut dyn Write) -> io::Result<()> {
         let statistics = &self.statistics;
+        let rows = statistics.rows.iter().enumerate().map(|(index, row)| {
+            let mut fields = self.row_fields(row);
+            fields.extend(functions.map(|functions| functions.row_fields(index)).unwrap_or_default());
+            fields
+        });
+        let outside = functions.into_iter().flat_map(FunctionReport::outside_fields);
         let document = ReportDocument {
-            rows: Streamed(statistics.rows.iter().map(|row| self.row_fields(row))),
+            rows: Streamed(rows.chain(outside.map(|(group, sampled)| self.outside_fields(group, sampled)))),
             lost: statistics.lost,
+            lost_samples: functions.map(|functions| functions.samples.lost),
             misuse: statistics.misuse,
             partial: statistics.partial,
             folded: &statistics.folded,

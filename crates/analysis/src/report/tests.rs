@@ -4,8 +4,9 @@ use std::sync::atomic::AtomicU64;
 
 use rangemark_trace::stats::Metric;
 
-use super::build::{Report, ReportOptions, summary};
+use super::build::{Report, ReportOptions};
 use super::groups::SplitBy;
+use super::summary::summary;
 use crate::samples::{PLAIN, SampleJob, assert_snapshot};
 
 fn arranged(job: &SampleJob, options: &ReportOptions, metric: Option<Metric>, top: Option<usize>) -> Report {
@@ -18,14 +19,14 @@ fn arranged(job: &SampleJob, options: &ReportOptions, metric: Option<Metric>, to
 fn flat_in_every_format() {
     let report = arranged(&SampleJob::new(1), &ReportOptions::default(), Some(Metric::Total), None);
     assert_snapshot("report.txt", |out| report.write_text(PLAIN, out));
-    assert_snapshot("report.json", |out| report.write_json(out));
+    assert_snapshot("report.json", |out| report.write_json(None, out));
     assert_snapshot("report.csv", |out| report.write_csv(out));
 }
 
 #[test]
 fn summary_after_a_run() {
     let job = SampleJob::new(1);
-    let text = summary(&job.trace, &AtomicU64::new(0), PLAIN).unwrap();
+    let text = summary(&job.trace, None, &AtomicU64::new(0), PLAIN).unwrap();
     assert_snapshot("summary.txt", |out| out.write_all(text.as_bytes()));
 }
 

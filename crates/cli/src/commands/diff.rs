@@ -39,7 +39,7 @@ pub struct Args {
     /// Exit with 1 if any name rose by more than this, or if a run is incomplete
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_over: Option<f64>,
-    /// Ignore a change smaller than this: a duration such as 1ms, or a count for --metric calls
+    /// Ignore a change smaller than this: a duration such as 1ms, a size such as 4K, or a count, as the metric has it
     #[arg(long, value_name = "AMOUNT")]
     floor: Option<String>,
     #[command(flatten)]
@@ -55,7 +55,7 @@ pub struct Args {
 }
 
 fn metric_parser() -> impl TypedValueParser<Value = Metric> {
-    values::one_of(Metric::choices().into_iter().map(|metric| (metric.word(), metric)).collect())
+    values::metric(&[]).map(|metric| metric.expect("every choice is a metric"))
 }
 
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
@@ -97,8 +97,11 @@ impl Args {
         if self.metric.unit() == MetricUnit::Nanoseconds {
             return values::duration(text).map_err(|error| UsageError::new(format_args!("--floor: {error}")));
         }
-        let word = self.metric.word();
-        text.trim().parse().map_err(|_| UsageError::new(format_args!("--floor: expected a number of {word}")))
+        if self.metric.unit() == MetricUnit::Bytes && text.trim() != "0" {
+            let size = rangemark_recorder::settings::size(text.as_bytes());
+            return size.ok_or(UsageError::new("--floor: expected a size such as 100 or 4K"));
+        }
+        text.trim().parse().map_err(|_| UsageError::new("--floor: expected a number of calls"))
     }
 
     fn measure(&self, path: &Path) -> Result<MeasuredRun> {

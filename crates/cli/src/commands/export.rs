@@ -98,7 +98,7 @@ enum TracksArg {
     Device,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
     if args.plugin_header {
         output::print(plugin::HEADER)?;
         return Ok(ExitCode::SUCCESS);
@@ -132,8 +132,11 @@ impl Args {
         self.open()?.read(|input| plugin.feed(input, self.output.as_deref())).with_context(context)
     }
 
-    fn write(&self) -> Result<Findings> {
+    fn write(&mut self) -> Result<Findings> {
         let format = self.format()?;
+        if matches!(format, ExportFormat::Perfetto | ExportFormat::Folded) {
+            self.input.ask_for_samples();
+        }
         let opened = self.open()?;
         let device_tracks = match self.device_tracks {
             TracksArg::Stream => DeviceTracks::Stream,
@@ -235,14 +238,15 @@ impl ExportJob {
         } else {
             output::folder_of(&self.path).into()
         };
+        let profile = if self.format == ExportFormat::Folded { self.opened.profile()? } else { None };
         output::write(&self.path, self.existing, |out| {
             *findings = self.opened.read(|input| match self.format {
                 ExportFormat::Chrome => chrome::write(input, self.options, out),
                 ExportFormat::Jsonl => jsonl::write(input, out),
                 ExportFormat::Parquet => parquet::write(input, out),
-                ExportFormat::Folded => folded::write(input, out),
+                ExportFormat::Folded => folded::write(input, profile.as_ref(), out),
                 ExportFormat::RocprofJson => rocprof::json::write(input, &scratch_folder, out),
-                _ => perfetto::write(input, self.options, out),
+                _ => perfetto::write(input, self.opened.samples.as_ref(), self.options, out),
             })?;
             Ok(())
         })

@@ -6,8 +6,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use rangemark_analysis::profile::Samples;
 use rangemark_analysis::report::summary;
 use rangemark_recorder::Level;
+use rangemark_sampler::{DEFAULT_HZ, MAX_HZ};
 use rangemark_trace::text::Style;
 use rangemark_trace::{Naming, Source, Trace};
 
@@ -20,6 +22,11 @@ use crate::messages::say;
 pub struct Args {
     #[command(flatten)]
     options: LaunchOptions,
+    /// Also sample the native stacks of running and waiting threads, for `report --functions` [default: 199
+    /// times a second]
+    #[arg(long, value_name = "HZ", require_equals = true)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_HZ)))]
+    sample: Option<Option<u32>>,
     /// Print no summary
     #[arg(short, long)]
     quiet: bool,
@@ -29,7 +36,8 @@ pub struct Args {
     argv: Vec<OsString>,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.options.sample_hz = args.sample.map(|hz| hz.unwrap_or(DEFAULT_HZ));
     let outcome = launch::launch(&args.options, &args.argv)?;
     if !args.quiet {
         outcome.summarise(|folder| summarise(folder, &args.options));
@@ -38,11 +46,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn summarise(folder: &Path, options: &LaunchOptions) -> Result<()> {
-    let trace = Trace::open_with(&[folder], &Naming::Folded(Vec::new()))?;
+    let mut trace = Trace::open_with(&[folder], &Naming::Folded(Vec::new()))?;
+    let mut samples = Samples::attach(&mut trace);
+    if let Some(samples) = &mut samples {
+        samples.forget_sampler_notes();
+    }
     if !trace.names.iter().any(|name| name.source == Source::Cuda) {
         launch::runtimes::explain_no_cuda(options);
     }
-    let text = with_progress(&trace, |progress| summary(&trace, progress, Style::stderr()))?;
+    let text =
+        with_progress(&trace, |progress| summary(&trace, samples.as_ref(), progress, Style::stderr()))?;
     io::stderr().write_all(format!("\n{text}").as_bytes())?;
     if launch::log_level() >= Level::Info {
         let shown = match folder.strip_prefix(std::env::current_dir().unwrap_or_default()) {

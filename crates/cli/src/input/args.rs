@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use rangemark_analysis::Scope;
 use rangemark_analysis::align::Alignment;
+use rangemark_analysis::profile::Samples;
 use rangemark_trace::text::units;
 use rangemark_trace::{Naming, Selection, Trace};
 
@@ -25,6 +26,11 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
+    /// Has the stack samples read too, if the trace has any.
+    pub fn ask_for_samples(&mut self) {
+        self.selection.with_samples = true;
+    }
+
     /// Keeps each name as it is.
     pub fn open(&self) -> Result<Opened> {
         self.selection.open(&or_latest(&self.traces)?, &Naming::Exact)
@@ -72,6 +78,8 @@ pub struct SelectionArgs {
     /// Shorten kernels' names to the bare function, without scope, template arguments or parameters
     #[arg(long, help_heading = "Selection")]
     short_kernel_names: bool,
+    #[arg(skip)]
+    with_samples: bool,
 }
 
 impl SelectionArgs {
@@ -107,6 +115,9 @@ impl SelectionArgs {
             bail!(UsageError::new("--from is later than --to"));
         }
         let mut opened = Opened::whole(Trace::open_with(paths, naming)?, paths.into());
+        if self.with_samples {
+            opened.samples = Samples::attach(&mut opened.trace);
+        }
         if self.short_kernel_names {
             shorten_kernel_names(&mut opened.trace);
         }

@@ -1,7 +1,9 @@
 //! A trace, and the part of it that the user asked for.
 
+use std::io;
 use std::path::PathBuf;
 
+use rangemark_analysis::profile::{Profile, Samples};
 use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::{Selection, Source, Trace};
 
@@ -10,6 +12,8 @@ use super::progress::with_progress;
 pub struct Opened {
     pub trace: Trace,
     pub selection: Selection,
+    /// Its stack samples, if it has any and they were asked for.
+    pub samples: Option<Samples>,
     /// The folders and files that it was opened from.
     paths: Vec<PathBuf>,
 }
@@ -17,13 +21,18 @@ pub struct Opened {
 impl Opened {
     /// With every event selected.
     pub fn whole(trace: Trace, paths: Vec<PathBuf>) -> Self {
-        Self { trace, selection: Selection::default(), paths }
+        Self { trace, selection: Selection::default(), samples: None, paths }
     }
 
     /// Runs an analysis or an exporter on the selected events, under a progress bar.
     pub fn read<T>(&self, read: impl FnOnce(ExportInput<'_>) -> T) -> T {
         let Self { trace, selection, .. } = self;
         with_progress(trace, |progress| read(ExportInput { trace, selection, progress }))
+    }
+
+    /// Finds the range of each sample, if there are any.
+    pub fn profile(&self) -> io::Result<Option<Profile<'_>>> {
+        self.samples.as_ref().map(|samples| self.read(|input| Profile::read(input, samples))).transpose()
     }
 
     /// The name of the first folder or file.

@@ -5,7 +5,7 @@
 //! program did. Whatever goes wrong with the recording, the program still runs, and its status is the command's.
 //!
 //! Each module uses only those before it: `options`, `shell`, `variable`, `libraries`, `rocm`, `runtimes`, `environment`,
-//! `folder`, `guests`, `run_note`, `supervise`, `out_of_memory`, `program`.
+//! `folder`, `guests`, `run_note`, `sampling`, `supervise`, `out_of_memory`, `program`.
 
 pub mod environment;
 pub mod folder;
@@ -17,6 +17,7 @@ mod program;
 pub mod rocm;
 mod run_note;
 pub mod runtimes;
+mod sampling;
 mod shell;
 mod supervise;
 mod variable;

@@ -51,6 +51,9 @@ pub struct LaunchOptions {
     /// Stop recording a process at this size, and count the rest as lost [default: 8G]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub max_size: Option<u64>,
+    /// How often to sample stacks in a second, if at all.
+    #[arg(skip)]
+    pub sample_hz: Option<u32>,
     /// No other rank writes to the folder, so there is none to wait for.
     #[arg(skip)]
     pub is_private: bool,

@@ -14,7 +14,7 @@ use super::folder::{self, FolderTaken};
 use super::guests::GuestFile;
 use super::options::LaunchOptions;
 use super::run_note::{self, RunNote};
-use super::{environment, libraries, out_of_memory, supervise};
+use super::{environment, libraries, out_of_memory, sampling, supervise};
 use crate::messages::say;
 
 /// How a launch ended.
@@ -63,6 +63,7 @@ pub fn launch(options: &LaunchOptions, argv: &[OsString]) -> Result<LaunchOutcom
             None
         }
     };
+    let sampler = recording.as_ref().and_then(|recording| sampling::prepare(options, &recording.note));
     let program = match supervise::start(&mut command) {
         Ok(program) => program,
         Err(error) => {
@@ -73,11 +74,15 @@ pub fn launch(options: &LaunchOptions, argv: &[OsString]) -> Result<LaunchOutcom
         }
     };
     let pid = program.pid();
+    let sampler = sampler.and_then(|sampler| sampling::start(sampler, pid));
     let status = program.wait();
     if let Some(recording) = &mut recording {
         recording.end(status);
     }
     program.release_signals();
+    if let Some(sampler) = sampler {
+        sampler.finish();
+    }
 
     let trace = recording.and_then(|recording| recording.note.claim_summary(options.is_private));
     if let Some(folder) = &trace {

@@ -79,6 +79,15 @@ impl RunNote {
         self.has_room
     }
 
+    pub fn run(&self) -> &RecordedRun {
+        &self.run
+    }
+
+    /// Its path without the extension, which no other launch has.
+    pub fn stem(&self) -> PathBuf {
+        self.folder.join(&self.name)
+    }
+
     /// Takes back the note of a program that did not start, and the folder if nothing else is in it.
     pub fn withdraw(self) {
         if fs::remove_file(self.path(RUNNING)).is_ok() {

@@ -49,6 +49,9 @@ const SCHEMA: &str = "message events {
     optional binary module (STRING);
     optional binary file (STRING);
     optional int32 line;
+    optional int64 cpu_ns;
+    optional int64 alloc_bytes;
+    optional int64 alloc_calls;
 }";
 
 /// Writes a row for each event, in no set order.
@@ -87,7 +90,7 @@ fn properties() -> WriterProperties {
         .set_offset_index_disabled(true)
         .set_write_batch_size(8192)
         .set_created_by(concat!("rangemark version ", env!("CARGO_PKG_VERSION")).into());
-    for column in ["pid", "tid", "rank", "start_ns", "end_ns", "id", "parent", "task"] {
+    for column in ["pid", "tid", "rank", "start_ns", "end_ns", "id", "parent", "task", "cpu_ns"] {
         builder = builder
             .set_column_dictionary_enabled(column.into(), false)
             .set_column_encoding(column.into(), Encoding::DELTA_BINARY_PACKED);
@@ -133,6 +136,9 @@ fn encode(trace: &Trace, batch: &EventBatch, mut group: RowGroupEncoder<'_>) -> 
     group.optional_text(&names, |id| site(id)?.module())?;
     group.optional_text(&names, |id| site(id)?.file())?;
     group.optional::<Int32Type>(names.iter().map(|&id| Some(site(id)?.line()? as i32)))?;
+    group.optional::<Int64Type>(rows().map(|row| row.measured.cpu.then_some(row.cpu_ns as i64)))?;
+    group.optional::<Int64Type>(rows().map(|row| Some(batch.allocations(row)?.bytes as i64)))?;
+    group.optional::<Int64Type>(rows().map(|row| Some(batch.allocations(row)?.calls as i64)))?;
     Ok(group.finish())
 }
 

@@ -47,7 +47,7 @@ fn jsonl() {
 
 #[test]
 fn folded() {
-    check("folded.txt", |sample| sample.to_text(|input, out| folded::write(input, out)));
+    check("folded.txt", |sample| sample.to_text(|input, out| folded::write(input, None, out)));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rangemark_recorder::text::Lossy;
-use rangemark_recorder::{self as recorder, KeepErrno, device, log};
+use rangemark_recorder::{self as recorder, KeepErrno, OwnWork, device, log};
 
 use crate::abi::{self, CallData, Handle};
 use crate::cupti::Subscriber;
@@ -69,6 +69,7 @@ fn start(tracer: &Tracer, subscriber: Subscriber) -> Result<(), Reason> {
 fn with_tracer(body: impl FnOnce(&'static Tracer)) {
     if let (Some(tracer), false) = (TRACER.get(), IS_FORKED_CHILD.load(Relaxed)) {
         let _errno = KeepErrno::new();
+        let _own_work = OwnWork::begin();
         recorder::guard(|| body(tracer));
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use rangemark_recorder::{self as recorder, KeepErrno};
+use rangemark_recorder::{self as recorder, KeepErrno, OwnWork};
 
 use crate::memory;
 use crate::warning::warn_out_of_memory;
@@ -17,9 +17,10 @@ thread_local! {
 /// It is nearly always zero, which spares most calls the thread-local. A thread needs to see only its own change.
 static THREADS_AS_TRACER: AtomicUsize = AtomicUsize::new(0);
 
-/// Keeps `errno` and any panic from the program, and says if memory ran out.
+/// Keeps `errno`, any panic and what it allocates from the program, and says if memory ran out.
 pub(crate) fn guarded(body: &mut dyn FnMut()) {
     let _errno = KeepErrno::new();
+    let _own_work = OwnWork::begin();
     recorder::guard(|| {
         body();
         if memory::is_exhausted() {

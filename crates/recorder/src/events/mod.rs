@@ -4,8 +4,8 @@
 //! [slow path](slow_path). Both end in the same few lines, which write the record. The arguments of a cold
 //! function are built only in the branch that calls it, or the fast path would pay for storing them.
 //!
-//! Each module uses only those before it: `args`, `slow_path`, `reservation`, `ranges`, `lanes`, `instants`, `tasks`,
-//! `parts`.
+//! Each module uses only those before it: `args`, `usage`, `slow_path`, `reservation`, `ranges`, `lanes`, `instants`,
+//! `tasks`, `parts`.
 
 mod args;
 mod instants;
@@ -15,6 +15,7 @@ mod ranges;
 mod reservation;
 mod slow_path;
 mod tasks;
+mod usage;
 
 pub use args::{Arg, Key, Value};
 pub use instants::{counter, mark};

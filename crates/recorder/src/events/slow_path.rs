@@ -1,7 +1,7 @@
 //! Making room for a record, whatever it takes, and setting the limits within which the fast path may go on alone.
 //!
 //! In order, this writes the names that the record uses, starts a new block if the record does not fit, reads the
-//! clock, and adds an anchor if one is due. All that can take long comes before the time of a begin is read, so it is
+//! clock, and adds an anchor and the thread's running totals if they are due. All that can take long comes before the time of a begin is read, so it is
 //! not counted in the range. A record that cannot be written is counted as lost here.
 #![allow(unsafe_code)]
 
@@ -11,6 +11,7 @@ use rangemark_format::record::{self, END_SIZE, InlineName, TIME_SIZE};
 use rangemark_format::{Count, Encoder, header};
 
 use super::args::RecordArgs;
+use super::usage;
 use crate::attach::AttachedThread;
 use crate::clock::TickSource;
 use crate::config::is_enabled;
@@ -107,7 +108,7 @@ pub(super) fn reserve(attached: &AttachedThread, request: &RecordRequest<'_>) ->
         None => Ok(()),
     };
     let args_size = request.args.prepare(process);
-    let mut size = TIME_SIZE + args_size + request.size;
+    let mut size = TIME_SIZE + usage::MAX_SIZE + args_size + request.size;
     if let Some(inline) = request.name.inline {
         size += inline.size();
     }
@@ -129,9 +130,11 @@ pub(super) fn reserve(attached: &AttachedThread, request: &RecordRequest<'_>) ->
 
     let mut now = read_clock(thread, process);
     let is_anchor_due = process.is_anchor_due(now);
-    let deadline = process.next_deadline(now);
-    // Adding an anchor takes a while. An end has its time from before that, and anything else from after.
-    if is_anchor_due && !matches!(request.purpose, Purpose::Finish) {
+    let anchor_deadline = process.next_deadline(now);
+    let cpu_ns = usage::read_cpu_if_due(thread, process, now);
+    let deadline = anchor_deadline.min(thread.next_cpu_tick.get());
+    // Either takes a while. An end has its time from before that, and anything else from after.
+    if (is_anchor_due || cpu_ns.is_some()) && !matches!(request.purpose, Purpose::Finish) {
         now = read_clock(thread, process);
     }
 
@@ -144,6 +147,7 @@ pub(super) fn reserve(attached: &AttachedThread, request: &RecordRequest<'_>) ->
         record::write_time(&mut cursor, thread.tick_in_file(now));
         ticks = 0;
     }
+    usage::write(thread, process, cpu_ns, &mut cursor);
     let name = write_name(thread, &request.name, &mut cursor);
     request.args.write_within(&mut cursor, args_size);
     enable_fast_path(thread, process, length, deadline);
@@ -192,6 +196,7 @@ fn read_clock(thread: &ThreadState, process: &ProcessState) -> u64 {
         process.file.count(Count::ClockWentBack);
         thread.skew.set(thread.skew.get().wrapping_add(backwards));
         thread.last_tick.set(now);
+        thread.next_cpu_tick.set(0);
         for entry in thread.ranges.as_slice() {
             let range = entry.get();
             entry.set(OpenRangeEntry { start_tick: range.start_tick.wrapping_sub(backwards), ..range });

@@ -23,9 +23,9 @@ pub(crate) use types::{DiskSpace, FileId, FileKind, OpenMode, OsError, OsErrorKi
 // Guards that leave the calling thread as it was found.
 pub use system::{errno::KeepErrno, signals::BlockedSignals};
 
-// Three clocks in nanoseconds, and whether the CPU's counter may stand in for them.
+// Three clocks in nanoseconds, whether the CPU's counter may stand in for them, and the thread's CPU time.
 pub use system::clock::{boot_ns, raw_ns};
-pub(crate) use system::clock::{is_counter_stable, real_ns};
+pub(crate) use system::clock::{is_counter_stable, real_ns, thread_cpu_ns};
 
 // Memory. A `Mapping` is made by `zeroed`, `zeroed_in_children` or `Fd::map`, and has `start` and `leak`.
 pub(crate) use system::memory::{Mapping, discard, page_size, zeros};

@@ -196,6 +196,9 @@ impl ThreadState {
         self.head.set(head);
         self.block_flags.set(0);
         self.is_block_closed.set(false);
+        // The block before this one may be lost, so its first record has the running totals.
+        self.next_cpu_tick.set(0);
+        self.written_allocations.set(0);
 
         buffer.reset(&head);
         // SAFETY: the buffer is this thread's. The thread's name and the inline names end within its first half, and

@@ -40,6 +40,10 @@ pub(crate) struct ThreadState {
     pub is_block_closed: Cell<bool>,
     /// How often the thread's exit has been put off, to let other destructors end its ranges.
     pub exit_rounds: Cell<u8>,
+    /// The first record from this tick on has the thread's CPU time.
+    pub next_cpu_tick: Cell<u64>,
+    /// The count of calls in the block's last record of allocations, or 0.
+    pub written_allocations: Cell<u64>,
     /// The next key of the thread's batch.
     pub next_key: Cell<u64>,
     /// Set while an annotation is under way, so that one in a signal handler leaves this state alone.
@@ -109,6 +113,7 @@ impl ThreadState {
     }
 
     /// Sends the thread's next record to the slow path.
+    #[inline(always)]
     pub fn disable_fast_path(&self) {
         self.deadline.set(0);
     }

@@ -90,6 +90,7 @@ pub(crate) struct IndexedFile {
     /// The writer may have been running while the file was indexed.
     pub is_growing: bool,
     pub is_flight_recorder: bool,
+    pub counts_allocations: bool,
     /// The flight recorder has dropped old events.
     pub has_wrapped: bool,
     pub counts: [u64; Count::SLOTS],
@@ -145,6 +146,7 @@ impl IndexedFile {
             self.about.ending = Ending::Exited;
         }
         self.about.was_paused = fields.has_state(header::STATE_PAUSED);
+        self.counts_allocations = fields.has_state(header::STATE_COUNTS_ALLOCATIONS);
         self.counts = fields.counts();
         self.anchors.clear();
         for slot in 0..header::ANCHOR_SLOTS {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use rangemark_format::{is_trace_file, tally};
+use rangemark_format::{SAMPLES_EXTENSION, is_trace_file, tally};
 
 use crate::error::{Error, Problem};
 use crate::maps::TextMap;
@@ -14,6 +14,7 @@ use crate::sort::sort_by;
 pub(super) struct Listing {
     pub traces: Vec<PathBuf>,
     pub tallies: Vec<PathBuf>,
+    pub samples: Vec<PathBuf>,
     pub runs: Vec<RecordedRun>,
     /// The canonical paths so far, since a file may be reached by two.
     seen: TextMap,
@@ -66,6 +67,11 @@ impl Listing {
                 holds = holds.max(FolderHolds::RunsOrTallies);
                 if self.is_new(path) {
                     self.tallies.push(path.clone());
+                }
+            } else if path.extension() == Some(SAMPLES_EXTENSION.as_ref()) && path.is_file() {
+                holds = holds.max(FolderHolds::RunsOrTallies);
+                if self.is_new(path) {
+                    self.samples.push(path.clone());
                 }
             } else if let Some(run) = RecordedRun::read(path) {
                 holds = holds.max(FolderHolds::RunsOrTallies);

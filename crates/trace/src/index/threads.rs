@@ -140,7 +140,7 @@ fn is_same_thread(thread: &[Candidate<'_>], next: &Candidate<'_>) -> bool {
 /// Its name is the last that it chose itself, or else the last that another thread gave it, or else the kernel's.
 fn describe_thread(streams: &[Candidate<'_>], given_names: &GivenNames<'_>) -> Thread {
     let key = |stream: &'_ IndexedStream| (stream.is_name_chosen, stream.last_tick);
-    let Candidate { process, stream: mut best, mut ended_ns, .. } = streams[0];
+    let Candidate { process, stream: mut best, first_ns, mut ended_ns, .. } = streams[0];
     for candidate in streams {
         ended_ns = ended_ns.max(candidate.ended_ns);
         if key(candidate.stream) > key(best) {
@@ -151,7 +151,7 @@ fn describe_thread(streams: &[Candidate<'_>], given_names: &GivenNames<'_>) -> T
         Some(given) if !best.is_name_chosen => given,
         _ => &best.thread_name,
     };
-    Thread { process, tid: best.tid, name: name.into(), ended: ended_ns.is_some() }
+    Thread { process, tid: best.tid, name: name.into(), first_ns, ended: ended_ns.is_some() }
 }
 
 /// The flight recorder may hold an open task of a thread whose blocks are all gone, or have no records with keys left.
@@ -168,7 +168,8 @@ fn add_threads_of_open_tasks(file: &IndexedFile, group: &mut ThreadGroup, thread
             threads.iter().rposition(|thread| thread.process == file.process && thread.tid == task.tid);
         group.threads.push(ThreadId(known.unwrap_or(threads.len()) as u32));
         if known.is_none() {
-            threads.push(Thread { process: file.process, tid: task.tid, name: String::new(), ended: true });
+            let (process, first_ns) = (file.process, file.about.last_ns);
+            threads.push(Thread { process, tid: task.tid, name: String::new(), first_ns, ended: true });
         }
     }
 }

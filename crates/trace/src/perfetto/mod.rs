@@ -2,7 +2,7 @@
 //!
 //! Each module uses only those before it: `proto`, `track_id`, `sequence`.
 
-mod proto;
+pub mod proto;
 mod sequence;
 mod track_id;
 

@@ -9,6 +9,8 @@ pub mod packet {
     pub const SEQUENCE_FLAGS: u32 = 13;
     pub const COMPRESSED_PACKETS: u32 = 50;
     pub const TRACK_DESCRIPTOR: u32 = 60;
+    /// The value of `SEQUENCE_FLAGS` that lets a sequence intern.
+    pub const STATE_CLEARED: u64 = 1;
 }
 
 pub mod track {

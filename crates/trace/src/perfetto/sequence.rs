@@ -15,9 +15,6 @@ use crate::model::{Event, NameId, Site, ThreadId, Value};
 use crate::sink::Sink;
 use crate::timeline::{Layout, ROCPROF_CATEGORIES, Timeline, Track, rocprof_category};
 
-/// The flag that lets a sequence intern.
-const STATE_CLEARED: u64 = 1;
-
 /// A range that the sink has been told of, and that has not ended.
 #[derive(Clone, Copy)]
 struct PendingBegin {
@@ -45,7 +42,7 @@ impl<'a> Sequence<'a> {
         let mut out = Chunks::new(deliver);
         out.bytes.packet(|packet| {
             packet.uint(packet::SEQUENCE, id);
-            packet.uint(packet::SEQUENCE_FLAGS, STATE_CLEARED);
+            packet.uint(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED);
         });
         Self {
             timeline,

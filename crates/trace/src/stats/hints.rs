@@ -48,6 +48,8 @@ fn why_empty(trace: &Trace, selection: &Selection, findings: &Findings) -> &'sta
     } else if findings.lost > 0 || findings.damaged {
         // Other notes say where the events went.
         "no event is left to show"
+    } else if !trace.sample_files.is_empty() && !was_paused && !was_filtered {
+        "the program made no annotation, so the trace has only stack samples"
     } else if was_paused {
         "nothing was recorded: the program was paused, and may never have resumed"
     } else if was_filtered {

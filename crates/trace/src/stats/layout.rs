@@ -93,7 +93,7 @@ impl PartWriter<'_> {
             }
             if !members.is_empty() {
                 self.start_part()?;
-                row_table(heading, kind, &members).write(self.style, self.out)?;
+                row_table(heading, kind, &members, statistics.sorted_by).write(self.style, self.out)?;
             }
         }
         Ok(())

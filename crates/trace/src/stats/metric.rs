@@ -44,6 +44,10 @@ pub enum Presence {
     OnDevice,
     /// Those of counters that have samples.
     Sampled,
+    /// Those whose CPU time was measured.
+    WithCpuTime,
+    /// Those whose allocations were counted.
+    WithAllocations,
 }
 
 /// How the figure of several rows follows from each one's.
@@ -159,6 +163,18 @@ metrics! {
         data: Sampled, column: (170, Sampled);
     LastValue = "last", "value_last", CounterValue, |totals| Real(totals.counter().last),
         data: Sampled, column: (180, Sampled);
+    Cpu = "cpu", "cpu_ns", Nanoseconds, |totals| Whole(totals.usage.cpu_ns),
+        data: WithCpuTime, column: (25, WithCpuTime), choice: (120, Sum);
+    SelfCpu = "self-cpu", "self_cpu_ns", Nanoseconds, |totals| Whole(totals.self_usage.cpu_ns),
+        data: WithCpuTime, choice: (130, Sum);
+    AllocBytes = "alloc-bytes", "alloc_bytes", Bytes, |totals| Whole(totals.usage.alloc_bytes),
+        data: WithAllocations, column: (92, WithAllocations), choice: (140, Sum);
+    SelfAllocBytes = "self-alloc-bytes", "self_alloc_bytes", Bytes, |totals| Whole(totals.self_usage.alloc_bytes),
+        data: WithAllocations, choice: (150, Sum);
+    AllocCalls = "alloc-calls", "alloc_calls", Count, |totals| Whole(totals.usage.alloc_calls),
+        data: WithAllocations, column: (94, WithAllocations), choice: (160, Sum);
+    SelfAllocCalls = "self-alloc-calls", "self_alloc_calls", Count, |totals| Whole(totals.self_usage.alloc_calls),
+        data: WithAllocations, choice: (170, Sum);
 }
 
 impl Metric {
@@ -205,6 +221,20 @@ impl Metric {
         self.definition().in_data
     }
 
+    /// What a run needs to have this metric, if not every run has.
+    #[inline]
+    pub fn prerequisite(self) -> Option<&'static str> {
+        match self.in_data() {
+            Presence::WithCpuTime => {
+                Some("a trace of release 1, an import and a run with RANGEMARK_CPU=off have no CPU time")
+            }
+            Presence::WithAllocations => {
+                Some("only a program whose global allocator is `rangemark::Allocator` counts allocations")
+            }
+            _ => None,
+        }
+    }
+
     /// How `diff` makes one figure of several rows'.
     pub fn combination(self) -> Combination {
         match self.definition().choice {
@@ -237,15 +267,18 @@ impl Metric {
             Presence::OfKind(kind) => row.kind == kind,
             Presence::OnDevice => row.kind.is_device(),
             Presence::Sampled => row.kind == Kind::Counter && row.totals.calls() > 0,
+            Presence::WithCpuTime => row.totals.has_cpu_time(),
+            Presence::WithAllocations => row.totals.has_allocations(),
         }
     }
 
     /// The row's cell in this metric's column. It is empty where the metric does not apply.
     pub(super) fn cell(self, row: &Row) -> String {
-        match self.definition().column {
-            Some((_, presence)) if self.is_present(presence, row) => self.unit().show(self.of(&row.totals)),
-            _ => String::new(),
-        }
+        let is_shown = match self.definition().column {
+            Some((_, presence)) => self.is_present(presence, row),
+            None => row.is_timed() && self.is_present(self.in_data(), row),
+        };
+        if is_shown { self.unit().show(self.of(&row.totals)) } else { String::new() }
     }
 }
 
@@ -269,6 +302,10 @@ mod tests {
     #[test]
     fn the_choices_are_those_that_the_docs_list() {
         let words: Vec<_> = Metric::choices().into_iter().map(Metric::word).collect();
-        assert_eq!(words.join(" "), "total self calls mean min p50 p99 max stddev busy device");
+        assert_eq!(
+            words.join(" "),
+            "total self calls mean min p50 p99 max stddev busy device cpu self-cpu alloc-bytes self-alloc-bytes \
+             alloc-calls self-alloc-calls"
+        );
     }
 }

@@ -9,6 +9,8 @@ use crate::{Kind, Site, Source};
 /// The events of one [label](super::RowLabels) and kind. In a call tree they also share a path, and in a split
 /// report a group.
 pub struct Row {
+    /// See [`RowLabels::of`](super::RowLabels::of).
+    pub label: u32,
     /// Their name, or the glob that folds several.
     pub name: Arc<str>,
     pub domain: Arc<str>,

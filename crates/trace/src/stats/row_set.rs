@@ -168,6 +168,7 @@ impl RowSet {
                 None => (key.parent.group(), 0),
             };
             rows.push(Row {
+                label: key.label,
                 name: Arc::clone(&label.name),
                 domain: Arc::clone(&label.domain),
                 kind: key.kind,

@@ -20,6 +20,8 @@ pub struct Statistics {
     pub rows: Vec<Row>,
     /// How many rows were cut from `rows` and `imbalance` on request.
     pub rows_left_out: usize,
+    /// What they have been sorted by, unless that is their names.
+    pub sorted_by: Option<Metric>,
     /// Whether the rows are a call tree.
     pub is_tree: bool,
     /// The groups that `rows` and `imbalance` refer to.
@@ -82,6 +84,7 @@ impl Statistics {
         Self {
             rows,
             rows_left_out: 0,
+            sorted_by: None,
             is_tree: false,
             grouping,
             imbalance: Vec::new(),

@@ -11,8 +11,9 @@ use crate::{Kind, Site};
 /// Deeper rows show their depth as a number.
 const MAX_INDENTED_DEPTH: usize = 24;
 
-/// A table whose first column has this heading, and whose rows are mostly of this kind.
-pub(super) fn row_table(heading: &str, kind: Kind, rows: &[&Row]) -> Table {
+/// A table whose first column has this heading, and whose rows are mostly of this kind. What they are sorted by
+/// has a column, even if it usually has none.
+pub(super) fn row_table(heading: &str, kind: Kind, rows: &[&Row], sorted_by: Option<Metric>) -> Table {
     let mut names = TextColumn::left(heading);
     let mut domains = TextColumn::left("domain");
     let mut kinds = TextColumn::left("kind");
@@ -31,7 +32,12 @@ pub(super) fn row_table(heading: &str, kind: Kind, rows: &[&Row]) -> Table {
     if has_other_kind {
         table.add(kinds);
     }
-    for &metric in &Metric::columns() {
+    let mut metrics = Metric::columns();
+    match sorted_by {
+        Some(metric) if !metrics.contains(&metric) => metrics.push(metric),
+        _ => {}
+    }
+    for &metric in &metrics {
         let mut column = TextColumn::right(metric_heading(metric, kind, rows));
         for row in rows {
             column.push(&metric.cell(row));

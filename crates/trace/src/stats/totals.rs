@@ -1,7 +1,7 @@
 //! What the events of one row add up to. A new [metric](super::Metric) is summed here.
 
 use super::durations::Durations;
-use crate::{Event, Kind, Value};
+use crate::{Event, Kind, Usage, Value};
 
 /// The sums of one row. They stop at `u64::MAX`.
 #[derive(Default)]
@@ -10,6 +10,13 @@ pub struct Totals {
     pub durations: Durations,
     /// Their time outside any range or task within them.
     pub self_ns: u64,
+    /// What their threads used in them, as far as that was measured.
+    pub usage: Usage,
+    pub self_usage: Usage,
+    /// Those whose CPU time is not known.
+    without_cpu: Unmeasured,
+    /// Those whose allocations are not known.
+    without_allocations: Unmeasured,
     /// How many never ended. They add to nothing else.
     pub unfinished: u64,
     /// For tasks, the time that they were polled or entered.
@@ -26,6 +33,26 @@ pub struct Totals {
     pub failed: u64,
     /// In a box, since few rows are counters.
     counter: Option<Box<CounterValues>>,
+}
+
+/// The events of a row that lack some figure.
+#[derive(Clone, Copy, Default)]
+struct Unmeasured {
+    calls: u64,
+    ns: u64,
+}
+
+impl Unmeasured {
+    #[inline(always)]
+    fn add(&mut self, calls: u64, ns: u64) {
+        self.calls += calls;
+        increase(&mut self.ns, ns);
+    }
+
+    /// Whether the others' sum can stand for the row's. A flight recorder has dropped the begins of a few ranges.
+    fn is_negligible_in(self, durations: &Durations) -> bool {
+        self.calls < durations.count() && self.ns <= durations.total() / 20
+    }
 }
 
 /// What is kept of a counter's samples.
@@ -50,6 +77,18 @@ impl Totals {
     pub fn add_range(&mut self, event: &Event<'_>) {
         self.durations.add(event.duration_ns());
         increase(&mut self.self_ns, event.self_ns);
+        if event.measured.cpu {
+            increase(&mut self.usage.cpu_ns, event.usage.cpu_ns);
+            increase(&mut self.self_usage.cpu_ns, event.self_usage.cpu_ns);
+        } else {
+            self.without_cpu.add(1, event.duration_ns());
+        }
+        if event.measured.allocations {
+            self.usage.add(Usage { cpu_ns: 0, ..event.usage });
+            self.self_usage.add(Usage { cpu_ns: 0, ..event.self_usage });
+        } else {
+            self.without_allocations.add(1, event.duration_ns());
+        }
     }
 
     /// Adds an event of any kind.
@@ -105,6 +144,10 @@ impl Totals {
         let Self {
             durations,
             self_ns,
+            usage,
+            self_usage,
+            without_cpu,
+            without_allocations,
             unfinished,
             busy_ns,
             device_ns,
@@ -116,6 +159,10 @@ impl Totals {
         } = other;
         self.durations.merge(durations);
         increase(&mut self.self_ns, *self_ns);
+        self.usage.add(*usage);
+        self.self_usage.add(*self_usage);
+        self.without_cpu.add(without_cpu.calls, without_cpu.ns);
+        self.without_allocations.add(without_allocations.calls, without_allocations.ns);
         increase(&mut self.unfinished, *unfinished);
         increase(&mut self.busy_ns, *busy_ns);
         increase(&mut self.device_ns, *device_ns);
@@ -146,6 +193,16 @@ impl Totals {
     /// How many events ended.
     pub fn calls(&self) -> u64 {
         self.durations.count()
+    }
+
+    /// Whether the CPU time is known of all the events that ended, or of those with 95% of the time.
+    pub fn has_cpu_time(&self) -> bool {
+        self.without_cpu.is_negligible_in(&self.durations)
+    }
+
+    /// The same for allocations.
+    pub fn has_allocations(&self) -> bool {
+        self.without_allocations.is_negligible_in(&self.durations)
     }
 
     pub(super) fn mean_wait_ns(&self) -> f64 {

@@ -9,12 +9,13 @@
 //!
 //! Nothing here is generic but the loop in `plain_ranges`, so that the rest is compiled once for all sinks.
 //!
-//! Each module uses only those before it: `anomalies`, `corrections`, `selector`, `attributes`, `plain_ranges`,
-//! `delivery`, `stack`, `open_event`, `open_events`, `reader`.
+//! Each module uses only those before it: `anomalies`, `corrections`, `selector`, `attributes`, `cpu_meter`,
+//! `plain_ranges`, `delivery`, `stack`, `open_event`, `open_events`, `reader`.
 
 mod anomalies;
 mod attributes;
 mod corrections;
+mod cpu_meter;
 mod delivery;
 mod open_event;
 mod open_events;

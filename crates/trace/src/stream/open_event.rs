@@ -2,14 +2,15 @@
 //!
 //! A task is busy while a thread is inside it. Its self time is what is left of its life without its children:
 //! the self time of its polls, and the waits during which no child task is alive. So a task that sleeps has the
-//! sleep as self time, as a function does, and one that awaits it has not.
+//! sleep as self time, as a function does, and one that awaits it has not. Its CPU time and allocations are those of its
+//! polls.
 
 use rangemark_format::Kind;
 
 use super::attributes::{EventAttributes, FileView, TaskRef};
 use super::delivery::Delivery;
 use crate::index::NAME_LOST;
-use crate::model::{Event, ThreadId};
+use crate::model::{Event, Measured, ThreadId};
 
 pub(super) struct OpenEvent {
     /// The index of the file whose key it has.
@@ -83,14 +84,20 @@ impl OpenEvent {
     pub fn enter(&mut self, ns: u64) {
         self.count_until(ns);
         self.entered = self.entered.saturating_add(1);
+        if self.attributes.details.polls == 0 {
+            self.event.measured = Measured { cpu: true, allocations: true };
+        }
         self.attributes.details.polls += 1;
         self.attributes.details.last_poll_ns = Some(ns);
     }
 
-    pub fn leave(&mut self, ns: u64, poll_self_ns: u64) {
+    pub fn leave(&mut self, ns: u64, poll: &Event<'_>) {
         self.count_until(ns);
         self.entered = self.entered.saturating_sub(1);
-        self.event.self_ns = self.event.self_ns.saturating_add(poll_self_ns);
+        self.event.self_ns = self.event.self_ns.saturating_add(poll.self_ns);
+        self.event.self_usage.add(poll.self_usage);
+        self.event.measured.cpu &= poll.measured.cpu;
+        self.event.measured.allocations &= poll.measured.allocations;
         self.attributes.details.last_poll_ns = Some(ns);
     }
 
@@ -130,6 +137,9 @@ impl OpenEvent {
         }
         if self.entered > 0 {
             details.last_poll_ns = Some(ns);
+        }
+        if self.entered > 0 || unfinished {
+            event.measured = Measured::NOTHING;
         }
         if let Some(parent) = self.parent {
             details.parent_task = Some(parent.id);

@@ -192,9 +192,13 @@ impl<'a> OpenEvents<'a> {
         self.change_children(Some(parent), ns, 1);
     }
 
-    pub fn leave(&mut self, poll: &EndedPoll, ns: u64) {
+    pub fn leave(&mut self, poll: &EndedPoll, stack: &RangeStack, ns: u64) {
         if let Some(task) = self.find(poll.task) {
-            task.leave(ns, poll.self_ns);
+            task.leave(ns, &poll.event);
+            // An entry within another of the same task is part of that one.
+            if !(task.is_entered() && stack.is_polling(poll.task)) {
+                task.event.usage.add(poll.event.usage);
+            }
         }
     }
 

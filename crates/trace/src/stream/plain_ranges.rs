@@ -10,7 +10,7 @@ use rangemark_format::record::{self, END_SIZE, RecordPosition};
 use super::selector::TimeSelector;
 use crate::clock::Segment;
 use crate::index::NAME_LOST;
-use crate::model::{Details, Event, NameId, ThreadId};
+use crate::model::{Details, Event, Measured, NameId, ThreadId, Usage};
 use crate::sink::Sink;
 
 /// A range that began within the run or, at the bottom of the stack, whatever was innermost when the run began.
@@ -39,6 +39,8 @@ pub(crate) struct PlainRun<'a> {
     pub offset_ns: u64,
     pub until_ns: u64,
     pub thread: ThreadId,
+    /// No record of the run tells of waiting or allocating, so each of its ranges ran throughout and allocated nothing.
+    pub measured: Measured,
     /// How many ranges were open when the run began, and how many more may be.
     pub depth: u32,
     pub max_open: usize,
@@ -72,6 +74,7 @@ impl PlainRun<'_> {
             offset_ns,
             until_ns,
             thread,
+            measured,
             depth,
             max_open,
             ..
@@ -96,6 +99,9 @@ impl PlainRun<'_> {
             start_ns: range.start_ns,
             end_ns,
             self_ns: end_ns - range.start_ns - range.children_ns,
+            usage: Usage::of_cpu(end_ns - range.start_ns),
+            self_usage: Usage::of_cpu(end_ns - range.start_ns - range.children_ns),
+            measured,
             depth: depth + levels as u32,
             unfinished: false,
             stacked: true,

@@ -4,6 +4,9 @@
 //! of open ranges, beside the thread's [`RangeStack`], which merges all recorders and lacks what the filter leaves out.
 //! Each block starts with the writer's version of that list, and the reader brings its own into line. That is how it goes
 //! on after a damaged block, or in a flight recorder that has dropped the begins.
+//!
+//! Allocations are charged by that list too, since each copy of the crate has an allocator of its own, and writes its
+//! totals only at its own records.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -11,7 +14,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
 use rangemark_format::block::KindAndName;
-use rangemark_format::record::{self, Action, InlineName, ListedRange, Record, RecordPosition};
+use rangemark_format::record::{self, Action, Allocations, InlineName, ListedRange, Record, RecordPosition};
 use rangemark_format::text::Lossy;
 use rangemark_format::{Kind, limits};
 
@@ -24,7 +27,7 @@ use super::plain_ranges::{PlainRange, PlainRun};
 use super::stack::{RangeStack, infer_caller};
 use crate::clock::Segment;
 use crate::index::{IndexedBlock, NAME_LOST};
-use crate::model::NameId;
+use crate::model::{Measured, NameId, Usage};
 use crate::trace::Trace;
 
 /// Twice what the recorder allows. A file that goes deeper is damaged.
@@ -36,6 +39,7 @@ struct StreamRange {
     /// 0 if the filter leaves it out.
     id: u64,
     listed: ListedRange,
+    allocated_before: Allocations,
 }
 
 /// A name, with its text if the trace's names lack that.
@@ -83,6 +87,12 @@ pub(super) struct StreamReader<'a> {
     inline_names_used: usize,
     /// The ids that the index gave to the block's inline names that are still to come.
     inline_ids: &'a [NameId],
+    /// The reading of the CPU clock for the next action.
+    cpu_ns: Option<u64>,
+    /// Whether its actions have the readings that are due.
+    has_cpu_time: bool,
+    /// The thread's latest totals.
+    allocated: Allocations,
     open: VecDeque<StreamRange>,
     /// Room for a [`PlainRun`]'s stack.
     plain_ranges: Vec<PlainRange>,
@@ -104,6 +114,9 @@ impl<'a> StreamReader<'a> {
             inline_names: Vec::new(),
             inline_names_used: 0,
             inline_ids: &[],
+            cpu_ns: None,
+            has_cpu_time: false,
+            allocated: Allocations::NONE,
             open: VecDeque::new(),
             plain_ranges: Vec::new(),
         }
@@ -174,6 +187,7 @@ impl<'a> StreamReader<'a> {
                 self.first_id = block.first_id;
                 self.position = RecordPosition { offset: 0, tick: block.head.first_tick };
                 self.inline_ids = &block.names;
+                self.cpu_ns = None;
                 self.forget_prefixes();
                 return Ok(true);
             }
@@ -201,7 +215,12 @@ impl<'a> StreamReader<'a> {
         let may_run_plain = targets.delivery.can_announce_at_once();
         loop {
             let has_prefixes = !self.arguments.is_empty() || !self.inline_names.is_empty();
-            if may_run_plain && !has_prefixes && record::decode_begin(body, self.position.offset).is_some() {
+            let has_waited = self.cpu_ns.is_some() || targets.stack.meter.owed_ns > 0;
+            if may_run_plain
+                && !has_prefixes
+                && !has_waited
+                && record::decode_begin(body, self.position.offset).is_some()
+            {
                 self.read_plain_run(until_ns, body, targets);
             }
             let (record, next) = record::decode(body, self.position)?;
@@ -212,6 +231,7 @@ impl<'a> StreamReader<'a> {
             let id = self.first_id + self.position.offset as u64 / 4;
             match record {
                 Record::Action(action) => {
+                    self.take_cpu_time(ns, targets.stack);
                     let arguments = &body[self.arguments.clone()];
                     if let Err(Contradiction) =
                         self.act(action, arguments, RecordStamp { id, tick: next.tick, ns }, targets)
@@ -223,16 +243,55 @@ impl<'a> StreamReader<'a> {
                 Record::Arguments(arguments) => self.arguments = next.offset - arguments.len()..next.offset,
                 Record::InlineName(name) => self.add_inline_name(name),
                 Record::OpenRanges(list) => self.reconcile(list, id + 1, targets),
+                Record::CpuTime(cpu_ns) => self.cpu_ns = Some(cpu_ns),
+                Record::Allocations(totals) => self.take_allocations(totals, targets.stack),
                 Record::Time | Record::Thread(_) => {}
                 Record::Unknown { is_timed } => {
                     targets.delivery.anomalies.unknown_records += 1;
                     if is_timed {
+                        self.take_cpu_time(ns, targets.stack);
                         self.forget_prefixes();
                     }
                 }
             }
             self.position = next;
         }
+    }
+
+    /// Gives the stack the reading that goes with the record at `ns`, if there is one.
+    fn take_cpu_time(&mut self, ns: u64, stack: &mut RangeStack) {
+        if let Some(cpu_ns) = self.cpu_ns.take() {
+            self.has_cpu_time = cpu_ns != 0;
+            stack.advance_to_reading(ns, cpu_ns);
+        }
+        stack.meter.is_blind |= !self.has_cpu_time;
+    }
+
+    /// What has been allocated since the last totals is the innermost range's own.
+    fn take_allocations(&mut self, totals: Allocations, stack: &mut RangeStack) {
+        let before = std::mem::replace(&mut self.allocated, totals);
+        let Some(innermost) = self.open.iter().rfind(|range| range.id != 0) else { return };
+        if let Some(entry) = stack.find(innermost.id) {
+            entry.event.self_usage.add(self.allocated_since(before));
+        }
+    }
+
+    fn allocated_since(&self, before: Allocations) -> Usage {
+        Usage {
+            cpu_ns: 0,
+            alloc_bytes: self.allocated.bytes.saturating_sub(before.bytes),
+            alloc_calls: self.allocated.calls.saturating_sub(before.calls),
+        }
+    }
+
+    /// What is known of a range that begins now.
+    fn measured(&self, stack: &RangeStack) -> Measured {
+        Measured { cpu: !stack.meter.is_blind, allocations: self.file.file.counts_allocations }
+    }
+
+    /// `id` is 0 if the filter leaves the range out.
+    fn note_open(&mut self, id: u64, listed: ListedRange) {
+        self.open.push_back(StreamRange { id, listed, allocated_before: self.allocated });
     }
 
     /// Lets the inner loop go as far as it can, and then takes over the ranges that it has left open.
@@ -243,6 +302,8 @@ impl<'a> StreamReader<'a> {
         Targets { stack, delivery, .. }: &mut Targets<'_, '_, '_>,
     ) {
         stack.announce(delivery);
+        stack.meter.is_blind |= !self.has_cpu_time;
+        let measured = self.measured(stack);
         let here = stack.event_here(Kind::Range, 0, NAME_LOST);
         let around = PlainRange {
             id: here.parent,
@@ -263,6 +324,7 @@ impl<'a> StreamReader<'a> {
             offset_ns: self.file.offset_ns,
             until_ns,
             thread: stack.thread,
+            measured,
             depth: here.depth,
             max_open: MAX_OPEN.saturating_sub(self.open.len()),
             position: self.position,
@@ -277,9 +339,9 @@ impl<'a> StreamReader<'a> {
         self.plain_ranges.push(innermost);
         for (level, range) in self.plain_ranges.iter().enumerate() {
             if level > 0 {
-                stack.begin(range.id, range.name, range.start_ns, None, delivery);
+                stack.begin(range.id, range.name, range.start_ns, measured, None, delivery);
                 let listed = ListedRange { name: range.name_in_file, start_tick: range.start_tick };
-                self.open.push_back(StreamRange { id: range.id, listed });
+                self.open.push_back(StreamRange { id: range.id, listed, allocated_before: self.allocated });
             }
             // Only how long its children took matters, not when.
             stack.skip_to(range.start_ns + range.children_ns);
@@ -303,11 +365,16 @@ impl<'a> StreamReader<'a> {
             Action::Begin { name } => self.begin(name, arguments, stamp, targets),
             Action::End { newer } => {
                 let index = self.index_below(newer)?;
-                let id = self.open[index].id;
+                let StreamRange { id, allocated_before, .. } = self.open[index];
                 self.open.remove(index);
+                if allocated_before != self.allocated {
+                    if let Some(entry) = targets.stack.find(id) {
+                        entry.event.usage = self.allocated_since(allocated_before);
+                    }
+                }
                 self.annotate(id, arguments, targets);
                 if let Some(poll) = targets.stack.end(id, stamp.ns, false, targets.delivery) {
-                    targets.open_events.leave(&poll, stamp.ns);
+                    targets.open_events.leave(&poll, targets.stack, stamp.ns);
                 }
             }
             Action::Annotate { newer } => {
@@ -378,9 +445,10 @@ impl<'a> StreamReader<'a> {
         if name.text.is_some() {
             attributes.get_or_insert_default().details.name = name.text;
         }
-        let is_selected = stack.begin(stamp.id, name.id, stamp.ns, attributes, delivery);
+        let is_selected =
+            stack.begin(stamp.id, name.id, stamp.ns, self.measured(stack), attributes, delivery);
         let listed = ListedRange { name: name_in_file, start_tick: stamp.tick };
-        self.open.push_back(StreamRange { id: if is_selected { stamp.id } else { 0 }, listed });
+        self.note_open(if is_selected { stamp.id } else { 0 }, listed);
     }
 
     fn annotate(&self, id: u64, arguments: &[u8], targets: &mut Targets<'_, '_, '_>) {
@@ -511,7 +579,7 @@ impl<'a> StreamReader<'a> {
             let id = first_id + (index * ListedRange::SIZE / 4) as u64;
             let name = self.resolve(listed.name, delivery.anomalies);
             let is_selected = stack.resume(id, name.id, self.file.ns(listed.start_tick), delivery);
-            self.open.push_back(StreamRange { id: if is_selected { id } else { 0 }, listed });
+            self.note_open(if is_selected { id } else { 0 }, listed);
         }
         if self.open.len() > kept {
             stack.skip_to(self.file.ns(self.position.tick));

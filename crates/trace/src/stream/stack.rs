@@ -3,6 +3,8 @@
 //! The stack has a clock, `now_ns`, that never goes back. Whenever it advances, the time that has passed is self time
 //! of the innermost range. So the self times of a thread add up to the time during which anything was open.
 //!
+//! CPU time is time less waiting, which the [`CpuMeter`] finds in the same gaps.
+//!
 //! Ranges usually end newest first, but a program that keeps guards in a queue ends them oldest first, with thousands
 //! open. So the stack is a deque that is searched from both ends: a range costs its distance from the nearer one. A range
 //! that ends below a newer one *crosses* it, and is delivered alone, as not `stacked`. So is one that the program timed
@@ -17,8 +19,9 @@ use std::collections::VecDeque;
 use rangemark_format::Kind;
 
 use super::attributes::{EventAttributes, TaskRef};
+use super::cpu_meter::CpuMeter;
 use super::delivery::Delivery;
-use crate::model::{Details, Event, NameId, ThreadId};
+use crate::model::{Details, Event, Measured, NameId, ThreadId};
 use crate::trace::Trace;
 
 const MAX_ANCESTORS: usize = 256;
@@ -27,16 +30,28 @@ const MAX_LAUNCHED: usize = 4096;
 /// A poll that has ended.
 pub(super) struct EndedPoll {
     pub task: TaskRef,
-    pub self_ns: u64,
+    pub event: Event<'static>,
 }
 
 pub(super) struct StackEntry {
-    /// As it stood at the begin, but for its self time.
+    /// As it stood at the begin, but for its self time and usage.
     pub event: Event<'static>,
     attributes: Option<Box<EventAttributes>>,
+    /// The thread's waiting at the begin.
+    waited_before_ns: u64,
+    /// Its waiting while this was the innermost range.
+    self_waited_ns: u64,
 }
 
 impl StackEntry {
+    fn complete_usage(&mut self, end_ns: u64, meter: &CpuMeter) {
+        let event = &mut self.event;
+        event.usage.cpu_ns =
+            (end_ns - event.start_ns).saturating_sub(meter.waited_ns - self.waited_before_ns);
+        event.self_usage.cpu_ns = event.self_ns - self.self_waited_ns;
+        event.measured.cpu &= !meter.is_blind;
+    }
+
     pub fn attributes(&mut self) -> &mut EventAttributes {
         self.attributes.get_or_insert_default()
     }
@@ -46,11 +61,12 @@ impl StackEntry {
             Some(attributes) => &attributes.details,
             None => Details::NONE,
         };
-        Event { end_ns, unfinished, details, ..self.event }
+        let measured = if unfinished { Measured::NOTHING } else { self.event.measured };
+        Event { end_ns, unfinished, measured, details, ..self.event }
     }
 
     fn as_poll(&self) -> Option<EndedPoll> {
-        Some(EndedPoll { task: self.attributes.as_ref()?.task?, self_ns: self.event.self_ns })
+        Some(EndedPoll { task: self.attributes.as_ref()?.task?, event: self.event })
     }
 }
 
@@ -69,13 +85,22 @@ pub(super) struct RangeStack {
     /// How many of `open` the sink has been told of.
     announced: usize,
     now_ns: u64,
+    pub meter: CpuMeter,
     /// How many of the thread's streams have not ended.
     streams: usize,
 }
 
 impl RangeStack {
     pub fn new(thread: ThreadId) -> Self {
-        Self { thread, open: VecDeque::new(), polls: VecDeque::new(), announced: 0, now_ns: 0, streams: 0 }
+        Self {
+            thread,
+            open: VecDeque::new(),
+            polls: VecDeque::new(),
+            announced: 0,
+            now_ns: 0,
+            meter: CpuMeter::default(),
+            streams: 0,
+        }
     }
 
     pub fn add_stream(&mut self) {
@@ -98,11 +123,19 @@ impl RangeStack {
     /// Charges the time since the last record to the innermost range, and gives the new time.
     pub fn advance(&mut self, ns: u64) -> u64 {
         let ns = ns.max(self.now_ns);
+        let waited_ns = self.meter.pass(ns - self.now_ns);
         if let Some(innermost) = self.open.back_mut() {
             innermost.event.self_ns += ns - self.now_ns;
+            innermost.self_waited_ns += waited_ns;
         }
         self.now_ns = ns;
         ns
+    }
+
+    /// Advances to a record that has a reading of the thread's CPU clock.
+    pub fn advance_to_reading(&mut self, ns: u64, cpu_ns: u64) {
+        self.meter.read(ns, cpu_ns, ns.saturating_sub(self.now_ns));
+        self.advance(ns);
     }
 
     /// Passes over time that is not the innermost range's own.
@@ -143,6 +176,11 @@ impl RangeStack {
         Some(self.polls.back()?.task)
     }
 
+    /// Whether the thread is inside this task.
+    pub fn is_polling(&self, task: TaskRef) -> bool {
+        search_from_both_ends(self.polls.len(), |index| self.polls[index].task == task).is_some()
+    }
+
     pub fn find(&mut self, id: u64) -> Option<&mut StackEntry> {
         let index = self.index_of(id)?;
         self.open.get_mut(index)
@@ -162,12 +200,14 @@ impl RangeStack {
         id: u64,
         name: NameId,
         ns: u64,
+        measured: Measured,
         attributes: Option<Box<EventAttributes>>,
         delivery: &Delivery<'_>,
     ) -> bool {
         let Some(kind) = delivery.selector.range_kind(name) else { return false };
         self.advance(ns);
         let mut event = self.event_here(kind, id, name);
+        event.measured = measured;
         event.stacked = !(delivery.wants_begins && delivery.corrections.crossing.contains(id));
         if let Some(attributes) = &attributes {
             event.stacked &= attributes.start_ns.is_none();
@@ -175,7 +215,12 @@ impl RangeStack {
                 self.polls.push_back(OpenPoll { id, task });
             }
         }
-        self.open.push_back(StackEntry { event, attributes });
+        self.open.push_back(StackEntry {
+            event,
+            attributes,
+            waited_before_ns: self.meter.waited_ns,
+            self_waited_ns: 0,
+        });
         true
     }
 
@@ -183,7 +228,7 @@ impl RangeStack {
     pub fn resume(&mut self, id: u64, name: NameId, start_ns: u64, delivery: &Delivery<'_>) -> bool {
         if start_ns >= self.now_ns {
             self.skip_to(start_ns);
-            return self.begin(id, name, start_ns, None, delivery);
+            return self.begin(id, name, start_ns, Measured::NOTHING, None, delivery);
         }
         // Another recorder's part of this thread has been read past its start.
         let Some(kind) = delivery.selector.range_kind(name) else { return false };
@@ -192,7 +237,8 @@ impl RangeStack {
             index -= 1;
         }
         let event = self.event_at(index, Event::new(kind, id, name, self.thread, start_ns));
-        self.open.insert(index, StackEntry { event, attributes: None });
+        self.open
+            .insert(index, StackEntry { event, attributes: None, waited_before_ns: 0, self_waited_ns: 0 });
         if index < self.announced {
             self.announced += 1;
         }
@@ -230,6 +276,7 @@ impl RangeStack {
     ) -> Option<EndedPoll> {
         let index = self.index_of(id)?;
         let end_ns = self.advance(ns);
+        self.open[index].complete_usage(end_ns, &self.meter);
         let poll = self.open[index].as_poll();
         if poll.is_some() {
             self.forget_poll(id);
@@ -302,6 +349,7 @@ impl RangeStack {
         if let Some(start_ns) = own_start_ns {
             // The program gave the times. Its children are known only by the times of the calls.
             let children_ns = event.duration_ns().saturating_sub(event.self_ns);
+            event.measured = Measured::NOTHING;
             event.start_ns = start_ns;
             event.end_ns = own_end_ns.unwrap_or(end_ns.max(start_ns));
             event.self_ns = event.start_ns.abs_diff(event.end_ns).saturating_sub(children_ns);

@@ -24,6 +24,7 @@ use crate::values;
 
 const DEFAULT_SLOWEST_CALLS: usize = 10;
 const DEFAULT_GPU_ROWS: usize = 10;
+const DEFAULT_FUNCTIONS: usize = 10;
 
 /// Show where the time went
 #[derive(clap::Args)]
@@ -40,13 +41,16 @@ pub struct Args {
     /// Account for each GPU's time: compute, communication, copies, and what the host did while it was idle
     #[arg(long, conflicts_with_all = ["slowest", "group"])]
     gpu: bool,
+    /// List the functions that ran or waited in each range; needs `record --sample`
+    #[arg(long, conflicts_with_all = ["slowest", "gpu"])]
+    functions: bool,
     #[command(flatten)]
     folding: FoldingArgs,
     /// The column to sort by
     #[arg(long, value_name = "COLUMN", default_value = "total", value_parser = sort_parser())]
     sort: SortColumn,
-    /// Show only the first N rows of each table, or below each row of a tree [default: all; 10 for --slowest
-    /// and --gpu; 20,000 in all for html]
+    /// Show only the first N rows of each table, or below each row of a tree [default: all; 10 for --slowest,
+    /// --gpu and a row's functions; 20,000 in all for html]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     /// How to write it [default: by the extension of -o, or else text]
@@ -75,14 +79,17 @@ fn by_parser() -> impl TypedValueParser<Value = SplitBy> {
 }
 
 fn sort_parser() -> impl TypedValueParser<Value = SortColumn> {
-    let mut choices: Vec<_> =
-        Metric::choices().into_iter().map(|metric| (metric.word(), Some(metric))).collect();
-    choices.push(("name", None));
-    values::one_of(choices)
+    values::metric(&["name"])
 }
 
 /// The trace is read before the output is opened, so that an error in the one is not blamed on the other.
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    if args.functions && args.format() == ReportFormat::Csv {
+        bail!(UsageError::new("--functions writes text, json or html"));
+    }
+    if args.functions || args.format() == ReportFormat::Html {
+        args.input.ask_for_samples();
+    }
     match &args.slowest {
         Some(name) => args.write_slowest(name)?,
         None if args.gpu && args.format() != ReportFormat::Json => args.write_gpu_account()?,
@@ -140,9 +147,24 @@ impl Args {
         if self.gpu {
             report.gpu = Some(opened.read(GpuAccount::read)?);
         }
+        let profile = opened.profile()?;
+        let functions = profile.as_ref().map(|profile| report.functions(profile, &opened.trace));
+        if functions.is_none() && self.functions {
+            report
+                .statistics
+                .notes
+                .push("this trace has no stack samples; `rangemark record --sample` takes them".into());
+        } else if functions.is_none() && !opened.trace.sample_files.is_empty() {
+            report.statistics.notes.push("this trace has stack samples, which --functions shows".into());
+        }
         match format {
-            ReportFormat::Text => self.write_text(&|style, out| report.write_text(style, out)),
-            ReportFormat::Json => self.write_data(&|out| report.write_json(out)),
+            ReportFormat::Text => self.write_text(&|style, out| match &functions {
+                Some(functions) => {
+                    report.write_text_with(functions, self.top.unwrap_or(DEFAULT_FUNCTIONS), style, out)
+                }
+                None => report.write_text(style, out),
+            }),
+            ReportFormat::Json => self.write_data(&|out| report.write_json(functions.as_ref(), out)),
             ReportFormat::Csv => {
                 self.write_data(&|out| report.write_csv(out))?;
                 say_notes(&report.notes());
@@ -153,7 +175,8 @@ impl Args {
                     html::shorten_tables(&mut report.statistics);
                 }
                 let options = ReportOptions { tree: true, by: None, ..options };
-                let flame = html::FlameGraph::new(&opened.read(|input| Report::read(input, &options))?);
+                let tree = opened.read(|input| Report::read(input, &options))?;
+                let flame = html::FlameGraph::new(&tree, profile.as_ref(), &opened.trace);
                 self.write_data(&|out| html::write(&report, &flame, out))
             }
         }

@@ -140,7 +140,7 @@ impl Args {
                     stand_in::part(&all)?.read(|input| Report::read(input, &ReportOptions::default()))?;
                 summary::render(report.statistics, unit)
             }
-            None => with_progress(trace, |progress| report::summary(trace, progress, Style::stderr()))?,
+            None => with_progress(trace, |progress| report::summary(trace, None, progress, Style::stderr()))?,
         };
         Ok(io::stderr().write_all(summary.as_bytes())?)
     }
@@ -189,7 +189,7 @@ impl Args {
         let mut findings = Findings::default();
         if wants(RocprofFormat::Pftrace) {
             let mut file = File::create(folder.join(PERFETTO_FILE))?;
-            findings = opened.read(|input| perfetto::write(input, options, &mut file))?;
+            findings = opened.read(|input| perfetto::write(input, None, options, &mut file))?;
         }
         if wants(RocprofFormat::Otf2) {
             findings = opened.read(|input| otf2::write(input, options, folder))?;

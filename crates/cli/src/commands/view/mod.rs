@@ -12,7 +12,8 @@ use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
-use rangemark_trace::{perfetto, timeline};
+use rangemark_export::perfetto;
+use rangemark_trace::timeline;
 use serde_json::json;
 
 use crate::input::{InputArgs, Opened};
@@ -39,7 +40,8 @@ pub struct Args {
     input: InputArgs,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.input.ask_for_samples();
     let ui_folder = local_ui(&args.ui)?;
     let opened = args.input.open()?;
     let server = Server::listen(args.port.unwrap_or(0))?;
@@ -84,8 +86,9 @@ fn local_ui(ui: &str) -> Result<Option<PathBuf>> {
 fn write_perfetto(opened: &Opened) -> io::Result<File> {
     let file = Mutex::new(tempfile::tempfile()?);
     let deliver = |chunk: Vec<u8>| file.lock().unwrap_or_else(PoisonError::into_inner).write_all(&chunk);
-    let findings =
-        opened.read(|input| perfetto::write(input, timeline::TimelineOptions::default(), &deliver))?;
+    let findings = opened.read(|input| {
+        perfetto::encode(input, opened.samples.as_ref(), timeline::TimelineOptions::default(), &deliver)
+    })?;
     say_notes(&findings.notes);
     Ok(file.into_inner().unwrap_or_else(PoisonError::into_inner))
 }

@@ -2,7 +2,7 @@
 
 fn read(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is live. With a valid clock the call cannot fail, so `errno` is left alone.
+    // SAFETY: `time` is live. The clocks of the time of day cannot fail, so they leave `errno` alone.
     unsafe { libc::clock_gettime(clock, &mut time) };
     (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
 }
@@ -20,6 +20,11 @@ pub fn raw_ns() -> u64 {
 /// `CLOCK_REALTIME`, which counts from 1970.
 pub(crate) fn real_ns() -> u64 {
     read(libc::CLOCK_REALTIME)
+}
+
+/// The CPU time that the calling thread has used, or 0 if the call is refused.
+pub(crate) fn thread_cpu_ns() -> u64 {
+    read(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
 /// Whether the CPU's counter runs at one rate and agrees between cores.

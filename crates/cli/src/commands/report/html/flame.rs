@@ -1,15 +1,16 @@
-//! The flame graph's boxes: the widest paths of the call tree.
+//! The flame graph's boxes: the widest paths of the call tree, with the sampled functions under their ranges.
 //!
 //! No box is wider than its parent, so the widest ones form a tree. The children of a box that are not among
 //! them become one box with their summed width, so every width on the page is true.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
+use rangemark_analysis::profile::{Function, OUTSIDE_ANY_RANGE, Profile, rows_of_paths};
 use rangemark_analysis::report::{Report, path_limit_note};
-use rangemark_trace::Kind;
-use rangemark_trace::stats::Row;
 use rangemark_trace::text::units;
+use rangemark_trace::{Kind, NameId, Site, Trace};
 use serde::Serialize;
 
 const MAX_PATHS: usize = 20_000;
@@ -31,6 +32,16 @@ pub struct FlameBox {
     width_ns: u64,
 }
 
+/// A path of ranges and functions, which may get a box. It comes after its parent.
+struct CallPath {
+    name: Arc<str>,
+    domain: Arc<str>,
+    site: Option<Arc<Site>>,
+    parent: Option<usize>,
+    /// The least that it is wide, whatever it holds.
+    own_ns: u64,
+}
+
 /// The children of one box that have no box of their own.
 #[derive(Default)]
 struct NarrowChildren {
@@ -40,9 +51,12 @@ struct NarrowChildren {
 
 impl FlameGraph {
     /// `tree` need not be arranged.
-    pub fn new(tree: &Report) -> Self {
-        let rows = &tree.statistics.rows;
-        let widths = widths(rows);
+    pub fn new(tree: &Report, profile: Option<&Profile<'_>>, trace: &Trace) -> Self {
+        let mut rows = paths_of_rows(tree);
+        if let Some(profile) = profile {
+            add_functions(&mut rows, profile, tree, trace);
+        }
+        let widths = widths(&rows);
         let mut widest: Vec<_> = (0..rows.len()).collect();
         widest.retain(|&index| widths[index] > 0);
         // The sort is stable, so a parent stays before a child of the same width.
@@ -96,15 +110,54 @@ impl FlameGraph {
     }
 }
 
-/// Tasks and device work overlap the ranges that start them, so they take no width. An unfinished range has no
-/// total of its own, but is at least as wide as what it holds.
-fn widths(rows: &[Row]) -> Vec<u64> {
-    let mut widths = vec![0_u64; rows.len()];
-    for (index, row) in rows.iter().enumerate().rev() {
-        if matches!(row.kind, Kind::Range | Kind::Api) {
-            widths[index] = widths[index].max(row.totals.durations.total());
+/// Tasks and device work overlap the ranges that start them, so they take no width.
+fn paths_of_rows(tree: &Report) -> Vec<CallPath> {
+    let rows = tree.statistics.rows.iter();
+    Vec::from_iter(rows.map(|row| CallPath {
+        name: row.name.clone(),
+        domain: row.domain.clone(),
+        site: row.site.clone(),
+        parent: row.parent,
+        own_ns: if matches!(row.kind, Kind::Range | Kind::Api) { row.totals.durations.total() } else { 0 },
+    }))
+}
+
+/// A function's library stands for its domain.
+fn add_functions(paths: &mut Vec<CallPath>, profile: &Profile<'_>, tree: &Report, trace: &Trace) {
+    let row_of = rows_of_paths(&tree.statistics, trace, &tree.labels);
+    let mut sampled = BTreeMap::<Option<usize>, Vec<&[NameId]>>::new();
+    for ranges in profile.paths().filter(|ranges| ranges.is_empty() || row_of(0, ranges).is_some()) {
+        sampled.entry(row_of(0, ranges)).or_default().push(ranges);
+    }
+    let outside = Function { name: OUTSIDE_ANY_RANGE.into(), library: "".into() };
+    let mut children = HashMap::new();
+    let mut child = |parent: Option<usize>, function: &Function, ns: u64| {
+        let index = *children.entry((parent, function.clone())).or_insert_with(|| {
+            let Function { name, library: domain } = function.clone();
+            paths.push(CallPath { name, domain, site: None, parent, own_ns: 0 });
+            paths.len() - 1
+        });
+        paths[index].own_ns = paths[index].own_ns.saturating_add(ns);
+        Some(index)
+    };
+    for (row, ranges) in sampled {
+        let finished =
+            row.map(|row| &tree.statistics.rows[row].totals).filter(|totals| totals.unfinished == 0);
+        for branch in profile.branches(&ranges, finished.map_or(u64::MAX, |totals| totals.self_ns)) {
+            let mut parent = row.or_else(|| child(None, &outside, 0));
+            for function in branch.functions {
+                parent = child(parent, &profile.samples.functions()[function.0 as usize], branch.ns);
+            }
         }
-        if let Some(parent) = row.parent {
+    }
+}
+
+/// An unfinished range has no total of its own, but is at least as wide as what it holds.
+fn widths(paths: &[CallPath]) -> Vec<u64> {
+    let mut widths = vec![0_u64; paths.len()];
+    for (index, path) in paths.iter().enumerate().rev() {
+        widths[index] = widths[index].max(path.own_ns);
+        if let Some(parent) = path.parent {
             widths[parent] = widths[parent].saturating_add(widths[index]);
         }
     }
