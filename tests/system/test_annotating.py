@@ -178,7 +178,7 @@ def test_summary_and_perfetto_need_nothing_else():
         "select count(*) as n from counter join track on track.id = track_id where name = 'distinct words'",
     )
     assert counts == [[{"n": 120}]] * 3
-    assert re.search(r"wall +self +busy", done.stderr)
+    assert re.search(r"wall +cpu +self +busy", done.stderr)
 
 
 def test_the_summary_covers_forks_but_not_earlier_runs():

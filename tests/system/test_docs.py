@@ -24,7 +24,9 @@ def test_the_commands_on_a_page(page):
 def test_the_readmes_first_command_prints_the_examples_table():
     first, second = fenced(README, "console")[0].splitlines()
     done = run("sh", "-c", first, cwd=ROOT, env={"RANGEMARK_OUTPUT": Path("trace").absolute()}, timeout=1800)
-    assert re.search(r"^name +domain +calls +total +self +mean +p50 +p99 +max$", done.stderr, re.MULTILINE)
+    assert re.search(
+        r"^name +domain +calls +total +cpu +self +mean +p50 +p99 +max$", done.stderr, re.MULTILINE
+    )
     assert re.search(r"^count_words +app +120 ", done.stderr, re.MULTILINE)
     assert second in (ROOT / ".ci/run").read_text().splitlines()
 

@@ -117,6 +117,8 @@ def test_list_ranges_hold_their_own_work_and_no_more(loader, route, mode):
     assert (inside("outer"), inside("inner"), inside("until close")) == ([first, second], [second], [last])
     assert before["end_ns"] < ranges["until close"]["start_ns"]
     assert ancestors(table, second)[1:] == ["inner", "outer"]
+    # What the tracer allocates is not the program's.
+    assert {event["alloc_calls"] for event in table if event["kind"] == "range"} == {0}
     assert report()["lost"] == 0
 
 

@@ -79,7 +79,7 @@ pub struct Sample {
     pub thread: u32,
     pub stack: u32,
     pub activity: ThreadActivity,
-    /// At most [`MAX_COUNT`](Self::MAX_COUNT) is kept.
+    /// At most [`MAX_COUNT`](Self::MAX_COUNT) is kept. With 0, it only says until when the process had its pid.
     pub count: u32,
     /// The time of the first, on `CLOCK_BOOTTIME`.
     pub ns: u64,

@@ -36,7 +36,7 @@ struct Process {
     number: u32,
     pid: u32,
     program: String,
-    /// Where `/proc/PID/exe` led when the maps were last read.
+    /// Where `/proc/PID/exe` has led.
     executable: Option<PathBuf>,
     space: AddressSpace,
     born_ns: u64,
@@ -120,7 +120,7 @@ impl Family {
         match news {
             PerfNews::Sample { is_in_kernel, user, stack } => {
                 let copy = user.map(|(pc, registers)| StackCopy { pc, registers, bytes: &stack });
-                let stack = copy.map_or(EMPTY_STACK, |copy| process.stack_number(&copy, ns, recording));
+                let stack = copy.map_or(EMPTY_STACK, |copy| process.stack_number(&copy, ns, recording).0);
                 let activity = if is_in_kernel { ThreadActivity::InKernel } else { ThreadActivity::Running };
                 let thread = process.thread(tid, recording);
                 let sample = thread.sample(stack, activity, 1, ns);
@@ -165,6 +165,9 @@ impl Family {
     pub fn look(&mut self, weight: LookWeight) {
         for process in self.processes.values_mut() {
             process.threads.retain(|_, thread| !thread.is_gone);
+            if !self.recording.has_perf {
+                process.notice_exec(&mut self.recording);
+            }
             for tid in Vec::from_iter(process.threads.keys().copied()) {
                 process.look_at(tid, weight, &mut self.stack_buffer, &mut self.recording);
             }
@@ -178,6 +181,14 @@ impl Family {
             thread.write_wait(&mut self.recording.writer);
         }
         self.recording.writer.flush();
+    }
+
+    /// Returns when all is in the files.
+    pub fn finish(mut self) {
+        for thread in self.processes.values_mut().flat_map(|process| process.threads.values_mut()) {
+            thread.end(&mut self.recording.writer);
+        }
+        self.recording.writer.finish();
     }
 }
 
@@ -223,13 +234,17 @@ impl Process {
         })
     }
 
-    fn read_maps(&mut self, recording: &mut Recording) {
+    fn notice_exec(&mut self, recording: &mut Recording) {
         let pid = self.pid;
         let Ok(executable) = fs::read_link(format!("/proc/{pid}/exe")) else { return };
-        if !recording.has_perf && self.executable.as_ref().is_some_and(|known| *known != executable) {
+        if self.executable.as_ref().is_some_and(|known| *known != executable) {
             self.replace(comm(pid, pid).unwrap_or_default(), recording);
         }
         self.executable = Some(executable);
+    }
+
+    fn read_maps(&mut self, recording: &mut Recording) {
+        let pid = self.pid;
         for line in MapsLine::all(&fs::read(format!("/proc/{pid}/maps")).unwrap_or_default()) {
             // What was read from a file before it was deleted is still good.
             if !(line.path.ends_with(b" (deleted)") && self.space.has_code_at(line.addresses.start)) {
@@ -239,7 +254,7 @@ impl Process {
     }
 
     /// Walks the stack that a thread had at `ns`, and gives its number in the file.
-    fn stack_number(&mut self, copy: &StackCopy<'_>, ns: u64, recording: &mut Recording) -> u32 {
+    fn stack_number(&mut self, copy: &StackCopy<'_>, ns: u64, recording: &mut Recording) -> (u32, WalkEnd) {
         let (frames, end) = recording.walker.walk(&self.space, copy);
         if end == WalkEnd::UnknownCode && ns >= self.next_maps_ns {
             self.read_maps(recording);
@@ -253,7 +268,7 @@ impl Process {
         if end != WalkEnd::Complete {
             locations.push(UNKNOWN_CALLERS);
         }
-        writer.stack(&locations)
+        (writer.stack(&locations), end)
     }
 
     fn look_at(&mut self, tid: u32, weight: LookWeight, buffer: &mut [u8], recording: &mut Recording) {
@@ -277,11 +292,12 @@ impl Process {
         thread.refusals = if sighting.is_ok() { 0 } else { thread.refusals.saturating_add(1) };
         match sighting {
             Ok(Sighting::Blocked(ns, copy)) => {
-                let stack = self.stack_number(&copy, ns, recording);
+                let may_read_maps = ns >= self.next_maps_ns;
+                let (stack, end) = self.stack_number(&copy, ns, recording);
                 let thread = self.thread(tid, recording);
                 let sample = thread.sample(stack, ThreadActivity::Waiting, weight.periods, ns);
-                // A stack that led nowhere is worth another try.
-                let run_count = run_count.filter(|_| !copy.bytes.is_empty());
+                // The walk is worth another try if it went without the newest maps.
+                let run_count = run_count.filter(|_| end != WalkEnd::UnknownCode || may_read_maps);
                 thread.wait = Some(Wait { sample, file_number: recording.writer.file_number, run_count });
                 recording.writer.count_lost(weight.missed.into());
             }
@@ -292,7 +308,9 @@ impl Process {
                 recording.writer.count_lost(weight.missed.into());
             }
             Ok(Sighting::Running | Sighting::Ended) => {}
-            Err(_) if !fs::exists(format!("/proc/{pid}/task/{tid}")).unwrap_or(true) => thread.is_gone = true,
+            Err(_) if !fs::exists(format!("/proc/{pid}/task/{tid}")).unwrap_or(true) => {
+                thread.end(&mut recording.writer)
+            }
             Err(error) => {
                 thread.probe = None;
                 if thread.refusals == REFUSED_LOOKS {
@@ -332,6 +350,15 @@ impl Thread {
         wait.sample.count += weight.periods + weight.missed;
         wait.sample.span_ns = (now - wait.sample.ns).try_into().unwrap_or(u32::MAX);
         true
+    }
+
+    /// A reader finds a process by its pid and its last sample, which may be long before its first annotation.
+    fn end(&mut self, writer: &mut SampleWriter) {
+        self.write_wait(writer);
+        if !mem::replace(&mut self.is_gone, true) && self.written.about.tid == self.written.about.pid {
+            let last = self.sample(EMPTY_STACK, ThreadActivity::Running, 0, rangemark_recorder::boot_ns());
+            writer.add(&mut self.written, last);
+        }
     }
 
     fn write_wait(&mut self, writer: &mut SampleWriter) {

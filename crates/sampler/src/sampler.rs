@@ -134,8 +134,7 @@ impl PreparedSampler {
             }
         }
         drop(rings);
-        family.flush();
-        family.recording.writer.finish();
+        family.finish();
     }
 }
 

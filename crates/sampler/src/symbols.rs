@@ -78,9 +78,10 @@ impl SymbolTable {
             while let Ok(Some(frame)) = found.next() {
                 let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
                 let (file, line) = frame.location.map_or((None, None), |place| (place.file, place.line));
+                let file = file.unwrap_or_default();
                 frames.push(NamedFrame {
-                    name: demangle(&name.unwrap_or_default()).into(),
-                    file: file.unwrap_or_default().into(),
+                    name: readable(&name.unwrap_or_default(), file.as_ref()),
+                    file: file.into(),
                     line: line.unwrap_or(0),
                 });
             }
@@ -102,6 +103,19 @@ impl SymbolTable {
 fn has_build_id(path: &Path, id: Option<&[u8]>) -> bool {
     let Ok(file) = File::open(path) else { return false };
     object::File::parse(&ReadCache::new(file)).is_ok_and(|elf| elf.build_id() == Ok(id))
+}
+
+/// With line tables alone, Rust names a function by its last part and its type arguments, as in `next<u8>`. That is given
+/// its file's module instead.
+fn readable(name: &str, file: &Path) -> String {
+    let demangled = demangle(name);
+    if name.is_empty() || demangled != name || file.extension() != Some("rs".as_ref()) {
+        return demangled.into();
+    }
+    let stem = file.with_extension("");
+    let mut parts = stem.iter().rev().map(|part| part.to_string_lossy());
+    let module = parts.find(|part| !["mod", "lib", "src"].contains(&&**part)).unwrap_or_default();
+    format!("{module}::{}", name.split('<').next().unwrap_or(name))
 }
 
 /// A compiler's copy or part of a function, such as `f.isra.0` or `f.cold`, gets the function's name.
@@ -139,7 +153,9 @@ mod tests {
             ("main.worker", "main.worker"),
             ("_Zbroken", "_Zbroken"),
         ] {
-            assert_eq!(demangle(symbol), name);
+            assert_eq!(readable(symbol, "a.c".as_ref()), name);
         }
+        assert_eq!(readable("next<u8>", "/std/src/sync/mpsc/mod.rs".as_ref()), "mpsc::next");
+        assert_eq!(readable("_ZN3app4work17h0123456789abcdefE", "src/main.rs".as_ref()), "app::work");
     }
 }

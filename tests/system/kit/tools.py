@@ -31,6 +31,7 @@ _PLACES = {
     "onednn": _LIB / "libdnnl.so",
     "openmp": _LIB / "libomp.so.5",
     "perfetto-ui": _CACHE / "perfetto-ui",
+    "python3.12": _CACHE / "conda/python-3.12/bin/python",
     "rocprofv3-files": Path(os.environ.get("RANGEMARK_TEST_DATA", ROOT.parent / "shared/data")) / "rocprofv3",
     "tbb": _LIB / "libtbb.so",
 }

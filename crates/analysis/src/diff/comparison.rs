@@ -65,7 +65,11 @@ impl Comparison {
         let runs = namesakes::pair(runs, metric);
         let (old, new) = runs.split_at(old_count);
         let changes = Change::all(old, new, metric, options.floor);
-        if !changes.iter().any(Change::has_figures) {
+        // Where a metric is missing the run is refused, so there 0 is a figure like any other.
+        let is_compared = |change: &Change| {
+            change.has_figures() || (metric.prerequisite().is_some() && change.percent().is_some())
+        };
+        if !changes.iter().any(is_compared) {
             flaws.push(format!("no name has a figure for `{}` on both sides", metric.word()));
         }
         Self { options, changes, remarks, flaws }

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rangemark_format::samples::ThreadActivity;
-use rangemark_trace::Trace;
 use rangemark_trace::stats::{RowLabels, Statistics};
+use rangemark_trace::{Kind, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
@@ -13,6 +13,9 @@ use super::join::{Profile, rows_of_paths};
 use super::samples::Samples;
 use super::stacks::{Frame, Function, FunctionId, StackId};
 use crate::json::{JsonFields, without_nulls};
+
+/// A row with this many periods of self time is all but sure to have samples.
+const LONG_PERIODS: u64 = 10;
 
 /// Some samples, counted by what their threads were doing.
 #[derive(Clone, Copy, Default)]
@@ -40,10 +43,11 @@ pub(super) struct RowSamples {
     pub run: usize,
 }
 
-/// The threads of one program that have one name.
-#[derive(Default)]
+/// The samples of one thread.
 pub(super) struct ThreadTally {
-    pub threads: u64,
+    pub program: String,
+    pub name: String,
+    pub tid: u32,
     pub tally: Tally,
 }
 
@@ -54,8 +58,7 @@ pub struct FunctionReport<'a> {
     pub(super) rows: BTreeMap<usize, RowSamples>,
     /// By group: those outside any range.
     pub(super) outside: BTreeMap<u32, RowSamples>,
-    /// By program and name.
-    pub(super) threads: BTreeMap<(String, String), ThreadTally>,
+    pub(super) threads: Vec<ThreadTally>,
 }
 
 #[derive(Default)]
@@ -73,7 +76,7 @@ impl<'a> FunctionReport<'a> {
     pub fn new(profile: &Profile<'a>, statistics: &Statistics, trace: &Trace, labels: &RowLabels) -> Self {
         let samples = profile.samples;
         let mut report =
-            Self { samples, rows: BTreeMap::new(), outside: BTreeMap::new(), threads: BTreeMap::new() };
+            Self { samples, rows: BTreeMap::new(), outside: BTreeMap::new(), threads: Vec::new() };
         let row_of = rows_of_paths(statistics, trace, labels);
         let mut of_thread = vec![Tally::default(); trace.threads.len()];
         for (path, counts) in &profile.by_path {
@@ -90,12 +93,16 @@ impl<'a> FunctionReport<'a> {
                 row.run = samples.threads[kind.thread.0 as usize].run;
             }
         }
+        // A long range with no samples needs an explanation too.
+        let long_ns = samples.runs.first().map_or(u64::MAX, |run| run.period_ns.saturating_mul(LONG_PERIODS));
+        for (index, row) in statistics.rows.iter().enumerate() {
+            if matches!(row.kind, Kind::Range | Kind::Api) && row.totals.self_ns >= long_ns {
+                report.rows.entry(index).or_default();
+            }
+        }
         for (thread, tally) in trace.threads.iter().zip(of_thread).filter(|(_, tally)| tally.all() > 0) {
             let program = trace.processes[thread.process].program.clone();
-            let namesakes = report.threads.entry((program, thread.name.clone())).or_default();
-            namesakes.threads += 1;
-            namesakes.tally.running += tally.running;
-            namesakes.tally.waiting += tally.waiting;
+            report.threads.push(ThreadTally { program, name: thread.name.clone(), tid: thread.tid, tally });
         }
         report
     }

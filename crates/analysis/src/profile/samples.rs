@@ -109,7 +109,7 @@ impl Samples {
         for threads in processes.into_values() {
             let Some(process) = roster.process(&threads, &about, trace) else { continue };
             for (thread, samples) in threads {
-                for sample in samples {
+                for sample in samples.into_iter().filter(|sample| sample.count > 0) {
                     let Some(index) = roster.thread(process, &thread, sample.ns, trace) else { continue };
                     self.threads.resize_with(self.threads.len().max(index + 1), ThreadSamples::default);
                     self.threads[index].run = self.runs.len();
@@ -178,11 +178,14 @@ impl Roster {
     /// The index of the process with these threads. `None` if they have no samples.
     fn process(&mut self, threads: &SampledProcess, about: &About, trace: &mut Trace) -> Option<usize> {
         let samples = || threads.iter().flat_map(|(_, samples)| samples);
+        let seen_ns = samples().map(|sample| sample.ns).max()?;
+        let samples = || samples().filter(|sample| sample.count > 0);
         let first_ns = samples().map(|sample| sample.ns).min()?;
         let last_ns = samples().map(|sample| sample.ns.saturating_add(sample.span_ns.into())).max()?;
         let SampledThread { pid, program, .. } = &threads[0].0;
         let recorded = self.processes.entry((about.host.clone(), *pid)).or_default();
-        let earlier = recorded.partition_point(|&index| trace.processes[index].first_ns <= last_ns);
+        let earlier =
+            recorded.partition_point(|&index| trace.processes[index].first_ns <= last_ns.max(seen_ns));
         // One that is known to have exited before the first sample only had the same pid.
         let has_lived = |&index: &usize| {
             let process = &trace.processes[index];

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 /// Twice what the sampler writes. A deeper stack is damaged.
 const MAX_DEPTH: u32 = 1024;
 
-/// The starts of the files, names and libraries of the languages' own code.
+/// The namespaces, and the starts of the files and libraries, of the languages' own code.
 const SYSTEM_FILES: [&str; 4] = ["/rustc/", "/rust/deps/", "/usr/include/", "/usr/lib/gcc/"];
-const SYSTEM_NAMES: [&str; 6] = ["std::", "core::", "alloc::", "T as core::", "__rust", "__gnu_cxx::"];
+const SYSTEM_NAMESPACES: [&str; 5] = ["std", "core", "alloc", "__rustc", "__gnu_cxx"];
 const SYSTEM_LIBRARIES: [&str; 10] = [
     "libc.so",
     "libc-",
@@ -40,6 +40,14 @@ pub struct Function {
     pub name: Arc<str>,
     /// The file name of its executable or library. It is empty for what only stands for a function, such as the kernel.
     pub library: Arc<str>,
+}
+
+impl Function {
+    /// The first crate or namespace in its name, which for `<u8 as core::fmt::Debug>::fmt` is `core`.
+    pub(super) fn namespace(&self) -> Option<&str> {
+        let (before, _) = self.name.split_once("::")?;
+        before.rsplit(|character: char| !character.is_alphanumeric() && character != '_').next()
+    }
 }
 
 /// A place in a function.
@@ -120,7 +128,7 @@ impl StackTree {
     pub fn frame(&mut self, function: Function, file: Arc<str>, line: u32, is_inlined: bool) -> Frame {
         let starts_with = |text: &str, starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
         let is_system_code = if file.is_empty() {
-            starts_with(function.name.trim_start_matches(['<', '&']), &SYSTEM_NAMES)
+            SYSTEM_NAMESPACES.contains(&function.namespace().unwrap_or_default())
                 || &*function.name == "_start"
         } else {
             starts_with(&file, &SYSTEM_FILES)

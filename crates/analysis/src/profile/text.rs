@@ -12,10 +12,11 @@ use rangemark_format::samples::{About, ThreadActivity};
 use rangemark_trace::stats::{Row, Statistics};
 use rangemark_trace::text::{Highlight, Style, Table, TextColumn, printable, shorten, units};
 
-use super::functions::{FunctionReport, RowSamples, commonest, innermost_called};
+use super::functions::{FunctionReport, RowSamples, Tally, commonest, innermost_called};
 use super::join::OUTSIDE_ANY_RANGE;
 use super::stacks::{Frame, FunctionId};
 
+const MIN_THREAD_LINES: usize = 10;
 const MAX_DETAILS: usize = 3;
 const MAX_WAIT_FRAMES: usize = 6;
 /// Entries with less of their row's samples than this are summed up, and so are details.
@@ -55,7 +56,7 @@ struct Entry<'a> {
 struct Lines(Vec<[String; 4]>);
 
 impl<'a> FunctionReport<'a> {
-    /// Writes the threads and then the rows, with at most `top` lines of the first and entries of each of the others.
+    /// Writes the threads and then the rows, each with at most `top` functions that ran and as many stacks that waited.
     pub fn write_text(
         &self,
         statistics: &Statistics,
@@ -63,11 +64,10 @@ impl<'a> FunctionReport<'a> {
         style: Style,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        if self.threads.is_empty() {
-            return Ok(());
+        if !self.threads.is_empty() {
+            writeln!(out)?;
+            self.write_threads(top.max(MIN_THREAD_LINES), style, out)?;
         }
-        writeln!(out)?;
-        self.write_threads(top, style, out)?;
         let mut sections: Vec<_> = self
             .rows
             .iter()
@@ -82,26 +82,36 @@ impl<'a> FunctionReport<'a> {
             }
             let title = style.paint(Highlight::Green, &shorten(&printable(&title), style.width));
             writeln!(out, "\n{title}: {}", facts(row, samples, &self.samples.runs[samples.run]))?;
-            self.table(samples, top).write(style, out)?;
+            if !samples.stacks.is_empty() {
+                self.table(samples, top).write(style, out)?;
+            }
         }
         Ok(())
     }
 
+    /// If there are too many, those of one program that have one name share a line.
     fn write_threads(&self, top: usize, style: Style, out: &mut dyn Write) -> io::Result<()> {
-        let mut threads: Vec<_> = self.threads.iter().collect();
-        threads.sort_by_key(|(_, of_name)| Reverse((of_name.tally.running, of_name.tally.waiting)));
-        let hidden: u64 = threads.drain(top.min(threads.len())..).map(|(_, of_name)| of_name.threads).sum();
-        let tallies = || threads.iter().map(|(_, of_name)| of_name.tally);
+        let mut lines = BTreeMap::<_, (u64, Tally)>::new();
+        for thread in &self.threads {
+            let tid = (self.threads.len() <= top).then_some(thread.tid);
+            let (threads, tally) = lines.entry((&thread.program, &thread.name, tid)).or_default();
+            *threads += 1;
+            tally.running += thread.tally.running;
+            tally.waiting += thread.tally.waiting;
+        }
+        let mut lines: Vec<_> = lines.into_iter().collect();
+        lines.sort_by_key(|(_, (_, tally))| Reverse((tally.running, tally.waiting)));
+        let hidden: u64 = lines.drain(top.min(lines.len())..).map(|(_, (threads, _))| threads).sum();
+        let tallies = || lines.iter().map(|(_, (_, tally))| tally);
         let mut table = Table::default();
         table.text(
             "thread",
-            threads.iter().map(|((_, name), of_name)| match of_name.threads {
-                1 => name.clone(),
-                count => format!("{name} ({} threads)", units::count(count)),
+            lines.iter().map(|((_, name, tid), (threads, _))| match tid {
+                Some(tid) => format!("{tid} {name}"),
+                None => format!("{name} ({})", units::counted(*threads, "thread")),
             }),
         );
-        table
-            .add_if_varied(TextColumn::left("program").with(threads.iter().map(|((program, _), _)| program)));
+        table.add_if_varied(TextColumn::left("program").with(lines.iter().map(|((program, ..), _)| program)));
         table.figures("samples", tallies().map(|tally| units::count(tally.all())));
         table.figures("running", tallies().map(|tally| percent(tally.running, tally.all())));
         table.figures("waiting", tallies().map(|tally| percent(tally.waiting, tally.all())));
@@ -167,7 +177,15 @@ impl<'a> FunctionReport<'a> {
                 .collect();
         };
         let own: Vec<_> = frames.iter().rev().copied().filter(|frame| !frame.is_system).collect();
-        let mut outline = Vec::from_iter(frames.get(innermost_own + 1).copied());
+        // Rust's `core` and `alloc` cannot block. They only pass a call on, as an iterator does.
+        let may_block = |frame: &&Frame| {
+            let is_in = |library: &str| {
+                frame.file.contains(&format!("/library/{library}/"))
+                    || self.function(frame.function).namespace() == Some(library)
+            };
+            !is_in("core") && !is_in("alloc")
+        };
+        let mut outline = Vec::from_iter(frames[innermost_own + 1..].iter().copied().find(may_block));
         for of_origin in own.chunk_by(|a, b| self.origin(a) == self.origin(b)) {
             outline.push(of_origin[0]);
             outline.extend(of_origin[1..].last());
@@ -179,8 +197,8 @@ impl<'a> FunctionReport<'a> {
     /// The crate, namespace or library that a frame is part of.
     fn origin(&self, frame: &'a Frame) -> &'a str {
         let function = self.function(frame.function);
-        let namespace = function.name.trim_start_matches('<').split_once("::");
-        frame.file.rsplit_once("/src/").or(namespace).map_or(&function.library, |(origin, _)| origin)
+        let package = frame.file.rsplit_once("/src/").map(|(package, _)| package);
+        package.or(function.namespace()).unwrap_or(&function.library)
     }
 
     fn table(&self, row: &RowSamples, top: usize) -> Table {
@@ -266,7 +284,10 @@ impl Lines {
     fn into_table(self) -> Table {
         let column = |index: usize| self.0.iter().map(move |line| line[index].clone());
         let mut table = Table::default();
-        table.figures("running", column(0)).figures("waiting", column(1));
+        if column(0).any(|share| !share.is_empty()) {
+            table.figures("running", column(0));
+        }
+        table.figures("waiting", column(1));
         table.text("function", column(2)).text("where", column(3));
         table
     }

@@ -8,6 +8,9 @@ use std::ptr::null_mut;
 use level_zero_sys::*;
 use rangemark::level_zero::list_range;
 
+#[global_allocator]
+static HEAP: rangemark::Allocator = rangemark::Allocator::new(std::alloc::System);
+
 fn main() {
     let mode = std::env::args().nth(1).unwrap_or_default();
     let mark_if = |wanted: bool| wanted.then(|| rangemark::mark("mark"));

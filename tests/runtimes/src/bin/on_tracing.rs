@@ -5,6 +5,9 @@ use std::time::Duration;
 use tracing::{Instrument, field, info, info_span};
 use tracing_subscriber::prelude::*;
 
+#[global_allocator]
+static HEAP: rangemark::Allocator = rangemark::Allocator::new(std::alloc::System);
+
 struct Unprintable;
 
 impl std::fmt::Debug for Unprintable {
@@ -26,6 +29,12 @@ fn main() {
         "many" => {
             (0..100_000).for_each(|_| info_span!("outer").in_scope(|| info_span!("inner").in_scope(|| ())))
         }
+        "allocations" => {
+            // The registry of spans allocates as it is first used.
+            allocate_in_span();
+            rangemark::scope!("ours");
+            allocate_in_span();
+        }
         "killed" => {
             let span = info_span!("request");
             span.in_scope(|| ());
@@ -33,6 +42,12 @@ fn main() {
         }
         other => panic!("no scenario {other}"),
     }
+}
+
+fn allocate_in_span() {
+    let _span = info_span!("span", text = "kept by the layer", shape = ?[1, 2]).entered();
+    info!(text = "formatted by the layer");
+    std::hint::black_box(Vec::<u8>::with_capacity(64));
 }
 
 fn nesting() {
