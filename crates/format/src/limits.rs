@@ -37,5 +37,6 @@ pub fn ring_size(bytes: u64) -> u64 {
     bytes.clamp(MIN_KEEP_LAST, 1 << 60) & !3
 }
 
-/// A thread reads its CPU clock at its first record this long after the last reading.
+/// A thread reads its CPU clock at its first record this long after the last reading, or twice as long after it if its
+/// records come densely.
 pub const CPU_PERIOD_NS: u64 = 50_000;

@@ -1,7 +1,7 @@
 //! What each thread has asked of the program's allocator, as running totals.
 //!
-//! The fast path of an annotation does not look at them. An allocation sends the thread's next annotation to the slow
-//! path instead, which writes the totals before its record. So they are exact at each begin and end.
+//! The fast path of an annotation does not look at them. An allocation closes that path instead, and the thread's
+//! next annotation writes the totals before its record. So they are exact at each begin and end.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -27,7 +27,7 @@ pub fn count_allocation(bytes: usize) {
         bytes: before.bytes.wrapping_add(bytes as u64),
         calls: before.calls.wrapping_add(1),
     });
-    attach::disable_fast_path();
+    attach::note_allocation();
 }
 
 /// Those of the calling thread.

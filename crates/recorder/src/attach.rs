@@ -172,11 +172,11 @@ fn detach() {
     }
 }
 
-/// Sends the calling thread's next record to the slow path.
+/// Closes the calling thread's fast path until its allocations have been written.
 #[inline(always)]
-pub(crate) fn disable_fast_path() {
+pub(crate) fn note_allocation() {
     if let Some(thread) = CURRENT.get() {
-        thread.disable_fast_path();
+        thread.deadline.set(0);
     }
 }
 

@@ -42,7 +42,11 @@ impl SymbolTable {
         // Of several names for one function, such as `read` and `__libc_read`, the shortest is the familiar one.
         table.functions.sort_by_key(|function| (function.addresses.start, function.mangled.len()));
         table.functions.dedup_by_key(|function| function.addresses.start);
-        table.debug = Loader::new(apart.as_deref().unwrap_or(path)).ok();
+        // The C library is in every stack. Its lines take a tenth of a second to unpack, and are nobody's to change.
+        let name = path.file_name().unwrap_or_default().as_bytes();
+        if !name.starts_with(b"libc.so") && !name.starts_with(b"ld-linux") {
+            table.debug = Loader::new(apart.as_deref().unwrap_or(path)).ok();
+        }
         table
     }
 

@@ -9,6 +9,7 @@ use rangemark_format::record::Action;
 use super::args::{Arg, RecordArgs};
 use super::reservation::{BeginRecord, EndRecord, Reservation, write_unnamed};
 use super::slow_path::{Purpose, RecordName, attach_for};
+use super::usage::reopen_fast_path;
 use crate::attach::{AttachedThread, ThreadGuard};
 use crate::name_table::Name;
 use crate::names::EventName;
@@ -25,6 +26,11 @@ pub fn begin<'a>(name: impl Into<EventName<'a>>) -> Option<Token> {
     #[cold]
     #[inline(never)]
     fn slowly(name: &'static Name) -> Option<Token> {
+        if reopen_fast_path() {
+            if let Some(token) = try_begin(name, RecordArgs::NONE) {
+                return Some(token);
+            }
+        }
         begin_slowly(name.into(), &[])
     }
     match name.into() {
@@ -79,7 +85,9 @@ pub fn end(token: Token) {
     #[cold]
     #[inline(never)]
     fn slowly(token: Token) {
-        end_with(token, &[]);
+        if !(reopen_fast_path() && try_end_newest(token.0)) {
+            end_with(token, &[]);
+        }
     }
     if !try_end_newest(token.0) {
         slowly(token);

@@ -231,5 +231,5 @@ fn enable_fast_path(thread: &ThreadState, process: &ProcessState, length: u32, d
         thread.end_limit.set(0);
     }
     // The fast path reads the counter, and knows no other clock.
-    thread.deadline.set(if matches!(process.clock, TickSource::Counter) { deadline } else { 0 });
+    thread.set_deadline(if matches!(process.clock, TickSource::Counter) { deadline } else { 0 });
 }

@@ -42,6 +42,10 @@ pub(crate) struct ThreadState {
     pub exit_rounds: Cell<u8>,
     /// The first record from this tick on has the thread's CPU time.
     pub next_cpu_tick: Cell<u64>,
+    /// Whether it read the clock when that was last due.
+    pub may_skip_cpu: Cell<bool>,
+    /// What `deadline` would be, if no allocation had made it 0.
+    pub deadline_but_for_allocations: Cell<u64>,
     /// The count of calls in the block's last record of allocations, or 0.
     pub written_allocations: Cell<u64>,
     /// The next key of the thread's batch.
@@ -113,8 +117,12 @@ impl ThreadState {
     }
 
     /// Sends the thread's next record to the slow path.
-    #[inline(always)]
     pub fn disable_fast_path(&self) {
-        self.deadline.set(0);
+        self.set_deadline(0);
+    }
+
+    pub fn set_deadline(&self, tick: u64) {
+        self.deadline_but_for_allocations.set(tick);
+        self.deadline.set(tick);
     }
 }

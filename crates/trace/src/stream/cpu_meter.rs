@@ -7,7 +7,7 @@
 
 use rangemark_format::limits::CPU_PERIOD_NS;
 
-/// Short waits cannot add up to more than a period. More than this is owed only where records are missing.
+/// Short waits cannot add up to more than two periods. Much more than this is owed only where records are missing.
 const MAX_OWED_NS: u64 = 4 * CPU_PERIOD_NS;
 /// Some sandboxes advance the CPU clock in steps this large.
 const MAX_CREDIT_NS: u64 = 10_000_000;
