@@ -158,7 +158,7 @@ def machine_code(library, function):
 
 def test_disabled_leaves_the_instructions_of_a_bare_function():
     library = build("twins", ["macros", "disabled"], "--release", target="cdylib")
-    for function in "sum", "poll":
+    for function in "sum", "poll", "allocate":
         bare = machine_code(library, f"{function}_bare")
         assert bare.count("\n") > 3
         assert machine_code(library, f"{function}_annotated") == bare

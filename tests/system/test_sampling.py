@@ -61,6 +61,9 @@ def test_cpp_has_its_names_inlined_frames_and_lines_without_frame_pointers():
     assert (churn["inlined"], churn["self_samples"], Path(churn["file"])) == (True, 0, source)
     assert "the hot line" in source.read_text().splitlines()[churn["line"] - 1]
     assert re.search(rf"% inlined .*churn.* +sampling/program.cpp:{churn['line']}\n", functions_text())
+    assert re.match(
+        r".*\n.*\n +[678]\d\.\d% +mesh::refine", section(functions_text(), "(everywhere), running")
+    )
     assert "outer > solve: " in functions_text("trace", "--tree")
 
 
@@ -101,7 +104,7 @@ def test_children_are_sampled_whether_they_annotate_or_not():
 
 def test_a_program_with_no_annotation_gets_an_answer():
     done = sample(client(), "bare", 300)
-    assert re.search(rf"{re.escape(OUTSIDE)}: .*\n.*\n.*mesh::refine", done.stderr)
+    assert re.search(rf"{re.escape(OUTSIDE)}, running: .*\n.*\n.*mesh::refine", done.stderr)
     assert "nothing was recorded" not in done.stderr
     assert "which --functions shows" in rangemark("report", "trace").stdout
     assert rows() == {}

@@ -75,6 +75,10 @@ def test_a_container_that_denies_the_call_gets_one_line(as_nobody):
         r"rangemark: running code is not sampled: a seccomp .*--cap-add PERFMON.*\n", done.stderr
     )
     assert_all_remains_that_needs_no_perf_event(done.stderr)
+    assert (
+        "--cap-add PERFMON"
+        in run(*refusing(errno.EPERM), command(), "doctor", "--section", "Sampling").stdout
+    )
 
 
 def test_a_paranoid_kernel_gets_one_line(as_nobody):
@@ -188,6 +192,7 @@ def test_a_flight_recorder_keeps_the_newest_samples():
     sample("sh", "-c", f"{client()} branches 1500; ./program hot 100", flags=["--keep-last", "256K"])
     found = sampled_rows()
     assert size_of_samples() < 320 << 10 and 100 < found["branch"]["samples"] < 700
+    assert "dropped the oldest samples" in functions_text() and "probably" not in functions_text()
     assert share(found["branch"], REFINE) > 0.9 and share(found["solve"], REFINE) > 0.5
 
 

@@ -125,6 +125,8 @@ def test_a_report_sorts_by_each_and_shows_what_it_is_sorted_by():
     assert re.match(
         r"name +calls +total +cpu +self .* alloc-bytes +alloc-calls .*self-alloc-bytes", lines[heading]
     )
+    slowest = rangemark("report", "trace", "--slowest", "grow").stdout
+    assert re.match(r"grow: .*, cpu .*, 110 B in 2 allocations\n", slowest)
     assert report("trace", "--sort", "cpu")["rows"][0]["name"] == "spin"
 
 

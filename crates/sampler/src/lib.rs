@@ -11,7 +11,7 @@
 //! numbers are written for a sample. A child process looks up the names of each new address (`namer`).
 //!
 //! Each module uses only those before it: `chunk_file`, `cpu`, `binary`, `symbols`, `perf_map`, `namer`, `writer`,
-//! `address_space`, `unwind`, `perf`, `waiting`, `family`, `sampler`.
+//! `address_space`, `unwind`, `perf`, `waiting`, `thread`, `process`, `family`, `schedule`, `sampler`.
 
 mod address_space;
 mod binary;
@@ -21,11 +21,15 @@ mod family;
 mod namer;
 mod perf;
 mod perf_map;
+mod process;
 mod sampler;
+mod schedule;
 mod symbols;
+mod thread;
 mod unwind;
 mod waiting;
 mod writer;
 
+pub use perf::check_perf_events;
 pub use sampler::{DEFAULT_HZ, MAX_HZ, PreparedSampler, RunningSampler, SamplerOptions};
 pub use writer::SizeLimit;

@@ -12,8 +12,9 @@ use rangemark_format::u64_at;
 
 use crate::binary::MapsLine;
 use crate::cpu::{self, Registers};
-use crate::unwind::STACK_BYTES;
 
+/// The top of a stack that the kernel copies. Frames beyond it are not known.
+const STACK_BYTES: usize = 32 << 10;
 /// All rings together take this much at the default rate, within the limits for one.
 const ALL_RINGS_BYTES: usize = 16 << 20;
 const MAX_RING_BYTES: usize = 8 << 20;
@@ -136,6 +137,11 @@ impl PerfRings {
         let counted = self.rings.iter_mut().filter_map(|ring| ring.read_full().ok()?.lost());
         self.lost.max(counted.sum())
     }
+}
+
+/// Whether running code can be sampled in the kernel too, or else why it cannot be sampled at all.
+pub fn check_perf_events() -> Result<bool, String> {
+    PerfRings::open(RING_NS).map(|rings| rings.has_kernel)
 }
 
 fn builder(period_ns: u64) -> Builder<'static> {

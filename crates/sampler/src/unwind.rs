@@ -12,8 +12,6 @@ use rangemark_format::u64_at;
 use crate::address_space::{AddressSpace, Code};
 use crate::cpu::{self, Registers, RuleCache, Unwinder};
 
-/// The top of a stack that is copied. Frames beyond it are not known.
-pub const STACK_BYTES: usize = 32 << 10;
 const MAX_FRAMES: usize = 512;
 /// Places that a search for the frame pointer tries, and how many frames must follow from one that it accepts.
 const MAX_CANDIDATES: usize = 16;

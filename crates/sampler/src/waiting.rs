@@ -12,7 +12,10 @@ use std::os::unix::fs::FileExt;
 use crate::cpu;
 use crate::unwind::StackCopy;
 
-/// What `schedstat` said. `None` on a kernel that keeps no such figures.
+/// The most of a stack that is copied. Frames beyond it are not known.
+pub const STACK_BYTES: usize = 128 << 10;
+
+/// What `schedstat` said.
 #[derive(Clone, PartialEq, Eq)]
 pub struct RunCount(Vec<u8>);
 
@@ -43,7 +46,7 @@ impl ThreadProbe {
         Ok(Self { tid, syscall: open("syscall")?, schedstat: open("schedstat").ok() })
     }
 
-    /// If this is the same twice, the thread has not run in between.
+    /// If this is the same twice, the thread has not run in between. `None` on a kernel that does not count.
     pub fn run_count(&self) -> Option<RunCount> {
         read_line(self.schedstat.as_ref()?).ok().filter(|line| line != b"0 0 0").map(RunCount)
     }

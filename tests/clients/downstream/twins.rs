@@ -1,5 +1,6 @@
 //! Functions with and without annotations, to compare their machine code.
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 
 use rangemark::{Domain, counter, mark, range, scope, task, traced};
@@ -45,4 +46,14 @@ pub fn poll_annotated(n: u64, context: &mut std::task::Context<'_>) -> std::task
         black_box(n) * 2
     }
     std::pin::pin!(double(n)).poll(context)
+}
+
+#[unsafe(no_mangle)]
+pub unsafe fn allocate_bare(layout: Layout) -> *mut u8 {
+    unsafe { System.alloc(layout) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe fn allocate_annotated(layout: Layout) -> *mut u8 {
+    unsafe { rangemark::Allocator::new(System).alloc(layout) }
 }

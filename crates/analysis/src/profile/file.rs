@@ -56,6 +56,9 @@ impl SampledRun {
         for path in files {
             run.read_samples(path, tree);
         }
+        if !files.iter().any(|path| path.with_extension("").extension() == Some("1".as_ref())) {
+            run.notes.push("the flight recorder has dropped the oldest samples".into());
+        }
         if run.has_unnamed {
             run.notes.push(format!(
                 "some sampled code has no name, since {} is missing or incomplete",

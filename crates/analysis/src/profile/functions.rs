@@ -43,6 +43,24 @@ pub(super) struct RowSamples {
     pub run: usize,
 }
 
+impl RowSamples {
+    fn add(&mut self, stack: StackId, activity: ThreadActivity, count: u64) {
+        *self.stacks.entry((stack, activity)).or_default() += count;
+        self.tally.add(activity, count);
+    }
+
+    /// Only those that were waiting, or only the others.
+    pub fn part(&self, is_waiting: bool) -> Self {
+        let mut part = Self { run: self.run, ..Self::default() };
+        for (&(stack, activity), &count) in &self.stacks {
+            if (activity == ThreadActivity::Waiting) == is_waiting {
+                part.add(stack, activity, count);
+            }
+        }
+        part
+    }
+}
+
 /// The samples of one thread.
 pub(super) struct ThreadTally {
     pub program: String,
@@ -58,7 +76,11 @@ pub struct FunctionReport<'a> {
     pub(super) rows: BTreeMap<usize, RowSamples>,
     /// By group: those outside any range.
     pub(super) outside: BTreeMap<u32, RowSamples>,
+    /// Those of every range and of none.
+    pub(super) all: RowSamples,
     pub(super) threads: Vec<ThreadTally>,
+    /// See [`Profile`].
+    pub(super) is_whole: bool,
 }
 
 #[derive(Default)]
@@ -75,28 +97,37 @@ impl<'a> FunctionReport<'a> {
     /// The rows must be in their final order, and have these `labels`.
     pub fn new(profile: &Profile<'a>, statistics: &Statistics, trace: &Trace, labels: &RowLabels) -> Self {
         let samples = profile.samples;
-        let mut report =
-            Self { samples, rows: BTreeMap::new(), outside: BTreeMap::new(), threads: Vec::new() };
+        let mut report = Self {
+            samples,
+            rows: BTreeMap::new(),
+            outside: BTreeMap::new(),
+            all: RowSamples::default(),
+            threads: Vec::new(),
+            is_whole: profile.is_whole,
+        };
         let row_of = rows_of_paths(statistics, trace, labels);
         let mut of_thread = vec![Tally::default(); trace.threads.len()];
         for (path, counts) in &profile.by_path {
             for (kind, &count) in counts {
                 of_thread[kind.thread.0 as usize].add(kind.activity, count);
+                report.all.add(kind.stack, kind.activity, count);
                 let group = statistics.grouping.rows_of(kind.thread);
                 let row = match row_of(group, path) {
                     Some(index) => report.rows.entry(index).or_default(),
                     None if path.is_empty() => report.outside.entry(group).or_default(),
                     None => continue,
                 };
-                *row.stacks.entry((kind.stack, kind.activity)).or_default() += count;
-                row.tally.add(kind.activity, count);
+                row.add(kind.stack, kind.activity, count);
                 row.run = samples.threads[kind.thread.0 as usize].run;
             }
         }
         // A long range with no samples needs an explanation too.
         let long_ns = samples.runs.first().map_or(u64::MAX, |run| run.period_ns.saturating_mul(LONG_PERIODS));
         for (index, row) in statistics.rows.iter().enumerate() {
-            if matches!(row.kind, Kind::Range | Kind::Api) && row.totals.self_ns >= long_ns {
+            if matches!(row.kind, Kind::Range | Kind::Api)
+                && row.totals.self_ns >= long_ns
+                && profile.is_whole
+            {
                 report.rows.entry(index).or_default();
             }
         }

@@ -33,6 +33,8 @@ type ByPath = BTreeMap<Vec<NameId>, SampleCounts>;
 pub struct Profile<'a> {
     pub samples: &'a Samples,
     pub(super) by_path: ByPath,
+    /// Whether each range has all its samples, so that time without any needs an explanation.
+    pub(super) is_whole: bool,
 }
 
 /// The functions of one stack, outermost first, and the time that its samples stand for.
@@ -71,7 +73,8 @@ impl<'a> Profile<'a> {
                 add(by_path.entry(Vec::new()).or_default(), thread, &left);
             }
         }
-        Ok(Self { samples, by_path })
+        let has_window = input.selection.from_ns.is_some() || input.selection.to_ns.is_some();
+        Ok(Self { samples, by_path, is_whole: samples.are_whole() && !has_window })
     }
 
     /// Each path of ranges that has samples. The empty one is for those outside any range.

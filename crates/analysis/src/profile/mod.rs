@@ -2,8 +2,9 @@
 //!
 //! A sample counts for the innermost range that was open on its thread, as self time does, and so only once.
 //!
-//! Each module uses only those before it: `stacks`, `file`, `samples`, `join`, `functions`, `text`.
+//! Each module uses only those before it: `stacks`, `file`, `samples`, `join`, `functions`, `entries`, `text`.
 
+mod entries;
 mod file;
 mod functions;
 mod join;

@@ -125,6 +125,11 @@ impl Samples {
         self.notes.retain(|note| !self.said.contains(note));
     }
 
+    /// Whether nothing is known to have kept a sample out of the trace.
+    pub(super) fn are_whole(&self) -> bool {
+        self.notes.is_empty() && self.said.is_empty()
+    }
+
     /// Every function, by its id.
     pub fn functions(&self) -> &[Function] {
         self.tree.functions()

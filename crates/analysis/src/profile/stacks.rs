@@ -176,9 +176,9 @@ impl StackTree {
         let mut frames = self.frames(stack, activity);
         let function = |frame: &Frame| &self.functions()[frame.function.0 as usize];
         let is_rust_start = |frame: &&Frame| function(frame).name.contains("__rust_begin_short_backtrace");
-        let start =
-            frames.iter().position(is_rust_start).map_or(0, |index| (index + 1).min(frames.len() - 1));
         let is_own = |frame: &&Frame| !frame.is_system || function(frame).library.is_empty();
+        // Without debug information, a thread's own closure may be hidden in that frame of Rust's.
+        let start = frames.iter().position(is_rust_start).unwrap_or(0);
         frames.drain(..start + frames[start..].iter().position(is_own).unwrap_or(0));
         frames
     }

@@ -1,62 +1,39 @@
 //! The functions of each row, for people.
-//!
-//! A row has an entry for each function that ran in it, and for each stack at which it waited. The lines below an entry
-//! lead to code that its owner can change: what was inlined into a function of theirs, or who called a standard library or
-//! the kernel. A waiting stack is shown without the inner workings of each library.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use rangemark_format::samples::{About, ThreadActivity};
+use rangemark_format::samples::About;
 use rangemark_trace::stats::{Row, Statistics};
 use rangemark_trace::text::{Highlight, Style, Table, TextColumn, printable, shorten, units};
 
-use super::functions::{FunctionReport, RowSamples, Tally, commonest, innermost_called};
+use super::entries::{Entry, EntryKey};
+use super::functions::{FunctionReport, RowSamples, Tally, commonest};
 use super::join::OUTSIDE_ANY_RANGE;
-use super::stacks::{Frame, FunctionId};
+use super::stacks::Frame;
 
 const MIN_THREAD_LINES: usize = 10;
+/// The functions that are listed for all the samples together.
+const MAX_HOTTEST: usize = 3;
 const MAX_DETAILS: usize = 3;
-const MAX_WAIT_FRAMES: usize = 6;
-/// Entries with less of their row's samples than this are summed up, and so are details.
-const MIN_ENTRY_SHARE: f64 = 0.01;
+/// Entries with less of their row's samples than this are summed up. Small details are left out.
+const MIN_ENTRY_SHARE: f64 = 0.005;
 const MIN_DETAIL_SHARE: f64 = 0.03;
 
-/// Samples that have something in common, and the places that they were at.
-#[derive(Default)]
-struct Counted<'a> {
-    count: u64,
-    places: BTreeMap<&'a Frame, u64>,
-}
-
-impl<'a> Counted<'a> {
-    fn add(&mut self, place: &'a Frame, count: u64) {
-        self.count += count;
-        *self.places.entry(place).or_default() += count;
-    }
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum EntryKey<'a> {
-    Running(FunctionId),
-    /// Innermost first.
-    Waiting(Vec<&'a Frame>),
-}
-
-#[derive(Default)]
-struct Entry<'a> {
-    samples: Counted<'a>,
-    /// By the text of their lines.
-    details: BTreeMap<String, Counted<'a>>,
+/// Some samples under a heading.
+struct Section<'a> {
+    title: String,
+    row: Option<&'a Row>,
+    samples: &'a RowSamples,
 }
 
 /// The columns of one row's table.
 #[derive(Default)]
 struct Lines(Vec<[String; 4]>);
 
-impl<'a> FunctionReport<'a> {
-    /// Writes the threads and then the rows, each with at most `top` functions that ran and as many stacks that waited.
+impl FunctionReport<'_> {
+    /// Writes the threads, the hottest functions of all, and then the rows, each with at most `top` functions that ran and as many stacks that waited.
     pub fn write_text(
         &self,
         statistics: &Statistics,
@@ -68,25 +45,53 @@ impl<'a> FunctionReport<'a> {
             writeln!(out)?;
             self.write_threads(top.max(MIN_THREAD_LINES), style, out)?;
         }
-        let mut sections: Vec<_> = self
-            .rows
+        let running = self.all.part(false);
+        if !self.rows.is_empty() && running.tally.all() > 0 {
+            let everywhere = Section { title: "(everywhere), running".into(), row: None, samples: &running };
+            self.write_section(&everywhere, top.min(MAX_HOTTEST), style, out)?;
+        }
+        // Idle threads may wait for any multiple of the time that others run, so the two have shares of their own.
+        let outside: Vec<_> = self
+            .outside
             .iter()
-            .map(|(&index, samples)| (Some(&statistics.rows[index]), statistics.rows[index].group, samples))
+            .flat_map(|(&group, samples)| {
+                [(group, "running", samples.part(false)), (group, "waiting", samples.part(true))]
+            })
             .collect();
-        sections.extend(self.outside.iter().map(|(&group, samples)| (None, group, samples)));
-        sections.sort_by_key(|&(_, group, _)| group);
-        for (row, group, samples) in sections {
-            let mut title = row.map_or(OUTSIDE_ANY_RANGE.into(), |row| path(row, statistics));
+        let mut sections = Vec::new();
+        for (&index, samples) in &self.rows {
+            let row = &statistics.rows[index];
+            sections.push((row.group, Section { title: path(row, statistics), row: Some(row), samples }));
+        }
+        for (group, activity, samples) in outside.iter().filter(|(.., samples)| samples.tally.all() > 0) {
+            sections.push((
+                *group,
+                Section { title: format!("{OUTSIDE_ANY_RANGE}, {activity}"), row: None, samples },
+            ));
+        }
+        sections.sort_by_key(|&(group, _)| group);
+        for (group, mut section) in sections {
             if statistics.grouping.is_split {
-                title = format!("{title} in {}", statistics.grouping.titles[group as usize]);
+                section.title =
+                    format!("{} in {}", section.title, statistics.grouping.titles[group as usize]);
             }
-            let title = style.paint(Highlight::Green, &shorten(&printable(&title), style.width));
-            writeln!(out, "\n{title}: {}", facts(row, samples, &self.samples.runs[samples.run]))?;
-            if !samples.stacks.is_empty() {
-                self.table(samples, top).write(style, out)?;
-            }
+            self.write_section(&section, top, style, out)?;
         }
         Ok(())
+    }
+
+    fn write_section(
+        &self,
+        section: &Section<'_>,
+        top: usize,
+        style: Style,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let Section { title, row, samples } = section;
+        let title = style.paint(Highlight::Green, &shorten(&printable(title), style.width));
+        let run = &self.samples.runs[samples.run];
+        writeln!(out, "\n{title}: {}", facts(*row, samples, run, self.is_whole))?;
+        if samples.stacks.is_empty() { Ok(()) } else { self.table(samples, top).write(style, out) }
     }
 
     /// If there are too many, those of one program that have one name share a line.
@@ -122,101 +127,15 @@ impl<'a> FunctionReport<'a> {
         Ok(())
     }
 
-    fn entries(&self, row: &RowSamples) -> Vec<(EntryKey<'a>, Entry<'a>)> {
-        let mut entries = BTreeMap::<_, Entry<'_>>::new();
-        for (&(stack, activity), &count) in &row.stacks {
-            if activity == ThreadActivity::Waiting {
-                let frames = self.samples.tree.frames_after_start(stack, activity);
-                entries.entry(EntryKey::Waiting(self.outline(&frames))).or_default().samples.count += count;
-                continue;
-            }
-            let frames = self.samples.tree.frames(stack, activity);
-            let called = innermost_called(&frames);
-            let entry = entries.entry(EntryKey::Running(frames[called].function)).or_default();
-            entry.samples.add(frames[called], count);
-            if let Some((text, place)) = self.detail(&frames, called, activity) {
-                entry.details.entry(text).or_default().add(place, count);
-            }
-        }
-        let mut entries: Vec<_> = entries.into_iter().collect();
-        entries.sort_by_key(|(_, entry)| Reverse(entry.samples.count));
-        entries
-    }
-
-    /// The innermost frame that is the program's own, unless that is the one that was running.
-    fn detail(
-        &self,
-        frames: &[&'a Frame],
-        called: usize,
-        activity: ThreadActivity,
-    ) -> Option<(String, &'a Frame)> {
-        let name = |index: usize| &self.function(frames[index].function).name;
-        let own = frames.iter().rposition(|frame| !frame.is_system).filter(|&own| own != called)?;
-        let text = if own > called {
-            format!("inlined {}", name(own))
-        } else if activity == ThreadActivity::InKernel && own + 1 < called {
-            format!("in {}, from {}", name(own + 1), name(own))
-        } else {
-            format!("from {}", name(own))
-        };
-        Some((text, frames[own]))
-    }
-
-    /// What tells a waiting stack to a reader, innermost first: the call into the system, and from there outwards the first
-    /// and last frame of each crate or library.
-    fn outline(&self, frames: &[&'a Frame]) -> Vec<&'a Frame> {
-        let Some(innermost_own) = frames.iter().rposition(|frame| !frame.is_system) else {
-            let is_shown = |&(index, frame): &(usize, &&Frame)| index == 0 || !frame.is_inlined;
-            return frames
-                .iter()
-                .enumerate()
-                .rev()
-                .filter(is_shown)
-                .map(|(_, &frame)| frame)
-                .take(MAX_WAIT_FRAMES)
-                .collect();
-        };
-        let own: Vec<_> = frames.iter().rev().copied().filter(|frame| !frame.is_system).collect();
-        // Rust's `core` and `alloc` cannot block. They only pass a call on, as an iterator does.
-        let may_block = |frame: &&Frame| {
-            let is_in = |library: &str| {
-                frame.file.contains(&format!("/library/{library}/"))
-                    || self.function(frame.function).namespace() == Some(library)
-            };
-            !is_in("core") && !is_in("alloc")
-        };
-        let mut outline = Vec::from_iter(frames[innermost_own + 1..].iter().copied().find(may_block));
-        for of_origin in own.chunk_by(|a, b| self.origin(a) == self.origin(b)) {
-            outline.push(of_origin[0]);
-            outline.extend(of_origin[1..].last());
-        }
-        outline.truncate(MAX_WAIT_FRAMES);
-        outline
-    }
-
-    /// The crate, namespace or library that a frame is part of.
-    fn origin(&self, frame: &'a Frame) -> &'a str {
-        let function = self.function(frame.function);
-        let package = frame.file.rsplit_once("/src/").map(|(package, _)| package);
-        package.or(function.namespace()).unwrap_or(&function.library)
-    }
-
     fn table(&self, row: &RowSamples, top: usize) -> Table {
         let all = row.tally.all();
         let entries = self.entries(row);
         let has_share = |count: u64, share: f64| count as f64 >= share * all as f64;
-        // However much idle threads wait, what ran must not be crowded out.
-        let is_large = |key: &EntryKey<'_>, count: u64| match key {
-            EntryKey::Running(_) => {
-                count as f64 >= MIN_ENTRY_SHARE * row.tally.running as f64 && count * 1000 >= all
-            }
-            EntryKey::Waiting(_) => has_share(count, MIN_ENTRY_SHARE),
-        };
         let mut lines = Lines::default();
         let (mut shown, mut others) = ([0; 2], [0; 2]);
         for (key, Entry { samples, details }) in &entries {
             let column = usize::from(matches!(key, EntryKey::Waiting(_)));
-            if shown[column] >= top || !is_large(key, samples.count) {
+            if shown[column] >= top || !has_share(samples.count, MIN_ENTRY_SHARE) {
                 others[column] += samples.count;
                 continue;
             }
@@ -306,7 +225,7 @@ fn path(row: &Row, statistics: &Statistics) -> String {
 }
 
 /// What the samples stand for, and any large part of the self time that they cannot show.
-fn facts(row: Option<&Row>, samples: &RowSamples, run: &About) -> String {
+fn facts(row: Option<&Row>, samples: &RowSamples, run: &About, is_whole: bool) -> String {
     let period_ns = run.period_ns as f64;
     let count = units::counted(samples.tally.all(), "sample");
     let Some(totals) = row.map(|row| &row.totals).filter(|totals| totals.unfinished == 0) else {
@@ -325,7 +244,7 @@ fn facts(row: Option<&Row>, samples: &RowSamples, run: &About) -> String {
     for (is_unseen, measured_ns, sampled, what) in parts {
         let missing_ns = measured_ns as f64 - sampled as f64 * period_ns;
         let chance_ns = 3.0 * (measured_ns as f64 * period_ns).sqrt();
-        if is_unseen && run.has_running_stacks && missing_ns > chance_ns.max(0.1 * totals.self_ns as f64) {
+        if is_whole && is_unseen && missing_ns > chance_ns.max(0.1 * totals.self_ns as f64) {
             facts += &format!(
                 "\nabout {} has no samples, and was probably spent {what}",
                 units::duration(missing_ns)

@@ -25,6 +25,12 @@ pub(super) struct SlowCall {
     /// The name of the range around it.
     pub within: Option<String>,
     pub self_ns: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_ns: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alloc_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alloc_calls: Option<u64>,
     pub busy_ns: Option<u64>,
     /// For a task, the time between polls; for device work, from submission to start.
     pub waiting_ns: Option<u64>,
@@ -68,6 +74,9 @@ impl SlowCall {
             unfinished: event.unfinished,
             within: None,
             self_ns: None,
+            cpu_ns: event.measured.cpu.then_some(event.usage.cpu_ns),
+            alloc_bytes: event.measured.allocations.then_some(event.usage.alloc_bytes),
+            alloc_calls: event.measured.allocations.then_some(event.usage.alloc_calls),
             busy_ns: None,
             waiting_ns: details.submitted_ns.map(|ns| event.start_ns.saturating_sub(ns)),
             args: JsonFields::new(),

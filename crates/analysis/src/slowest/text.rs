@@ -38,10 +38,15 @@ fn heading(call: &SlowCall) -> String {
     if call.unfinished {
         line += " and unfinished";
     }
-    for (word, ns) in [("self", call.self_ns), ("busy", call.busy_ns), ("waiting", call.waiting_ns)] {
+    for (word, ns) in
+        [("cpu", call.cpu_ns), ("self", call.self_ns), ("busy", call.busy_ns), ("waiting", call.waiting_ns)]
+    {
         if let Some(ns) = ns {
             line += &format!(", {word} {}", time(ns));
         }
+    }
+    if let (Some(bytes), Some(calls @ 1..)) = (call.alloc_bytes, call.alloc_calls) {
+        line += &format!(", {} in {}", units::bytes(bytes as f64), units::counted(calls, "allocation"));
     }
     line
 }

@@ -1,11 +1,12 @@
 //! `rangemark doctor`: what this machine and this environment offer, and why the rest is missing.
 //!
-//! Each module uses only those before it: `checklist`, `settings`, `libraries`, `cuda`, `level_zero`.
+//! Each module uses only those before it: `checklist`, `settings`, `libraries`, `sampling`, `cuda`, `level_zero`.
 
 mod checklist;
 mod cuda;
 mod level_zero;
 mod libraries;
+mod sampling;
 mod settings;
 
 use std::io::{self, Write};
@@ -15,7 +16,7 @@ use anyhow::{Context, Result};
 
 use checklist::Checklist;
 
-/// Check the settings, the collector, and the profilers and GPU loaders that are present
+/// Check the settings, the collector, sampling, and the profilers and GPU loaders that are present
 ///
 /// To see what a program would find under a vendor's tool, run this in its place:
 /// `rocprofv3 --marker-trace -- rangemark doctor`. Lines that need attention start with `!`, and make the
@@ -32,6 +33,7 @@ type Check = fn(&mut Checklist);
 const SECTIONS: &[(&str, Check)] = &[
     ("Settings", settings::check),
     ("Collector", libraries::check_collector),
+    ("Sampling", sampling::check),
     ("Vendors' profilers", libraries::check_profilers),
     ("CUDA", cuda::check),
     ("Level Zero", level_zero::check),
