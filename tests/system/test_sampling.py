@@ -44,6 +44,7 @@ def test_four_ranges_each_tell_their_cause():
         function for function in allocate["functions"].values() if function.get("library") == "libc.so.6"
     ]
     assert sum(function["self_samples"] for function in in_libc) > 0.3 * allocate["samples"]
+    assert "spin;why::keep_busy;why::scramble" in folded_lines()
     assert "from why::allocate" in section(text, "allocate")
     assert re.search(r"^\d+ holder +\d+ +\d+\.\d% +\d+\.\d%$", text, re.MULTILINE)
 
@@ -203,7 +204,7 @@ def test_folded_stacks_put_frames_under_their_ranges_and_keep_the_ranges_times()
     assert max(lines, key=lambda path: lines[path] * path.startswith("outer;solve;")).startswith(
         f"outer;solve;main;hot();mesh::work(long);{REFINE};"
     )
-    assert any(re.fullmatch(r"receive;main;.*await_reply\(\);.*read.*;\[waiting\]", path) for path in lines)
+    assert any(re.fullmatch(r"receive;.*waits\(\);.*await_reply\(\);.*read.*;\[waiting\]", path) for path in lines)
     for name, prefix in ("solve", "outer;solve"), ("receive", "receive"):
         assert sum(ns for path, ns in lines.items() if path.startswith(prefix)) == found[name]["self_ns"]
     assert any(path.startswith(OUTSIDE + ";") for path in lines)

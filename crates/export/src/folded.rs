@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use rangemark_analysis::profile::{OUTSIDE_ANY_RANGE, Profile};
 use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::text::printable;
-use rangemark_trace::{Event, Findings, Kind, Name, NameId, Sink};
+use rangemark_trace::{Event, Findings, Kind, Name, NameId, Sink, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The first nodes of every tree. Device time has its own root, since it passes beside the host's.
@@ -43,7 +43,7 @@ pub fn write(
         },
     )?;
     if let Some(profile) = profile {
-        merged.add_samples(profile, &canonical, input.trace.names.len());
+        merged.add_samples(profile, &canonical, input.trace);
         findings.notes.extend_from_slice(&profile.samples.notes);
     }
     merged.write(&frames, out)?;
@@ -140,8 +140,9 @@ impl FrameTree {
         }
     }
 
-    /// `outside` is the index in `canonical` of the name for no range, which those of the functions follow.
-    fn add_samples(&mut self, profile: &Profile<'_>, canonical: &[NameId], outside: usize) {
+    /// After the trace's names, `canonical` has the one for no range, and then those of the functions.
+    fn add_samples(&mut self, profile: &Profile<'_>, canonical: &[NameId], trace: &Trace) {
+        let outside = trace.names.len();
         let mut paths_of_node = BTreeMap::<usize, Vec<&[NameId]>>::new();
         for path in profile.paths() {
             let mut node =
@@ -154,7 +155,9 @@ impl FrameTree {
         // A function may have the name of a range, so all of these are taken before any time is added.
         let self_times: Vec<_> = paths_of_node.keys().map(|&node| self.nodes[node].self_ns).collect();
         for ((range, paths), self_ns) in paths_of_node.into_iter().zip(self_times) {
-            for branch in profile.branches(&paths, if paths[0].is_empty() { u64::MAX } else { self_ns }) {
+            for branch in
+                profile.branches(&paths, if paths[0].is_empty() { u64::MAX } else { self_ns }, trace)
+            {
                 self.nodes[range].self_ns = self.nodes[range].self_ns.saturating_sub(branch.ns);
                 let mut node = range;
                 for function in branch.functions {

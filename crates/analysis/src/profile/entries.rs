@@ -74,9 +74,11 @@ impl<'a> FunctionReport<'a> {
     ) -> Option<(String, &'a Frame)> {
         let name = |index: usize| &self.function(frames[index].function).name;
         let own = frames.iter().rposition(|frame| !frame.is_system).filter(|&own| own != called)?;
+        // A system function may be the kernel, or have only an address for its name.
+        let is_nameless = activity == ThreadActivity::InKernel || name(called).contains("+0x");
         let text = if own > called {
             format!("inlined {}", name(own))
-        } else if activity == ThreadActivity::InKernel && own + 1 < called {
+        } else if is_nameless && own + 1 < called {
             format!("in {}, from {}", name(own + 1), name(own))
         } else {
             format!("from {}", name(own))

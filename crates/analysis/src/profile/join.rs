@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::file::ThreadSample;
 use super::samples::Samples;
-use super::stacks::{FunctionId, StackId};
+use super::stacks::StackId;
 
 /// What stands in place of a range for the samples that were in none.
 pub const OUTSIDE_ANY_RANGE: &str = "(outside any range)";
@@ -35,12 +35,6 @@ pub struct Profile<'a> {
     pub(super) by_path: ByPath,
     /// Whether each range has all its samples, so that time without any needs an explanation.
     pub(super) is_whole: bool,
-}
-
-/// The functions of one stack, outermost first, and the time that its samples stand for.
-pub struct FlameBranch {
-    pub functions: Vec<FunctionId>,
-    pub ns: u64,
 }
 
 impl<'a> Profile<'a> {
@@ -80,27 +74,6 @@ impl<'a> Profile<'a> {
     /// Each path of ranges that has samples. The empty one is for those outside any range.
     pub fn paths(&self) -> impl Iterator<Item = &[NameId]> {
         self.by_path.keys().map(Vec::as_slice)
-    }
-
-    /// The stacks under some paths that are drawn as one. They are scaled down if they would take more than `self_ns`, so
-    /// that what was measured stays true.
-    pub fn branches(&self, paths: &[&[NameId]], self_ns: u64) -> Vec<FlameBranch> {
-        let mut times = BTreeMap::<_, u128>::new();
-        for (kind, &count) in paths.iter().flat_map(|&path| &self.by_path[path]) {
-            let ns = count.saturating_mul(self.samples.about(kind.thread).period_ns);
-            *times.entry((kind.stack, kind.activity)).or_default() += u128::from(ns);
-        }
-        let scale = (self_ns as f64 / times.values().sum::<u128>() as f64).min(1.0);
-        let branch = |((stack, activity), ns)| FlameBranch {
-            functions: self
-                .samples
-                .drawn_frames(stack, activity)
-                .iter()
-                .map(|frame| frame.function)
-                .collect(),
-            ns: (ns as f64 * scale) as u64,
-        };
-        times.into_iter().map(branch).collect()
     }
 }
 

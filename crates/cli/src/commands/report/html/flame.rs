@@ -143,7 +143,7 @@ fn add_functions(paths: &mut Vec<CallPath>, profile: &Profile<'_>, tree: &Report
     for (row, ranges) in sampled {
         let finished =
             row.map(|row| &tree.statistics.rows[row].totals).filter(|totals| totals.unfinished == 0);
-        for branch in profile.branches(&ranges, finished.map_or(u64::MAX, |totals| totals.self_ns)) {
+        for branch in profile.branches(&ranges, finished.map_or(u64::MAX, |totals| totals.self_ns), trace) {
             let mut parent = row.or_else(|| child(None, &outside, 0));
             for function in branch.functions {
                 parent = child(parent, &profile.samples.functions()[function.0 as usize], branch.ns);
