@@ -20,7 +20,7 @@ use rangemark_recorder::{BlockedSignals, log};
 use rustc_hash::FxHashMap;
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::process::{Pid, WaitOptions, nice, waitpid};
 
 use crate::binary::stamp;
 use crate::chunk_file::ChunkFile;
@@ -29,6 +29,8 @@ use crate::symbols::{NamedFrame, SymbolTable};
 
 /// The library and the name of generated code that no perf map names.
 const GENERATED: &str = "[generated code]";
+/// Where the program keeps every core busy, this gets about a tenth of one.
+const NICENESS: i32 = 10;
 /// Beyond these many, what has been read or written is forgotten.
 const MAX_OPEN_FILES: usize = 256;
 const MAX_TEXTS: usize = 1 << 18;
@@ -96,6 +98,7 @@ impl Namer {
         let pid = unsafe { libc::fork() };
         if pid == 0 {
             drop(pipe);
+            let _ = nice(NICENESS);
             if let Ok(Err(error)) = panic::catch_unwind(AssertUnwindSafe(|| serve(requests.into(), symbols)))
             {
                 log::warn(format_args!("some samples will have no names: {}: {error}", symbols.display()));
