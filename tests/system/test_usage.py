@@ -139,6 +139,7 @@ def test_allocations_make_an_exact_gate():
     for old in "old.json", "none":
         assert "alloc-bytes of `sized` rose" in rangemark("diff", old, "new", *gate, status=1).stderr
     rangemark("diff", "old", "new", *gate, "--floor", "1K")
+    assert " -1.00 kB " in rangemark("diff", "old", "none", *gate).stdout
     run(program("ranges"), 1, env=RECORD)
     assert "rangemark::Allocator" in rangemark("diff", "old", "trace", *gate, status=1).stderr
 
