@@ -16,7 +16,8 @@
 //!
 //! - **The deadline** is the tick at which the next anchor or reading of CPU time is due, or at which the time since the
 //!   last record might no longer fit in a record. It is 0 while the thread has no open block, after a counted allocation,
-//!   if the process's clock is not the counter, and in a forked child. So a time before the deadline also proves that the thread's pointers are set.
+//!   if the process's clock is not the counter, and in a forked child. So a time before the deadline also proves
+//!   that the thread's pointers are set.
 //! - **The limit** is the length up to which the block may be filled. That for begins is lowered until so few of them
 //!   fit that the stack of open ranges cannot overflow, so the depth needs no check of its own.
 //!

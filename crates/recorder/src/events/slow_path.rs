@@ -1,8 +1,8 @@
 //! Making room for a record, whatever it takes, and setting the limits within which the fast path may go on alone.
 //!
 //! In order, this writes the names that the record uses, starts a new block if the record does not fit, reads the
-//! clock, and adds an anchor and the thread's running totals if they are due. All that can take long comes before the time of a begin is read, so it is
-//! not counted in the range. A record that cannot be written is counted as lost here.
+//! clock, and adds an anchor and the thread's running totals if they are due. All that can take long comes before the
+//! time of a begin is read, so it is not counted in the range. A record that cannot be written is counted as lost here.
 #![allow(unsafe_code)]
 
 use rangemark_format::block::{self, TaskName};

@@ -20,7 +20,11 @@ pub fn time(ns: u64) -> String {
 
 /// Bytes to three digits, in powers of 1000.
 pub fn bytes(count: f64) -> String {
-    if count.abs() < 999.5 { format!("{count:.0} B") } else { scaled(count, &["B", "kB", "MB", "GB", "TB", "PB"]) }
+    if count.abs() < 999.5 {
+        format!("{count:.0} B")
+    } else {
+        scaled(count, &["B", "kB", "MB", "GB", "TB", "PB"])
+    }
 }
 
 /// A whole number with its thousands set apart.
