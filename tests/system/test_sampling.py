@@ -204,7 +204,9 @@ def test_folded_stacks_put_frames_under_their_ranges_and_keep_the_ranges_times()
     assert max(lines, key=lambda path: lines[path] * path.startswith("outer;solve;")).startswith(
         f"outer;solve;main;hot();mesh::work(long);{REFINE};"
     )
-    assert any(re.fullmatch(r"receive;.*waits\(\);.*await_reply\(\);.*read.*;\[waiting\]", path) for path in lines)
+    assert any(
+        re.fullmatch(r"receive;.*waits\(\);.*await_reply\(\);.*read.*;\[waiting\]", path) for path in lines
+    )
     for name, prefix in ("solve", "outer;solve"), ("receive", "receive"):
         assert sum(ns for path, ns in lines.items() if path.startswith(prefix)) == found[name]["self_ns"]
     assert any(path.startswith(OUTSIDE + ";") for path in lines)
@@ -233,7 +235,8 @@ def test_perfetto_has_each_sample_on_its_thread_and_within_its_range():
         join thread using (utid) join stack_profile_callsite site on site.id = callsite_id
         join stack_profile_frame frame on frame.id = frame_id group by 1, 2 order by 3 desc""",
         """select count(*) as samples from perf_sample join thread_track using (utid)
-        join slice on slice.track_id = thread_track.id where perf_sample.ts between slice.ts and slice.ts + dur""",
+        join slice on slice.track_id = thread_track.id
+        where perf_sample.ts between slice.ts and slice.ts + dur""",
     )
     found = sampled_rows()
     assert sum(leaf["samples"] for leaf in leaves) == sum(row["samples"] for row in found.values())
@@ -261,7 +264,11 @@ def test_each_rank_has_its_own_samples():
 
 
 def test_the_program_sees_no_difference():
-    script = "import os, resource, signal; print(sorted(os.listdir('/proc/self/fd')), os.listdir('/proc/self/task') == "
-    script += "[str(os.getpid())], resource.getrlimit(7), signal.pthread_sigmask(0, [])); exit(3)"
+    script = """
+import os, resource, signal
+print(sorted(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")), os.nice(0))
+print(resource.getrlimit(resource.RLIMIT_NOFILE), signal.pthread_sigmask(signal.SIG_BLOCK, []))
+exit(3)
+"""
     plain = rangemark("record", "-o", "plain", "--", sys.executable, "-c", script, status=3)
     assert sample(sys.executable, "-c", script, status=3).stdout == plain.stdout
