@@ -84,6 +84,9 @@ def test_a_blocked_thread_has_its_whole_stack():
     sample(client(), "waits")
     receive = sampled_rows()["receive"]
     assert receive["waiting_samples"] * 1e9 / 997 == pytest.approx(receive["total_ns"], rel=0.1)
+    # Its buffer holds what the collector's calls have left there, which are not its callers.
+    callers = [function for function in receive["functions"].values() if function["waiting_samples"] > 100]
+    assert {function["library"] for function in callers} == {"program", "libc.so.6"}
     for name in "read", "await_reply()", "with_buffer(long)", "waits()", "_start":
         assert share(receive, name, "waiting_samples") > 0.95, name
     assert re.search(
@@ -205,7 +208,8 @@ def test_folded_stacks_put_frames_under_their_ranges_and_keep_the_ranges_times()
         f"outer;solve;main;hot();mesh::work(long);{REFINE};"
     )
     assert any(
-        re.fullmatch(r"receive;.*waits\(\);.*await_reply\(\);.*read.*;\[waiting\]", path) for path in lines
+        re.fullmatch(r"receive;main;waits\(\);with_buffer\(long\);await_reply\(\);read;\[waiting\]", path)
+        for path in lines
     )
     for name, prefix in ("solve", "outer;solve"), ("receive", "receive"):
         assert sum(ns for path, ns in lines.items() if path.startswith(prefix)) == found[name]["self_ns"]
@@ -219,11 +223,12 @@ def test_the_flame_graph_has_the_frames():
     rangemark("report", "trace", "-o", "report.html")
     with browser_page() as page:
         page.goto(Path("report.html").absolute().as_uri())
-        range_box, function_box = (
-            page.locator(f"#flame [title^='{name}']").first.bounding_box() for name in ("solve", REFINE)
+        range_box, first, second = (
+            page.locator(f"#flame [title^='{name}']").first.bounding_box()
+            for name in ("solve", REFINE, "mesh::smooth")
         )
-    assert function_box["y"] > range_box["y"]
-    assert function_box["width"] / range_box["width"] == pytest.approx(0.75, abs=0.45)
+    assert first["y"] > range_box["y"] and first["width"] + second["width"] <= range_box["width"]
+    assert first["width"] / (first["width"] + second["width"]) == pytest.approx(0.75, abs=0.15)
 
 
 def test_perfetto_has_each_sample_on_its_thread_and_within_its_range():

@@ -125,14 +125,24 @@ impl UnwindTables {
         Some(entry.initial_address())
     }
 
+    fn code<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+        let segment = self.segments.iter().rfind(|segment| segment.address <= address)?;
+        let mut code = [0; N];
+        self.file
+            .read_exact_at(&mut code, segment.offsets.start.checked_add(address - segment.address)?)
+            .ok()?;
+        Some(code)
+    }
+
+    /// The function that is called just before this return address, if the call is a direct one.
+    pub fn called_before(&self, address: u64) -> Option<u64> {
+        address.checked_add_signed(cpu::call_distance(&self.code::<8>(address.checked_sub(8)?)?)?)
+    }
+
     /// See [`cpu::frame_size`]. `address` is any in the function.
     pub fn frame_size(&self, address: u64) -> Option<u64> {
         let start = self.function_start(address)?;
-        let segment = self.segments.iter().rfind(|segment| segment.address <= start)?;
-        let mut code = [0; PROLOGUE_BYTES];
-        self.file
-            .read_exact_at(&mut code, segment.offsets.start.checked_add(start - segment.address)?)
-            .ok()?;
+        let code = self.code::<PROLOGUE_BYTES>(start)?;
         Some(cpu::frame_size(&code[..PROLOGUE_BYTES.min((address - start) as usize + 1)]))
     }
 }

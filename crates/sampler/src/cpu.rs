@@ -47,6 +47,12 @@ mod this {
         0
     }
 
+    /// If this code ends with a direct call, how far from its end that leads.
+    pub fn call_distance(code: &[u8]) -> Option<i64> {
+        let &[.., 0xE8, a, b, c, d] = code else { return None };
+        Some(i32::from_le_bytes([a, b, c, d]).into())
+    }
+
     /// The registers of the caller of one of CPython's trampolines, which have no unwind tables and may keep no frame
     /// pointer. Each takes 16 bytes of the stack, with its return address.
     pub fn above_trampoline(
@@ -98,6 +104,12 @@ mod this {
     /// The frame pointer usually equals the stack pointer.
     pub fn frame_size(_code: &[u8]) -> u64 {
         0
+    }
+
+    /// A `bl` has the number of instructions from its own start.
+    pub fn call_distance(code: &[u8]) -> Option<i64> {
+        let instruction = i32::from_le_bytes(*code.last_chunk()?);
+        (instruction as u32 >> 26 == 0b10_0101).then(|| i64::from(instruction << 6 >> 6) * 4 - 4)
     }
 
     /// CPython's trampolines keep a frame pointer here.

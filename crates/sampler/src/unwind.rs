@@ -4,7 +4,8 @@
 //! that finds its frame through the frame pointer, as those of Rust's standard library do. The frame pointer is then
 //! *searched for*: it points just below that function's return address, so it is the first such place above the
 //! function's locals from which the walk can go on. The locals are skipped by the size that the function's first
-//! instructions give, since they may hold stale return addresses.
+//! instructions give, since they may hold stale return addresses. What `alloca` has added cannot be skipped, so a
+//! return address that follows a call of this very function is preferred.
 
 use framehop::{Error, FrameAddress, Unwinder as _};
 use rangemark_format::u64_at;
@@ -120,19 +121,22 @@ impl StackWalker {
         mut position: Position<'a>,
     ) -> Option<Position<'a>> {
         let locals = position.code.tables().and_then(|tables| tables.frame_size(position.code.address));
-        let mut candidate =
-            position.registers.sp().checked_add(locals.unwrap_or(0))?.checked_next_multiple_of(8)?;
-        for _ in 0..MAX_CANDIDATES {
-            while !space.has_code_at(stack.read(candidate.checked_add(8)?)?) {
-                candidate += 8;
-            }
+        let lowest = position.registers.sp().checked_add(locals.unwrap_or(0))?.checked_next_multiple_of(8)?;
+        let words =
+            (lowest..u64::MAX - 8).step_by(8).map_while(|place| Some((place, stack.read(place + 8)?)));
+        let mut first = None;
+        for (candidate, _) in words.filter(|&(_, word)| space.has_code_at(word)).take(MAX_CANDIDATES) {
             cpu::set_frame_pointer(&mut position.registers, candidate);
-            match self.step(space, stack, position) {
-                Ok(caller) if self.can_go_on(space, stack, caller) => return Some(caller),
-                _ => candidate += 8,
+            let Ok(caller) = self.step(space, stack, position) else { continue };
+            let is_likely = calls(caller.code, position.code);
+            if (is_likely || first.is_none()) && self.can_go_on(space, stack, caller) {
+                if is_likely {
+                    return Some(caller);
+                }
+                first = Some(caller);
             }
         }
-        None
+        first
     }
 
     fn can_go_on<'a>(
@@ -150,4 +154,16 @@ impl StackWalker {
         }
         true
     }
+}
+
+/// Whether `call` is the end of a direct call of the function that has `callee`.
+fn calls(call: Code<'_>, callee: Code<'_>) -> bool {
+    let Some(tables) =
+        call.tables().filter(|&tables| callee.tables().is_some_and(|other| std::ptr::eq(tables, other)))
+    else {
+        return false;
+    };
+    tables
+        .called_before(call.address + 1)
+        .is_some_and(|start| Some(start) == tables.function_start(callee.address))
 }
