@@ -50,6 +50,15 @@ impl Domain {
         }
     }
 
+    /// A task whose cause is what this thread is inside.
+    #[inline]
+    pub(crate) fn linked_task(&self, name: &str) -> Task {
+        match self.wanted_name(name) {
+            Some(name) => Task(ActiveTask::begin(name, &[engine::caused_here()])),
+            None => Task(None),
+        }
+    }
+
     /// [`mark()`] in this domain.
     #[inline]
     pub fn mark(&self, name: &str) {

@@ -15,7 +15,7 @@ use crate::task::Task;
 
 #[inline]
 pub fn in_task<F: Future>(task: Task, future: F) -> Traced<F> {
-    task.wrap(future)
+    Traced::new(task, future)
 }
 
 /// Calls a function's body, which begins a task and returns a future.
@@ -23,7 +23,7 @@ pub fn in_task<F: Future>(task: Task, future: F) -> Traced<F> {
 pub fn call_in_task<F: Future>(body: impl FnOnce(&mut Task) -> F) -> Traced<F> {
     let mut task = Task(None);
     let future = body(&mut task);
-    task.wrap(future)
+    Traced::new(task, future)
 }
 
 /// Carries a function's return type into an `async` block, for type inference. It holds nothing.

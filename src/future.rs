@@ -1,14 +1,16 @@
-//! Futures as tasks.
+//! Futures as tasks, and under links.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::domain;
+use crate::domain::APP;
+use crate::link::{Link, link};
 use crate::task::Task;
 
-/// Adds [`traced`](Self::traced) to every future.
+/// Adds [`traced`](Self::traced) and [`linked`](Self::linked) to every future.
 pub trait TraceFuture: Future + Sized {
     /// Begins a [`Task`] that lasts until the future completes or is dropped, with a range for each poll.
+    /// Its cause is what [`link`] would give now, wherever it is spawned.
     ///
     /// ```
     /// use rangemark::TraceFuture;
@@ -19,7 +21,21 @@ pub trait TraceFuture: Future + Sized {
     /// ```
     #[inline]
     fn traced(self, name: &str) -> Traced<Self> {
-        domain::task(name).wrap(self)
+        Traced::new(APP.linked_task(name), self)
+    }
+
+    /// Takes a [`link`] now, and enters it for each poll. It adds no task of its own.
+    ///
+    /// ```
+    /// use rangemark::TraceFuture;
+    /// # fn spawn(_: impl Future + Send + 'static) {}
+    ///
+    /// rangemark::scope!("request");
+    /// spawn(async { rangemark::scope!("audit"); }.linked());
+    /// ```
+    #[inline]
+    fn linked(self) -> Linked<Self> {
+        Linked { future: self, link: link() }
     }
 }
 
@@ -32,6 +48,13 @@ pub struct Traced<F> {
     // First, so that on cancellation the tasks inside it end before this one.
     future: F,
     task: Task,
+}
+
+impl<F> Traced<F> {
+    #[inline]
+    pub(crate) fn new(task: Task, future: F) -> Self {
+        Self { future, task }
+    }
 }
 
 impl Task {
@@ -49,7 +72,10 @@ impl Task {
     /// ```
     #[inline]
     pub fn wrap<F: Future>(self, future: F) -> Traced<F> {
-        Traced { future, task: self }
+        if let Some(task) = &self.0 {
+            task.set_cause(None);
+        }
+        Traced::new(self, future)
     }
 }
 
@@ -73,5 +99,26 @@ impl<F: Future> Future for Traced<F> {
             this.task = Task(None);
         }
         poll
+    }
+}
+
+/// A future with its [`Link`], from [`TraceFuture::linked`].
+#[derive(Debug)]
+#[must_use = "futures do nothing unless they are awaited or polled"]
+pub struct Linked<F> {
+    future: F,
+    link: Link,
+}
+
+impl<F: Future> Future for Linked<F> {
+    type Output = F::Output;
+
+    #[inline]
+    #[allow(unsafe_code)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        let _entered = self.link.enter();
+        // SAFETY: `future` is never moved: it is private, and this type has neither `Drop` nor an
+        // `Unpin` of its own.
+        unsafe { self.map_unchecked_mut(|this| &mut this.future) }.poll(context)
     }
 }

@@ -35,6 +35,9 @@ impl Flag {
 
 pub enum ActiveTask {}
 
+#[derive(Clone, Copy)]
+pub enum LinkKey {}
+
 pub struct Argument<'a>(PhantomData<Raw<'a>>);
 
 pub struct StaticName {
@@ -71,13 +74,19 @@ impl ActiveTask {
         match *self {}
     }
 
+    pub fn set_cause(&self, _: Option<LinkKey>) {}
+
     pub fn end(self) {}
 }
 
 #[cfg(feature = "tracing")]
 impl ActiveTask {
-    pub fn begin_tentatively(name: NameRef, _: &[Argument<'_>]) -> Self {
+    pub fn begin_tentatively(name: NameRef, _: Option<LinkKey>, _: Vec<Argument<'_>>) -> Self {
         match name {}
+    }
+
+    pub fn key(&self) -> Option<LinkKey> {
+        None
     }
 
     pub fn enter_with(&self, _: &[Argument<'_>]) -> Flag {
@@ -122,6 +131,8 @@ inert! {
     begin_text(&StaticName, &str) -> Flag;
     begin(impl AnyName, &[Argument<'_>]) -> Flag;
     end(Flag) -> ();
+    link() -> Option<LinkKey>;
+    enter_link(LinkKey) -> Flag;
     mark(impl AnyName, &[Argument<'_>]) -> ();
     counter(NameRef, Raw<'_>) -> ();
     count_allocation(usize) -> ();
@@ -142,6 +153,10 @@ pub fn foreign_argument<'a>(_: &str, _: Raw<'a>) -> Argument<'a> {
 /// It is never too late for a configuration that has no effect.
 pub fn start_with(_: &[(&str, OsString)], _ignore_environment: bool) -> bool {
     true
+}
+
+pub fn caused_here() -> Argument<'static> {
+    Argument(PhantomData)
 }
 
 pub fn argument<'a>(_: &StaticName, _: Raw<'a>) -> Argument<'a> {

@@ -26,6 +26,7 @@
 //! | the rest of a block | [`scope!`] |
 //! | a span of time on one thread | [`range()`], [`range!`] |
 //! | work that overlaps other work or changes thread | [`task()`], [`task!`], [`TraceFuture::traced`] |
+//! | work that another thread or task does for this one | [`link()`], [`TraceFuture::linked`] |
 //! | commands on an Intel GPU | [`level_zero::list_range`] |
 //! | an instant | [`mark()`], [`mark!`] |
 //! | a value over time | [`counter`] |
@@ -50,7 +51,7 @@
 //! | `disabled` | no | the same API, with every annotation compiled to nothing |
 //!
 //! <!-- Each module uses only those before it: `value`, `naming`, `finding`, `vendor`, `engine`, `inert`, `allocator`,
-//! `config`, `range`, `task`, `domain`, `future`, `callsite`, `expansion`, `level_zero`, `layer`, `macros`. -->
+//! `config`, `range`, `link`, `task`, `domain`, `future`, `callsite`, `expansion`, `level_zero`, `layer`, `macros`. -->
 
 #![warn(missing_docs)]
 
@@ -64,6 +65,7 @@ mod future;
 #[cfg(feature = "tracing")]
 mod layer;
 pub mod level_zero;
+mod link;
 mod macros;
 mod naming;
 mod range;
@@ -87,9 +89,10 @@ cfg_if::cfg_if! {
 pub use allocator::Allocator;
 pub use config::{AlreadyStarted, Config};
 pub use domain::{Domain, counter, mark, range, task};
-pub use future::{TraceFuture, Traced};
+pub use future::{Linked, TraceFuture, Traced};
 #[cfg(feature = "tracing")]
 pub use layer::TracingLayer;
+pub use link::{Link, link};
 pub use range::Range;
 pub use task::Task;
 pub use value::{Number, Value};

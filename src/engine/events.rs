@@ -20,6 +20,7 @@ use rangemark_recorder::{self as recorder, Arg, EventName, Key, Kind, Token, Val
 use super::flag::Flag;
 use super::name_cache::{CallsiteCache, StaticName, callsite_name, text_name};
 use super::names::{AnyName, NameRef};
+use super::startup::started;
 use super::state::EngineState;
 use crate::value::Raw;
 use crate::vendor::{self, TaskIds};
@@ -71,6 +72,8 @@ pub fn begin_text(domain: &StaticName, text: &str) -> Flag {
         begin_without_arguments(name)
     }
     match domain.cached() {
+        // Asking here spares a paused program the lookup of the name.
+        Some(_) if EngineState::only_records() && recorder::skips_for_pause() => Flag::OFF,
         Some(domain) if EngineState::only_records() => {
             recorded_range(recorder::begin(recorder::event_name(domain, text.as_bytes())))
         }
@@ -150,6 +153,22 @@ pub fn annotate(range: Flag, arguments: &[Arg<'_>]) {
     }
 }
 
+#[inline(never)]
+pub fn link() -> Option<Key> {
+    if started().records() { recorder::link() } else { None }
+}
+
+#[inline(never)]
+pub fn enter_link(link: Key) -> Flag {
+    recorded_range(recorder::enter_link(link))
+}
+
+/// For a task's begin: its cause is what the thread is inside.
+#[inline(always)]
+pub fn caused_here() -> Arg<'static> {
+    Arg::cause(None)
+}
+
 /// A task that somebody listens for.
 pub struct ActiveTask {
     /// What its polls are called.
@@ -199,6 +218,13 @@ impl ActiveTask {
         }
     }
 
+    /// `None` stands for what the thread is inside.
+    pub fn set_cause(&self, cause: Option<Key>) {
+        if let Some(key) = self.key {
+            recorder::annotate_key(key, &[Arg::cause(cause)]);
+        }
+    }
+
     #[inline]
     pub fn end(self) {
         #[inline(never)]
@@ -217,10 +243,18 @@ impl ActiveTask {
 #[cfg(feature = "tracing")]
 impl ActiveTask {
     /// A task for the trace alone, since a vendor's profiler cannot take one back.
-    pub fn begin_tentatively(name: NameRef, arguments: &[Arg<'_>]) -> Self {
+    pub fn begin_tentatively(name: NameRef, cause: Option<Key>, mut arguments: Vec<Arg<'_>>) -> Self {
+        if cause.is_some() {
+            arguments.insert(0, Arg::cause(cause));
+        }
         let records = EngineState::now().records();
-        let key = if records { recorder::open(Kind::Task, name, None, arguments) } else { None };
+        let key = if records { recorder::open(Kind::Task, name, None, &arguments) } else { None };
         Self { name, key, vendor_ids: None }
+    }
+
+    /// What stands for it as a cause.
+    pub fn key(&self) -> Option<Key> {
+        self.key
     }
 
     pub fn enter_with(&self, arguments: &[Arg<'_>]) -> Flag {

@@ -72,7 +72,7 @@ pub fn start_with(values: &[(&str, OsString)], ignore_environment: bool) -> bool
 
 /// The state, which is still unstarted only if this thread could not wait.
 #[inline]
-fn started() -> EngineState {
+pub(super) fn started() -> EngineState {
     #[cold]
     #[inline(never)]
     fn start_from_environment() {

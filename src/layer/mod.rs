@@ -13,9 +13,9 @@ use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Metadata, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
-use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::registry::{LookupSpan, SpanRef};
 
-use crate::engine::{self, ActiveTask, NameRef, OwnWork};
+use crate::engine::{self, ActiveTask, LinkKey, NameRef, OwnWork};
 use crate::range::Range;
 use fields::SpanFields;
 
@@ -25,6 +25,9 @@ use fields::SpanFields;
 /// from its creation to its close, with a range for each entry. An event is a mark, named by its place in
 /// the source. The target is the domain, and fields are arguments, also those recorded later. The layer
 /// filters nothing by level; give it a filter with `with_filter`.
+///
+/// A span's parent is its [cause](crate::link()), on whatever thread it runs. The last span that it follows from takes the
+/// parent's place.
 ///
 /// ```
 /// use tracing_subscriber::prelude::*;
@@ -58,7 +61,7 @@ struct SpanState {
     task: ActiveTask,
     fields: SpanFields,
     entries: u64,
-    /// A field was recorded that no entry has carried.
+    /// A field or a cause was recorded that no entry has carried.
     has_unsent_fields: bool,
 }
 
@@ -79,6 +82,11 @@ fn name_of_log_record(metadata: &Metadata<'_>, fields: &mut SpanFields) -> Optio
     engine::foreign_name(&target, &text, &module, &file, line)
 }
 
+/// The key of this span's task, or of the nearest around it that is in the trace.
+fn as_cause<'a, S: LookupSpan<'a>>(span: Option<SpanRef<'a, S>>) -> Option<LinkKey> {
+    span?.scope().find_map(|span| span.extensions().get::<SpanState>()?.task.key())
+}
+
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     #[allow(unreachable_code, unused_variables, reason = "a build with no backend has no tasks")]
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
@@ -87,10 +95,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         let Some(span) = context.span(id) else { return };
         let mut fields = SpanFields::default();
         attributes.record(&mut fields);
+        let cause = as_cause(span.parent());
         let mut extensions = span.extensions_mut();
         // A second layer of this type shares the first one's task.
         if extensions.get_mut::<SpanState>().is_none() {
-            let task = ActiveTask::begin_tentatively(name, &fields.arguments());
+            let task = ActiveTask::begin_tentatively(name, cause, fields.arguments());
             extensions.insert(SpanState { task, fields, entries: 0, has_unsent_fields: false });
         }
     }
@@ -119,6 +128,14 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         });
         span.has_unsent_fields |= !is_carried;
         span.fields.update(newer);
+    }
+
+    fn on_follows_from(&self, id: &Id, follows: &Id, context: Context<'_, S>) {
+        let (Some(span), Some(cause)) = (context.span(id), as_cause(context.span(follows))) else { return };
+        if let Some(span) = span.extensions_mut().get_mut::<SpanState>() {
+            span.task.set_cause(Some(cause));
+            span.has_unsent_fields = true;
+        }
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {

@@ -5,6 +5,7 @@
 //! | range, call, device work | `X`, a complete slice; device work is bound to its call by a flow |
 //! | task, frame | `b` and `e`, an async pair |
 //! | mark | `i` |
+//! | link | `s` and `f`, a flow from its cause to a linked range, or to the first poll of a linked task |
 //! | counter | `C` |
 //!
 //! Every record starts with a comma, so that the sinks' chunks can be joined in any order. The names of the
@@ -173,6 +174,14 @@ impl ChromeSink<'_> {
         out.raw(r#","id2":{"local":""#).number(event.id).raw(r#""}}"#);
     }
 
+    fn arrow(&mut self, event: &Event<'_>, thread: ViewerThread) {
+        let Some((from, from_ns)) = event.arrow_from().filter(|_| event.stacked) else { return };
+        let ends = [("s", ViewerThread::of(self.timeline, from), from_ns), ("f", thread, event.start_ns)];
+        for (phase, thread, ns) in ends {
+            self.open(event, phase, thread, ns).raw(r#","bp":"e","id":"#).number(event.id).raw("}");
+        }
+    }
+
     /// A viewer drops a slice that overlaps another on its thread, so each lane is a made-up thread.
     fn slice(&mut self, event: &Event<'_>, mut thread: ViewerThread) {
         if !event.stacked {
@@ -217,6 +226,7 @@ impl Sink for ChromeSink<'_> {
             offset = self.previous.offset;
             self.out.bytes[offset..].rotate_left(appended_at - offset);
         }
+        self.arrow(event, thread);
         let Event { parent, start_ns, end_ns, .. } = *event;
         self.previous = PreviousEvent { parent, start_ns, end_ns, offset };
     }

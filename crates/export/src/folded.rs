@@ -218,7 +218,9 @@ impl Sink for FoldedSink {
         let innermost = stack.last().unwrap_or(&NO_RANGE);
         let mut parent = innermost.node;
         let has_unstacked_parent = range.parent != innermost.event_id && range.parent != 0;
-        if has_unstacked_parent {
+        if let Some(cause) = range.linked_to() {
+            parent = cause.path.iter().fold(HOST_ROOT, |parent, &name| self.tree.child(parent, name));
+        } else if has_unstacked_parent {
             parent = self.tree.child(parent, range.parent_name);
         }
         stack.push(OpenFrame { event_id: range.id, node: self.tree.child(parent, range.name) });

@@ -73,6 +73,9 @@ impl LineEncoder<'_> {
         if let Some(task) = extra.task {
             out.raw(r#","task":"#).number(task);
         }
+        if let Some(cause) = extra.cause {
+            out.raw(r#","cause":"#).number(cause);
+        }
         if let Some(value) = &extra.value {
             out.member("value", value);
         }

@@ -34,6 +34,7 @@ pub struct EventRow {
 /// The columns that few events have. They lie apart, so that a plain range's row is small.
 pub struct ExtraColumns {
     pub task: Option<u64>,
+    pub cause: Option<u64>,
     pub value: Option<Value>,
     /// A JSON object.
     pub args: Option<String>,
@@ -45,6 +46,7 @@ pub struct ExtraColumns {
 impl ExtraColumns {
     pub const NONE: &Self = &Self {
         task: None,
+        cause: None,
         value: None,
         args: None,
         device: None,
@@ -75,8 +77,9 @@ impl EventBatch {
     #[inline(never)]
     fn add_extra(&mut self, trace: &Trace, details: &Details, allocations: Allocations) -> u32 {
         let Details { task, device, queue, .. } = *details;
+        let cause = details.cause.as_ref().map(|cause| cause.id);
         let mut extra =
-            ExtraColumns { task, value: details.value.clone(), args: None, device, queue, allocations };
+            ExtraColumns { task, cause, value: details.value.clone(), args: None, device, queue, allocations };
         self.extra_bytes += size_of::<ExtraColumns>();
         if !details.args.is_empty() {
             let args = render(|out| out.raw("{").members(trace, &details.args).raw("}"));

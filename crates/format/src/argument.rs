@@ -42,6 +42,9 @@ pub mod key {
     pub const PARTS: u32 = 16;
     /// The kernel's id of a thread that is thought to be waiting for this launch to be made, on its behalf.
     pub const CALLER: u32 = 17;
+    /// On the begin of an [entered link](crate::record::ENTERED_LINK), the link's key. On a task, the key of the task
+    /// that caused it, or 0 for whatever the thread is inside.
+    pub const CAUSE: u32 = 18;
 }
 
 const I32: u32 = 0;

@@ -23,6 +23,8 @@ pub const TAGGED_DEPTH: usize = 64;
 pub const THREADS: usize = 1 << 15;
 /// Open tasks that the flight recorder keeps however old they are.
 pub const OPEN_TASKS: usize = 1 << 16;
+/// The keys of one thread's links count up through blocks of this many, which start at its multiples.
+pub const KEY_BATCH: u64 = 1 << 12;
 /// Notes per file; later ones are left out.
 pub const NOTES: u32 = 256;
 /// Bytes of a path or a filter.

@@ -40,6 +40,7 @@ const PART_RAN: u32 = 13;
 const LAST_PART_RAN: u32 = 14;
 const CPU_TIME: u32 = 15;
 const ALLOCATIONS: u32 = 16;
+const LINK: u32 = 17;
 
 /// The ticks between two timed records are below this. [`write_time`] bridges longer gaps.
 pub const MAX_DELTA: u64 = 1 << 30;
@@ -50,6 +51,8 @@ pub const NAME_NOT_REPEATED: u32 = 0;
 pub const INLINE_NAME: u32 = 1;
 /// In place of a name's id: the range has the name of the task that it belongs to.
 pub const NAME_OF_TASK: u32 = 2;
+/// In place of a name's id: this is no range of the program's, but the time during which a link is entered.
+pub const ENTERED_LINK: u32 = 3;
 /// The least id of a name. As the key of an argument, a lower number is a [field](argument::key).
 pub const FIRST_NAME: u32 = 32;
 
@@ -95,6 +98,8 @@ pub enum Action {
     Cancel { key: u64 },
     /// A kernel or copy has run.
     Ran(RanPart),
+    /// A link to what the thread is inside is taken, under this key.
+    Link { key: u64 },
 }
 
 /// One of the kernels or copies that a launch has made, with its times. For a launch that makes only one, this is a
@@ -156,6 +161,7 @@ impl Action {
             Self::AnnotateKey { key } => write_timed(out, ANNOTATE_KEY, ticks, None, Some(key)),
             Self::Cancel { key } => write_timed(out, CANCEL, ticks, None, Some(key)),
             Self::Ran(part) => part.write(out, ticks),
+            Self::Link { key } => write_timed(out, LINK, ticks, None, Some(key)),
         }
     }
 
@@ -165,9 +171,8 @@ impl Action {
         match self {
             Self::Begin { .. } | Self::End { newer: 0 } | Self::Annotate { .. } | Self::Instant(_) => 0,
             Self::End { .. } => block::FLAG_CROSSED,
-            Self::Open { .. } | Self::Close { .. } | Self::AnnotateKey { .. } | Self::Ran(_) => {
-                block::FLAG_KEYED
-            }
+            Self::Open { .. } | Self::Close { .. } | Self::AnnotateKey { .. } => block::FLAG_KEYED,
+            Self::Ran(_) | Self::Link { .. } => block::FLAG_KEYED,
             Self::Cancel { .. } => block::FLAG_KEYED | block::FLAG_CANCELS,
         }
     }
@@ -459,6 +464,7 @@ pub fn decode(body: &[u8], position: RecordPosition) -> Option<(Record<'_>, Reco
         CANCEL => Record::Action(Action::Cancel { key: key(input.rest)? }),
         PART_RAN => Record::Action(Action::Ran(RanPart::decode(input, false)?)),
         LAST_PART_RAN => Record::Action(Action::Ran(RanPart::decode(input, true)?)),
+        LINK => Record::Action(Action::Link { key: key(input.rest)? }),
         CPU_TIME => Record::CpuTime(input.long()?),
         ALLOCATIONS => Record::Allocations(Allocations::decode(input)?),
         _ => Record::Unknown { is_timed },
@@ -471,6 +477,7 @@ impl Record<'_> {
     #[inline]
     pub fn block_flags(&self) -> u16 {
         match *self {
+            Self::Action(Action::Begin { name: ENTERED_LINK }) => block::FLAG_KEYED,
             Self::Action(action) => action.block_flags(),
             Self::InlineName(_) => block::FLAG_NAMES,
             Self::Arguments(body) if Arguments::new(body).any(|(key, _)| key == argument::key::TASK) => {
@@ -505,7 +512,7 @@ mod tests {
         }
         for key in [1, u32::MAX.into(), 1 << 32, u64::MAX] {
             actions.extend([Action::Open { what, key }, Action::Close { key }]);
-            actions.extend([Action::AnnotateKey { key }, Action::Cancel { key }]);
+            actions.extend([Action::AnnotateKey { key }, Action::Cancel { key }, Action::Link { key }]);
             let part = RanPart { key, is_last: true, fields: 40, ticks_ago: 9, ticks: 2 };
             let late = RanPart { key: 0, is_last: false, ticks_ago: key, ..part };
             actions.extend([part, late, RanPart { key: 1, ticks: key, ..part }].map(Action::Ran));

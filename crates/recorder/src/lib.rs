@@ -70,7 +70,7 @@ pub use recording::{
 };
 pub use settings::{Level, Modes, Settings};
 pub use setup::{enable, settings_from, settings_from_env};
-pub use start::{GUEST_FILE_VARIABLE, is_paused, offer_to_read_at_exit};
+pub use start::{GUEST_FILE_VARIABLE, is_paused, offer_to_read_at_exit, skips_for_pause};
 pub use sync::{AtomicRef, OnceFlag};
 pub use sys::{
     BlockedSignals, KeepErrno, any_library, at_exit, boot_ns, env, in_forked_child, raw_ns, thread_id,

@@ -1,6 +1,7 @@
 //! What a trace is made of: processes, threads, names and events.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rangemark_format::device::{DeviceCopy, Launch};
 use rangemark_format::{Kind, Source};
@@ -205,6 +206,20 @@ impl std::fmt::Display for Value {
     }
 }
 
+/// The range or task on whose behalf an event ran.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cause {
+    pub id: u64,
+    /// When the link to it was taken.
+    pub taken_ns: u64,
+    /// A thread, and a selected moment at which that was inside it. An arrow can start there.
+    pub seen_at: Option<(ThreadId, u64)>,
+    /// The names of it and of the ranges around it, outermost first. Only the outermost 64 are kept.
+    pub path: Arc<[NameId]>,
+    /// The event was not handed over, but called or awaited. A call tree leaves it where it ran.
+    pub is_nested: bool,
+}
+
 /// What only some events have.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Details {
@@ -241,14 +256,18 @@ pub struct Details {
     pub task: Option<u64>,
     /// For a task, the id of the task in whose poll it was last polled, or else begun.
     pub parent_task: Option<u64>,
+    /// For what began directly under a link, and for a linked task and its polls.
+    pub cause: Option<Cause>,
+    /// When a link to it was last taken. What it causes may begin after it has ended.
+    pub last_link_ns: Option<u64>,
     /// For a task, how often it was polled or entered.
     pub polls: u64,
     /// For a task, the time during which it was being polled or entered.
     pub busy_ns: u64,
     /// For a task, when it was last entered or left.
     pub last_poll_ns: Option<u64>,
-    /// For an event that is not `stacked`, the names of the ranges around its start, outermost first.
-    /// Counters have none, nor have marks that come in their place. Only the innermost 256 are kept.
+    /// For an event that is not `stacked`, the names of the ranges around its start, outermost first. Where one of
+    /// those was linked, the path of its cause comes before it. Counters have none, nor have marks that come in their place. Only the innermost 256 are kept.
     pub ancestors: Vec<NameId>,
     /// For a range or call, the ids of the device work whose parent it is; the first 4096.
     pub launched: Vec<u64>,
@@ -270,6 +289,8 @@ static NO_DETAILS: Details = Details {
     inferred_ancestors: Vec::new(),
     task: None,
     parent_task: None,
+    cause: None,
+    last_link_ns: None,
     polls: 0,
     busy_ns: 0,
     last_poll_ns: None,
@@ -389,6 +410,18 @@ impl Event<'_> {
     #[inline]
     pub fn is_bare(&self) -> bool {
         std::ptr::eq(self.details, Details::NONE)
+    }
+
+    /// Its cause, if it was handed over from there. A call tree then puts it under the cause's path.
+    #[inline]
+    pub fn linked_to(&self) -> Option<&Cause> {
+        if self.is_bare() { None } else { self.details.cause.as_ref().filter(|cause| !cause.is_nested) }
+    }
+
+    /// Where a timeline starts the arrow to it. A task's arrow goes to its first poll.
+    #[inline]
+    pub fn arrow_from(&self) -> Option<(ThreadId, u64)> {
+        self.linked_to().filter(|_| self.details.polls == 0)?.seen_at
     }
 
     /// From start to end.

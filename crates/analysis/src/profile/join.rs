@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::Arc;
 
 use rangemark_format::samples::ThreadActivity;
 use rangemark_trace::chunks::ExportInput;
@@ -113,6 +114,8 @@ struct UntakenSamples {
     ahead: Vec<ThreadSample>,
     /// The thread's open ranges.
     path: Vec<NameId>,
+    /// For each of them that is linked: its index, and the path of its cause.
+    linked: Vec<(usize, Arc<[NameId]>)>,
 }
 
 struct JoinSink<'a> {
@@ -129,17 +132,17 @@ impl JoinSink<'_> {
             let mut ahead: Vec<_> =
                 self.samples.selected(thread, self.input.trace, self.input.selection).collect();
             ahead.reverse();
-            Box::new(UntakenSamples { passed: Vec::new(), ahead, path: Vec::new() })
+            Box::new(UntakenSamples { passed: Vec::new(), ahead, path: Vec::new(), linked: Vec::new() })
         })
     }
 
     #[inline(never)]
     fn take_samples(&mut self, range: &Event<'_>) {
         let thread = self.thread(range.thread);
-        let path = if range.stacked {
-            thread.path.clone()
-        } else {
-            [&range.details.ancestors, &[range.name][..]].concat()
+        let path = match thread.linked.last() {
+            _ if !range.stacked => [&range.details.ancestors, &[range.name][..]].concat(),
+            Some((index, of_cause)) => [of_cause, &thread.path[*index..]].concat(),
+            None => thread.path.clone(),
         };
         let first = thread.passed.partition_point(|sample| sample.ns < range.start_ns);
         let end = thread.passed.partition_point(|sample| sample.ns <= range.end_ns);
@@ -155,7 +158,11 @@ impl Sink for JoinSink<'_> {
 
     #[inline(always)]
     fn begin(&mut self, range: &Event<'_>) {
-        self.thread(range.thread).path.push(range.name);
+        let thread = self.thread(range.thread);
+        if let Some(cause) = range.linked_to() {
+            thread.linked.push((thread.path.len(), Arc::clone(&cause.path)));
+        }
+        thread.path.push(range.name);
     }
 
     #[inline(always)]
@@ -172,7 +179,11 @@ impl Sink for JoinSink<'_> {
             self.take_samples(&{ *event });
         }
         if event.stacked {
-            self.thread(event.thread).path.pop();
+            let thread = self.thread(event.thread);
+            thread.path.pop();
+            if event.linked_to().is_some() {
+                thread.linked.pop();
+            }
         }
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! The sink keeps the rows of each thread's open ranges on a stack. A begin finds the child of the top row and pushes
 //! it, and the matching end pops it and adds to its totals. An event that does not nest, such as a task or a kernel,
-//! carries the names of the ranges around its start, and the sink walks down that path from the root.
+//! carries the names of the ranges around its start, and the sink walks down that path from the root. So it does for a
+//! linked range, with the path of its cause. Self time is still by thread, so it is the same as in a flat report.
 //!
 //! A program can have as many call paths as calls, so the cores share a [`PathQuota`]. It admits a path for all of them
 //! or for none, so every row that is kept has all its calls.
@@ -206,6 +207,15 @@ impl<'a> TreeSink<'a> {
         self.child(parent, event.name, event.kind)
     }
 
+    #[inline(never)]
+    fn below_path(&mut self, path: &[NameId], name: NameId, kind: Kind) -> RowId {
+        let mut parent = self.root;
+        for &name in path {
+            parent = self.child(parent, name, ancestor_kind(self.trace, name));
+        }
+        self.child(parent, name, kind)
+    }
+
     /// On its way down, this also charges a kernel or copy to every range that was open when it was launched, on its
     /// own thread and on the one that it was launched for.
     fn below_ancestors(&mut self, event: &Event<'_>) -> RowId {
@@ -258,7 +268,10 @@ impl Sink for TreeSink<'_> {
     #[inline(always)]
     fn begin(&mut self, range: &Event<'_>) {
         self.follow(range.thread);
-        let row = self.below_open(range);
+        let row = match range.linked_to() {
+            Some(cause) => self.below_path(&cause.path, range.name, range.kind),
+            None => self.below_open(range),
+        };
         self.open.push(row);
     }
 

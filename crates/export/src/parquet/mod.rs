@@ -52,6 +52,7 @@ const SCHEMA: &str = "message events {
     optional int64 cpu_ns;
     optional int64 alloc_bytes;
     optional int64 alloc_calls;
+    optional int64 cause;
 }";
 
 /// Writes a row for each event, in no set order.
@@ -90,7 +91,7 @@ fn properties() -> WriterProperties {
         .set_offset_index_disabled(true)
         .set_write_batch_size(8192)
         .set_created_by(concat!("rangemark version ", env!("CARGO_PKG_VERSION")).into());
-    for column in ["pid", "tid", "rank", "start_ns", "end_ns", "id", "parent", "task", "cpu_ns"] {
+    for column in ["pid", "tid", "rank", "start_ns", "end_ns", "id", "parent", "task", "cpu_ns", "cause"] {
         builder = builder
             .set_column_dictionary_enabled(column.into(), false)
             .set_column_encoding(column.into(), Encoding::DELTA_BINARY_PACKED);
@@ -139,6 +140,7 @@ fn encode(trace: &Trace, batch: &EventBatch, mut group: RowGroupEncoder<'_>) -> 
     group.optional::<Int64Type>(rows().map(|row| row.measured.cpu.then_some(row.cpu_ns as i64)))?;
     group.optional::<Int64Type>(rows().map(|row| Some(batch.allocations(row)?.bytes as i64)))?;
     group.optional::<Int64Type>(rows().map(|row| Some(batch.allocations(row)?.calls as i64)))?;
+    group.optional::<Int64Type>(extras().map(|extra| Some(extra?.cause? as i64)))?;
     Ok(group.finish())
 }
 

@@ -84,6 +84,12 @@ impl<'a> Arg<'a> {
         Self::field(key::END, Value::Time(time))
     }
 
+    /// What has caused a task: another task, or else whatever the thread is inside.
+    #[inline(always)]
+    pub fn cause(task: Option<Key>) -> Self {
+        Self::field(key::CAUSE, Value::Uint(task.map_or(0, |key| key.0.get())))
+    }
+
     /// What an [`open`](crate::open) has turned out to be.
     pub fn kind(kind: Kind) -> Self {
         Self::field(key::KIND, Value::Uint(kind as u64))

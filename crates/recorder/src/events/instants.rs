@@ -10,6 +10,7 @@ use super::reservation::{OtherRecord, Reservation};
 use super::slow_path::{Purpose, RecordName, attach_for};
 use crate::attach::ThreadGuard;
 use crate::names::EventName;
+use crate::start::skips_for_pause;
 
 /// Records a moment.
 pub fn mark(name: EventName<'_>, args: &[Arg<'_>]) {
@@ -23,7 +24,7 @@ pub fn counter(name: EventName<'_>, value: Value<'_>, args: &[Arg<'_>]) {
 
 #[inline(always)]
 fn instant(kind: Kind, name: EventName<'_>, args: RecordArgs<'_>) {
-    if !try_instant(kind, name, args) {
+    if !skips_for_pause() && !try_instant(kind, name, args) {
         instant_slowly(kind, name, args);
     }
 }

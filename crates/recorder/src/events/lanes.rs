@@ -17,7 +17,7 @@ use crate::config::is_enabled;
 use crate::name_table::Name;
 use crate::names::EventName;
 use crate::recording::is_forked;
-use crate::start::current_process;
+use crate::start::{current_process, skips_for_pause};
 use crate::thread::RangeTag;
 
 /// A push-and-pop stack of some foreign interface. Ranges of different lanes may cross.
@@ -65,6 +65,10 @@ pub fn push_with(lane: Lane, name: EventName<'_>, args: &[Arg<'_>]) {
 
 #[inline(always)]
 fn try_push(lane: Lane, name: &Name, args: RecordArgs<'_>) -> bool {
+    if skips_for_pause() {
+        push_unrecorded(lane);
+        return true;
+    }
     let Some(thread) = ThreadGuard::enter() else { return false };
     let Some(reservation) = Reservation::<BeginRecord>::fast_start(&thread, name, args) else { return false };
     reservation.begin(lane.0);
@@ -91,6 +95,8 @@ fn push_slowly(lane: Lane, name: EventName<'_>, args: &[Arg<'_>]) {
     push_unrecorded(lane);
 }
 
+#[cold]
+#[inline(never)]
 fn push_unrecorded(lane: Lane) {
     let Some(AttachedThread { thread, .. }) = AttachedThread::attach() else { return };
     if thread.excess_pushes.get() > 0 || !thread.ranges.push_unrecorded(lane.0) {

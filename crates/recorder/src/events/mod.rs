@@ -5,11 +5,12 @@
 //! function are built only in the branch that calls it, or the fast path would pay for storing them.
 //!
 //! Each module uses only those before it: `args`, `usage`, `slow_path`, `reservation`, `ranges`, `lanes`, `instants`,
-//! `tasks`, `parts`.
+//! `tasks`, `links`, `parts`.
 
 mod args;
 mod instants;
 mod lanes;
+mod links;
 mod parts;
 mod ranges;
 mod reservation;
@@ -20,6 +21,7 @@ mod usage;
 pub use args::{Arg, Key, Value};
 pub use instants::{counter, mark};
 pub use lanes::{Lane, annotate_lane, annotate_tagged, is_open, pop, pop_with, push, push_with, tag_lane};
+pub use links::{enter_link, link};
 pub(crate) use parts::{ran, share};
 pub use ranges::{Token, annotate, begin, begin_with, end, end_with};
 pub use tasks::{annotate_key, cancel, close, enter, open};

@@ -13,6 +13,7 @@ use super::usage::reopen_fast_path;
 use crate::attach::{AttachedThread, ThreadGuard};
 use crate::name_table::Name;
 use crate::names::EventName;
+use crate::start::skips_for_pause;
 use crate::thread::is_lane;
 
 /// Names an open range to the thread that began it.
@@ -33,6 +34,9 @@ pub fn begin<'a>(name: impl Into<EventName<'a>>) -> Option<Token> {
         }
         begin_slowly(name.into(), &[])
     }
+    if skips_for_pause() {
+        return None;
+    }
     match name.into() {
         EventName::Interned(name) => match try_begin(name, RecordArgs::NONE) {
             Some(token) => Some(token),
@@ -45,6 +49,9 @@ pub fn begin<'a>(name: impl Into<EventName<'a>>) -> Option<Token> {
 /// [`begin`], with arguments.
 #[inline(always)]
 pub fn begin_with<'a>(name: impl Into<EventName<'a>>, args: &[Arg<'_>]) -> Option<Token> {
+    if skips_for_pause() {
+        return None;
+    }
     match name.into() {
         EventName::Interned(name) => match try_begin(name, RecordArgs::given(args)) {
             Some(token) => Some(token),

@@ -3,11 +3,11 @@
 //! A begin that takes the fast path makes no call and no atomic read-modify-write. It comes to this:
 //!
 //! ```text
+//! load the pause state                   and return at once if recording is paused
 //! mark the thread's state as in use      or leave: no state yet, or a signal handler interrupted an annotation
 //! load the name's id                     or leave: the name is filtered, or not in the file yet
 //! read the counter                       or leave: it is before the last record, or past the deadline
 //! load the block's length                or leave: it is past the limit
-//! load the pause state                   or leave: recording is paused
 //! push the range, store the record, store the new length, mark the state as free
 //! ```
 //!
@@ -29,9 +29,7 @@
 
 use std::marker::PhantomData;
 use std::num::NonZeroU32;
-use std::sync::atomic::Ordering::Relaxed;
 
-use rangemark_format::control::PAUSED;
 use rangemark_format::record::{Action, END_SIZE, MAX_ACTION_SIZE, MAX_BEGIN_SIZE, MAX_RAN_SIZE, RanPart};
 
 use super::args::RecordArgs;
@@ -89,7 +87,7 @@ impl<'a, C: RecordClass> Reservation<'a, C> {
         Self::fast_with_id(thread, purpose, 0, args)
     }
 
-    /// The fast path, for a record that begins something.
+    /// The fast path, for a record that begins something. The caller has seen that recording is not paused.
     #[inline(always)]
     pub fn fast_start(thread: &'a ThreadGuard, name: &Name, args: RecordArgs<'_>) -> Option<Self> {
         Self::fast_with_id(thread, Purpose::Start, name.id()?, args)
@@ -118,13 +116,6 @@ impl<'a, C: RecordClass> Reservation<'a, C> {
             return None;
         }
         let last_start = limit as usize - C::MAX_SIZE;
-        if matches!(purpose, Purpose::Start) {
-            // SAFETY: the deadline is 0 until the thread is attached, which sets this.
-            let pause_state = unsafe { thread.pause_state.get().unwrap_unchecked() };
-            if pause_state.load(Relaxed) == PAUSED {
-                return None;
-            }
-        }
         // SAFETY: the buffer is this thread's. The arguments end by `last_start`, so the record ends by the limit,
         // which is within the capacity.
         let mut cursor = unsafe { buffer.cursor(length) };

@@ -3,11 +3,13 @@
 //! The flight recorder may drop the block with an open long before the close comes. So there each open is also put into
 //! a [table](crate::file::OpenTaskTables), and polls and closes repeat from it what a reader would be missing.
 
+use std::cell::Cell;
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rangemark_format::argument::{self, Time};
 use rangemark_format::block::{self, KindAndName, OpenTask, TaskName};
+use rangemark_format::limits::KEY_BATCH;
 use rangemark_format::record::Action;
 use rangemark_format::{Count, Kind};
 
@@ -19,7 +21,7 @@ use crate::attach::{AttachedThread, ThreadGuard};
 use crate::file::KeptTask;
 use crate::name_table::{NAME_OF_TASK, Name};
 use crate::names::EventName;
-use crate::start::current_process;
+use crate::start::{current_process, skips_for_pause};
 use crate::thread::{StackName, ThreadState};
 
 /// Begins a task or frame under `chosen`, or else under a fresh key. A mark made this way can get arguments later, and
@@ -31,6 +33,9 @@ pub fn open<'a>(
     chosen: Option<Key>,
     args: &[Arg<'_>],
 ) -> Option<Key> {
+    if skips_for_pause() {
+        return None;
+    }
     match name.into() {
         EventName::Interned(name) => match try_open(kind, name, chosen, args) {
             Some(key) => Some(key),
@@ -62,7 +67,7 @@ fn write_open(reservation: Reservation<'_, OtherRecord>, kind: Kind, chosen: Opt
     let what = KindAndName::new(kind, reservation.space.name_id);
     let key = match chosen {
         Some(key) => key,
-        None => fresh_key(thread),
+        None => fresh_key(&thread.next_key),
     };
     reservation.write(Action::Open { what, key: key.0.get() });
     if thread.is_flight_recorder.get() {
@@ -72,16 +77,15 @@ fn write_open(reservation: Reservation<'_, OtherRecord>, kind: Kind, chosen: Opt
 }
 
 /// Threads take keys in batches, so that a task costs no atomic operation. A forked child goes on
-/// counting from its parent, so a task from before the fork matches none of its own.
+/// counting from its parent, so a task or link from before the fork matches none of its own.
 #[inline(always)]
-fn fresh_key(thread: &ThreadState) -> Key {
-    const BATCH: u64 = 1 << 12;
-    static NEXT_BATCH: AtomicU64 = AtomicU64::new(BATCH);
-    let mut key = thread.next_key.get();
-    if key % BATCH == 0 {
-        key = NEXT_BATCH.fetch_add(BATCH, Relaxed);
+pub(super) fn fresh_key(next_key: &Cell<u64>) -> Key {
+    static NEXT_BATCH: AtomicU64 = AtomicU64::new(KEY_BATCH);
+    let mut key = next_key.get();
+    if key % KEY_BATCH == 0 {
+        key = NEXT_BATCH.fetch_add(KEY_BATCH, Relaxed);
     }
-    thread.next_key.set(key + 1);
+    next_key.set(key + 1);
     Key(NonZeroU64::new(key).unwrap_or(NonZeroU64::MIN))
 }
 
@@ -104,6 +108,9 @@ fn keep_open(thread: &ThreadState, kind: Kind, name: StackName, key: Key) {
 /// Begins a range that belongs to a task: a poll, or an `enter`. The name may be [`NAME_OF_TASK`].
 #[inline(always)]
 pub fn enter(task: Key, name: &'static Name, args: &[Arg<'_>]) -> Option<Token> {
+    if skips_for_pause() {
+        return None;
+    }
     match try_enter(task, name, args) {
         Some(token) => Some(token),
         None => enter_slowly(task, name, args),

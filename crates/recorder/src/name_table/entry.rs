@@ -37,6 +37,8 @@ pub(crate) static UNWANTED: Name = Name::outside_table(0, false);
 pub(crate) static NO_MEMORY: Name = Name::outside_table(0, true);
 /// For [`enter`](crate::enter): the name of the task, whatever that is. It needs no text.
 pub static NAME_OF_TASK: Name = Name::outside_table(record::NAME_OF_TASK, true);
+/// What the time under an entered link is recorded as.
+pub(crate) static ENTERED_LINK: Name = Name::outside_table(record::ENTERED_LINK, true);
 
 impl Name {
     /// It has a number that no [`NameMap`](crate::NameMap) takes.

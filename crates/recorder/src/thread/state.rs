@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::AtomicBool;
 
 use rangemark_format::block::{self, BlockHead};
 use rangemark_format::limits::{TAGGED_DEPTH, THREAD_NAME_BYTES};
@@ -48,6 +48,8 @@ pub(crate) struct ThreadState {
     pub deadline_but_for_allocations: Cell<u64>,
     /// The count of calls in the block's last record of allocations, or 0.
     pub written_allocations: Cell<u64>,
+    /// The next key of its batch for links. They have their own, so that a reader's table of them is dense.
+    pub next_link_key: Cell<u64>,
     /// The next key of the thread's batch.
     pub next_key: Cell<u64>,
     /// Set while an annotation is under way, so that one in a signal handler leaves this state alone.
@@ -57,7 +59,7 @@ pub(crate) struct ThreadState {
     pub block_flags: Cell<u16>,
     /// The token of the newest range that is not on a lane.
     pub serial: Cell<u32>,
-    /// The fast path works before this tick. It is 0 unless `buffer`, `pause_state` and `ranges` are ready for use.
+    /// The fast path works before this tick. It is 0 unless `buffer` and `ranges` are ready for use.
     pub deadline: Cell<u64>,
     /// The time of the last record, from which the next counts.
     pub last_tick: Cell<u64>,
@@ -67,8 +69,6 @@ pub(crate) struct ThreadState {
     pub begin_limit: Cell<u32>,
     /// The same for ends. Neither is above `capacity`.
     pub end_limit: Cell<u32>,
-    /// The control page's word that says whether recording is paused.
-    pub pause_state: Cell<Option<&'static AtomicU32>>,
     pub ranges: OpenRangeStack,
 }
 
@@ -94,7 +94,6 @@ impl ThreadState {
         self.head.set(BlockHead { kind: block::EVENTS, tid, stream, ..BlockHead::default() });
         self.process.set(Some(process));
         self.is_flight_recorder.set(process.file.ring_size > 0);
-        self.pause_state.set(Some(process.file.control.state()));
         self.slot.set(slot);
         self.ranges.clear();
         self.excess_pushes.set(0);

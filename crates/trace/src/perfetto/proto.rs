@@ -30,6 +30,7 @@ pub mod track {
 pub mod event {
     pub const CATEGORY: u32 = 3;
     pub const ANNOTATION: u32 = 4;
+    pub const LEGACY: u32 = 6;
     pub const TYPE: u32 = 9;
     pub const NAME: u32 = 10;
     pub const TRACK: u32 = 11;
@@ -43,6 +44,13 @@ pub mod event {
     pub const END: u64 = 2;
     pub const INSTANT: u64 = 3;
     pub const COUNTER: u64 = 4;
+}
+
+/// An event of Chrome's kind, which alone can start an arrow in the middle of a slice.
+pub mod legacy {
+    pub const PHASE: u32 = 2;
+    pub const ID: u32 = 6;
+    pub const BINDS_TO_ENCLOSING: u32 = 12;
 }
 
 pub mod interned {

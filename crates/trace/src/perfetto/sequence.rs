@@ -7,7 +7,7 @@ use std::io;
 
 use rangemark_format::Kind;
 
-use super::proto::{Message, annotation, event, interned, packet, track};
+use super::proto::{Message, annotation, event, interned, legacy, packet, track};
 use super::track_id::{TrackId, describe_track};
 use crate::chunks::{Chunks, Deliver};
 use crate::maps::NumberMap;
@@ -124,6 +124,21 @@ impl<'a> Sequence<'a> {
         });
     }
 
+    /// An arrow from its cause to an event whose begin has been written, and whose end has not.
+    #[inline(always)]
+    fn write_arrow(&mut self, track: u64, to: &Event<'_>) {
+        let Some((thread, from_ns)) = to.arrow_from() else { return };
+        for (phase, track, ns) in [(b's', TrackId::Thread(thread).uuid(), from_ns), (b'f', track, to.start_ns)] {
+            self.write_event(0, track, ns, |event| {
+                event.message(event::LEGACY, |flow| {
+                    flow.uint(legacy::PHASE, phase.into());
+                    flow.uint(legacy::ID, to.id);
+                    flow.uint(legacy::BINDS_TO_ENCLOSING, 1);
+                });
+            });
+        }
+    }
+
     /// An end, with the details of `whole` if its begin had to go without.
     fn write_end(&mut self, track: u64, ns: u64, whole: Option<&Event<'_>>) {
         let timeline = self.timeline;
@@ -152,12 +167,12 @@ impl<'a> Sequence<'a> {
     fn stacked(&mut self, range: &Event<'_>) {
         let track = TrackId::Thread(range.thread).uuid();
         let Some(begin) = self.stacks[range.thread.0 as usize].pop() else { return };
-        if begin.is_written {
-            return self.write_end(track, range.end_ns, Some(range));
+        if !begin.is_written {
+            self.write_begins_at(range.thread, range.start_ns);
+            self.write_start(event::BEGIN, track, begin, Some(range));
         }
-        self.write_begins_at(range.thread, range.start_ns);
-        self.write_start(event::BEGIN, track, begin, Some(range));
-        self.write_end(track, range.end_ns, None);
+        self.write_arrow(track, range);
+        self.write_end(track, range.end_ns, if begin.is_written { Some(range) } else { None });
     }
 
     fn mark(&mut self, mark: &Event<'_>) {
@@ -208,6 +223,7 @@ impl<'a> Sequence<'a> {
             });
         }
         self.write_start(event::BEGIN, uuid, PendingBegin::of(whole), Some(whole));
+        self.write_arrow(uuid, whole);
         self.write_end(uuid, whole.end_ns, None);
     }
 }

@@ -12,6 +12,8 @@ pub(crate) struct Anomalies {
     pub reversed: u64,
     /// Device work whose times never came.
     pub never_completed: u64,
+    /// Uses of links that the reader no longer knew.
+    pub forgotten_links: u64,
     /// These three count what a later release has added, and this one passed over.
     pub unknown_kinds: u64,
     pub unknown_records: u64,
@@ -25,6 +27,7 @@ impl Anomalies {
         self.nameless += other.nameless;
         self.reversed += other.reversed;
         self.never_completed = self.never_completed.saturating_add(other.never_completed);
+        self.forgotten_links += other.forgotten_links;
         self.unknown_kinds += other.unknown_kinds;
         self.unknown_records += other.unknown_records;
         self.unknown_arguments += other.unknown_arguments;

@@ -40,6 +40,8 @@ pub(super) struct EventAttributes {
     /// For a poll: the key of its task, and the task that this has been found to mean.
     pub task_key: Option<u64>,
     pub task: Option<TaskRef>,
+    /// The [`key::CAUSE`] of the record at hand.
+    pub cause_key: Option<u64>,
     /// What a close in the flight recorder repeats of its open.
     pub opened: Option<u64>,
     pub opened_ns: Option<u64>,
@@ -116,6 +118,7 @@ impl<'a> FileView<'a> {
                 (key::DEVICE, RawValue::Name(id)) => to.details.device = self.visible_name(id),
                 (key::QUEUE, RawValue::Name(id)) => to.details.queue = self.visible_name(id),
                 (key::TASK, _) => to.task_key = unsigned(value),
+                (key::CAUSE, _) => to.cause_key = unsigned(value),
                 (key::STREAM, _) => to.details.stream = unsigned(value),
                 (key::SHARED, RawValue::Name(id)) => shared = Some(id),
                 (key::PARTS, _) => to.details.parts = unsigned(value),

@@ -10,13 +10,15 @@
 //! Nothing here is generic but the loop in `plain_ranges`, so that the rest is compiled once for all sinks.
 //!
 //! Each module uses only those before it: `anomalies`, `corrections`, `selector`, `attributes`, `cpu_meter`,
-//! `plain_ranges`, `delivery`, `stack`, `open_event`, `open_events`, `reader`.
+//! `plain_ranges`, `delivery`, `stack`, `open_event`, `open_events`, `link_table`, `causes`, `reader`.
 
 mod anomalies;
 mod attributes;
+mod causes;
 mod corrections;
 mod cpu_meter;
 mod delivery;
+mod link_table;
 mod open_event;
 mod open_events;
 mod plain_ranges;
@@ -30,9 +32,11 @@ use std::fs;
 use std::sync::atomic::AtomicU64;
 
 pub(crate) use anomalies::Anomalies;
+use causes::Targets;
 use corrections::Corrections;
 use delivery::Delivery;
 pub(crate) use delivery::DynSink;
+use link_table::LinkTable;
 use open_events::OpenEvents;
 use reader::StreamReader;
 pub(crate) use selector::Selector;
@@ -69,6 +73,7 @@ fn read_once(group: &ThreadGroup, progress: &AtomicU64, delivery: &mut Delivery<
     let process = &trace.processes[group.process];
     let last_ns = process.last_ns.saturating_add_signed(process.shift_ns);
     let mut open_events = OpenEvents::new(trace, group);
+    let mut links = LinkTable::default();
     let mut stacks = Vec::new();
     for &thread in &group.threads {
         stacks.push(RangeStack::new(thread));
@@ -101,14 +106,11 @@ fn read_once(group: &ThreadGroup, progress: &AtomicU64, delivery: &mut Delivery<
         };
         let stream = group.streams[index];
         let (reader, handle) = &mut readers[index];
-        match reader.read_until(
-            until_ns,
-            &handles[*handle],
-            &mut stacks,
-            stream.thread,
-            &mut open_events,
-            delivery,
-        ) {
+        let (before, rest) = stacks.split_at_mut(stream.thread);
+        let Some((stack, after)) = rest.split_first_mut() else { break };
+        let (open_events, links) = (&mut open_events, &mut links);
+        let mut targets = Targets { stack, others: [before, after], open_events, links, delivery };
+        match reader.read_until(until_ns, &handles[*handle], &mut targets) {
             Ok(Some(next_ns)) => waiting.push(Reverse((next_ns, index))),
             Ok(None) => stacks[stream.thread].end_stream(last_ns, delivery),
             Err(error) => return Err(Error::io(&trace.files[stream.file].path, error)),

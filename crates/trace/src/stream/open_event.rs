@@ -10,7 +10,7 @@ use rangemark_format::Kind;
 use super::attributes::{EventAttributes, FileView, TaskRef};
 use super::delivery::Delivery;
 use crate::index::NAME_LOST;
-use crate::model::{Event, Measured, ThreadId};
+use crate::model::{Cause, Event, Measured, ThreadId};
 
 pub(super) struct OpenEvent {
     /// The index of the file whose key it has.
@@ -19,6 +19,12 @@ pub(super) struct OpenEvent {
     pub attributes: EventAttributes,
     /// False while only polls of it have been seen.
     pub has_begun: bool,
+    /// It is a task that will be cancelled, so its entries are plain ranges, and it is only here for their cause.
+    pub is_withdrawn: bool,
+    /// For such a task, the id of the range that it was last entered as.
+    pub entered_as: Option<u64>,
+    /// Where and when it was first entered.
+    pub first_entry: Option<(ThreadId, u64)>,
     /// The task in whose poll it was last polled, or else begun.
     pub parent: Option<TaskRef>,
     /// The slot of the next older event that is open under the same key.
@@ -40,6 +46,9 @@ impl OpenEvent {
             event,
             attributes: EventAttributes::default(),
             has_begun: true,
+            is_withdrawn: false,
+            entered_as: None,
+            first_entry: None,
             parent: None,
             shadows: None,
             delivered_parts: 0,
@@ -67,6 +76,16 @@ impl OpenEvent {
         self.attributes.details.parts.unwrap_or(1).saturating_sub(self.delivered_parts).max(1)
     }
 
+    pub fn set_cause(&mut self, cause: Cause) {
+        self.attributes.details.ancestors = cause.path.to_vec();
+        self.attributes.details.cause = Some(cause);
+    }
+
+    /// The id of the event that stands for it in the trace, if there is one yet.
+    pub fn id_as_cause(&self) -> Option<u64> {
+        if self.is_withdrawn { self.entered_as } else { Some(self.event.id) }
+    }
+
     pub fn is_entered(&self) -> bool {
         self.entered > 0
     }
@@ -81,11 +100,12 @@ impl OpenEvent {
         }
     }
 
-    pub fn enter(&mut self, ns: u64) {
+    pub fn enter(&mut self, thread: ThreadId, ns: u64) {
         self.count_until(ns);
         self.entered = self.entered.saturating_add(1);
         if self.attributes.details.polls == 0 {
             self.event.measured = Measured { cpu: true, allocations: true };
+            self.first_entry = Some((thread, ns));
         }
         self.attributes.details.polls += 1;
         self.attributes.details.last_poll_ns = Some(ns);

@@ -6,7 +6,7 @@
 //! - Cores' counters differ a little, so a close may be stamped just before its open. It waits among the early closes.
 //! - The flight recorder may have dropped the open. Its closes repeat what the open said, and its tables list what is
 //!   still open. Polls that come before either are gathered in an event that has not begun.
-//! - A cancelled task never happened. The first pass finds it, and the second ignores its key until the cancel.
+//! - A cancelled task never happened. The first pass finds it, and the second keeps it only as *withdrawn*.
 //!
 //! A launch may run as several kernels and copies, as a graph does. Each of those *parts* is an event, with the thread,
 //! parent and time of submission of the launch, which is then no event itself.
@@ -58,8 +58,6 @@ pub(super) struct OpenEvents<'a> {
     free_slots: Vec<usize>,
     /// From a file and key to the slot of the newest event that is open under them.
     newest: NumberMap,
-    /// The files and keys of tasks that the first pass saw cancelled, from their open to their cancel.
-    cancelled: NumberMap,
     /// The oldest first.
     early_closes: Vec<EarlyClose>,
     /// The indices of the flight recorder's files, and the threads to which their tasks' tids belong.
@@ -110,6 +108,11 @@ impl<'a> OpenEvents<'a> {
         if open.event.id == task.id { Some(open) } else { None }
     }
 
+    /// The newest event that is open under the record's key.
+    pub fn newest_under(&mut self, record: &KeyedRecord<'_>) -> Option<&mut OpenEvent> {
+        self.slots[*self.newest.get(&record.map_key())?].as_deref_mut()
+    }
+
     /// Tells a task, if it is still open, that it has a child more or less.
     fn change_children(&mut self, task: Option<TaskRef>, ns: u64, change: i32) {
         let Some(task) = task else { return };
@@ -127,10 +130,9 @@ impl<'a> OpenEvents<'a> {
     ) {
         let event = open.event;
         if delivery.corrections.cancelled.contains(event.id) {
-            self.cancelled.insert(record.map_key(), 0);
-            return;
+            open.is_withdrawn = true;
+            return self.insert(record.map_key(), open);
         }
-        open.attributes.details.ancestors = stack.ancestors();
         let is_its_close = |close: &EarlyClose| {
             close.map_key == record.map_key() && event.start_ns.saturating_sub(close.ns) < REORDER_NS
         };
@@ -155,15 +157,10 @@ impl<'a> OpenEvents<'a> {
         delivery: &Delivery<'_>,
     ) -> Option<TaskRef> {
         let map_key = record.map_key();
-        if record.file.file.has_wrapped
-            && !self.cancelled.contains_key(&map_key)
-            && !self.newest.contains_key(&map_key)
-        {
-            if delivery.corrections.cancelled.contains(record.spare_id) {
-                self.cancelled.insert(map_key, 0);
-                return None;
-            }
-            self.insert(map_key, OpenEvent::without_begin(record.file.index, record.spare_id, record.ns));
+        if record.file.file.has_wrapped && !self.newest.contains_key(&map_key) {
+            let mut task = OpenEvent::without_begin(record.file.index, record.spare_id, record.ns);
+            task.is_withdrawn = delivery.corrections.cancelled.contains(record.spare_id);
+            self.insert(map_key, task);
         }
         let slot = *self.newest.get(&map_key)?;
         let task = self.slots[slot].as_deref_mut()?;
@@ -171,9 +168,9 @@ impl<'a> OpenEvents<'a> {
             return None;
         }
         let entered = TaskRef { slot, id: task.event.id };
-        let may_move =
-            !task.is_entered() && (!task.has_begun || delivery.selector.admits(Kind::Task, task.event.name));
-        task.enter(record.ns);
+        let is_selected = !task.has_begun || delivery.selector.admits(Kind::Task, task.event.name);
+        let may_move = is_selected && !task.is_entered() && !task.is_withdrawn;
+        task.enter(stack.thread, record.ns);
         if let (true, Some(poller)) = (may_move, stack.polled_task()) {
             self.adopt(entered, poller, record.ns);
         }
@@ -196,26 +193,16 @@ impl<'a> OpenEvents<'a> {
         if let Some(task) = self.find(poll.task) {
             task.leave(ns, &poll.event);
             // An entry within another of the same task is part of that one.
-            if !(task.is_entered() && stack.is_polling(poll.task)) {
+            if !(task.is_entered() && stack.task_of(poll.task.id).is_some()) {
                 task.event.usage.add(poll.event.usage);
             }
         }
     }
 
-    pub fn annotate(&mut self, record: &KeyedRecord<'_>, arguments: &[u8], anomalies: &mut Anomalies) {
-        let Some(&slot) = self.newest.get(&record.map_key()) else { return };
-        if let Some(open) = &mut self.slots[slot] {
-            record.file.apply(arguments, &mut open.attributes, anomalies);
-        }
-    }
-
     pub fn cancel(&mut self, record: &KeyedRecord<'_>, delivery: &mut Delivery<'_>) {
-        if self.cancelled.remove(&record.map_key()).is_some() {
-            return;
-        }
         let Some(open) = self.take_newest(record.map_key()) else { return };
         self.change_children(open.parent, record.ns, -1);
-        if open.attributes.details.polls > 0 {
+        if open.attributes.details.polls > 0 && !open.is_withdrawn {
             delivery.corrections.cancelled.insert(open.event.id);
         }
     }
@@ -296,7 +283,7 @@ impl<'a> OpenEvents<'a> {
             part.event.id = part.next_part_id(record.spare_id);
             return Some(part);
         }
-        let launch = self.slots[*self.newest.get(&record.map_key())?].as_deref_mut()?;
+        let launch = self.newest_under(record)?;
         let id = launch.next_part_id(record.spare_id);
         let mut part = OpenEvent::new(launch.file, Event { id, ..launch.event });
         part.attributes.details = launch.attributes.details.clone();

@@ -20,11 +20,12 @@ use rangemark_format::{Kind, limits};
 
 use super::anomalies::Anomalies;
 use super::attributes::{EventAttributes, FileView};
+use super::causes::Targets;
 use super::delivery::Delivery;
 use super::open_event::OpenEvent;
-use super::open_events::{KeyedRecord, OpenEvents};
+use super::open_events::KeyedRecord;
 use super::plain_ranges::{PlainRange, PlainRun};
-use super::stack::{RangeStack, infer_caller};
+use super::stack::{EnteredLink, RangeStack, infer_caller};
 use crate::clock::Segment;
 use crate::index::{IndexedBlock, NAME_LOST};
 use crate::model::{Measured, NameId, Usage};
@@ -36,7 +37,7 @@ const MAX_OPEN: usize = 2 * limits::DEPTH;
 /// An open range, as the stream knows it.
 #[derive(Clone, Copy)]
 struct StreamRange {
-    /// 0 if the filter leaves it out.
+    /// 0 if the filter leaves it out, or it is an entered link.
     id: u64,
     listed: ListedRange,
     allocated_before: Allocations,
@@ -59,15 +60,6 @@ struct RecordStamp {
 
 /// A record contradicts those before it, so the rest of its block cannot be trusted.
 struct Contradiction;
-
-/// What a record acts on, besides the reader.
-struct Targets<'a, 'b, 'c> {
-    stack: &'a mut RangeStack,
-    /// The stacks of the group's other threads.
-    others: [&'a [RangeStack]; 2],
-    open_events: &'a mut OpenEvents<'b>,
-    delivery: &'a mut Delivery<'c>,
-}
 
 pub(super) struct StreamReader<'a> {
     file: FileView<'a>,
@@ -134,23 +126,16 @@ impl<'a> StreamReader<'a> {
         self.file.ns(tick)
     }
 
-    /// Goes through the records up to `until_ns`. Gives the time of the next, or `None` at the end. `thread` is the
-    /// index of this stream's stack.
+    /// Goes through the records up to `until_ns`. Gives the time of the next, or `None` at the end.
     pub fn read_until(
         &mut self,
         until_ns: u64,
         handle: &fs::File,
-        stacks: &mut [RangeStack],
-        thread: usize,
-        open_events: &mut OpenEvents<'_>,
-        delivery: &mut Delivery<'_>,
+        targets: &mut Targets<'_, '_, '_>,
     ) -> io::Result<Option<u64>> {
-        let (before, rest) = stacks.split_at_mut(thread);
-        let Some((stack, after)) = rest.split_first_mut() else { return Ok(None) };
-        let mut targets = Targets { stack, others: [before, after], open_events, delivery };
         let mut body = std::mem::take(&mut self.body);
         loop {
-            if let Some(next_ns) = self.read_block_until(until_ns, &body, &mut targets) {
+            if let Some(next_ns) = self.read_block_until(until_ns, &body, targets) {
                 self.body = body;
                 return Ok(Some(next_ns));
             }
@@ -161,6 +146,7 @@ impl<'a> StreamReader<'a> {
                 break;
             }
         }
+        let Targets { stack, delivery, .. } = targets;
         if !self.open.is_empty() && !delivery.selector.trace.thread(stack.thread).ended {
             delivery.was_left_open = true;
         }
@@ -219,6 +205,7 @@ impl<'a> StreamReader<'a> {
             if may_run_plain
                 && !has_prefixes
                 && !has_waited
+                && targets.stack.entered_link().is_none()
                 && record::decode_begin(body, self.position.offset).is_some()
             {
                 self.read_plain_run(until_ns, body, targets);
@@ -362,11 +349,13 @@ impl<'a> StreamReader<'a> {
         let keyed = |key: u64| KeyedRecord { file, key, spare_id: stamp.id, ns: stamp.ns };
         match action {
             Action::Begin { .. } if self.open.len() >= MAX_OPEN => return Err(Contradiction),
+            Action::Begin { name: record::ENTERED_LINK } => self.enter_link(arguments, stamp, targets),
             Action::Begin { name } => self.begin(name, arguments, stamp, targets),
             Action::End { newer } => {
                 let index = self.index_below(newer)?;
-                let StreamRange { id, allocated_before, .. } = self.open[index];
+                let StreamRange { id, listed, allocated_before } = self.open[index];
                 self.open.remove(index);
+                self.leave_if_link(listed, targets.stack);
                 if allocated_before != self.allocated {
                     if let Some(entry) = targets.stack.find(id) {
                         entry.event.usage = self.allocated_since(allocated_before);
@@ -382,7 +371,15 @@ impl<'a> StreamReader<'a> {
             }
             Action::Instant(what) => self.instant(what, arguments, stamp, targets),
             Action::Open { what, key } => {
-                let open = self.open_event(what, arguments, stamp, targets);
+                let mut open = self.open_event(what, arguments, stamp, targets);
+                let mut cause = targets.entered_cause();
+                if let (None, Some(cause_key)) = (&cause, open.attributes.cause_key) {
+                    cause = targets.named_cause(&keyed(cause_key));
+                }
+                match cause {
+                    Some(cause) => open.set_cause(cause),
+                    None => open.attributes.details.ancestors = targets.stack.ancestors(),
+                }
                 targets.open_events.open(&keyed(key), open, targets.stack, targets.delivery);
             }
             Action::Close { key } => {
@@ -395,9 +392,8 @@ impl<'a> StreamReader<'a> {
                     targets.delivery,
                 );
             }
-            Action::AnnotateKey { key } => {
-                targets.open_events.annotate(&keyed(key), arguments, targets.delivery.anomalies)
-            }
+            Action::AnnotateKey { key } => annotate_key(&keyed(key), arguments, targets),
+            Action::Link { key } => targets.take_link(&keyed(key)),
             Action::Cancel { key } => targets.open_events.cancel(&keyed(key), targets.delivery),
             Action::Ran(ran) => {
                 let Targets { stack, open_events, delivery, .. } = targets;
@@ -405,6 +401,20 @@ impl<'a> StreamReader<'a> {
             }
         }
         Ok(())
+    }
+
+    fn enter_link(&mut self, arguments: &[u8], stamp: RecordStamp, targets: &mut Targets<'_, '_, '_>) {
+        let mut attributes = EventAttributes::default();
+        self.file.apply(arguments, &mut attributes, targets.delivery.anomalies);
+        let key = attributes.cause_key.unwrap_or(0);
+        targets.stack.enter_link(EnteredLink { file: self.file.index, key, start_tick: stamp.tick });
+        self.note_open(0, ListedRange { name: record::ENTERED_LINK, start_tick: stamp.tick });
+    }
+
+    fn leave_if_link(&self, ended: ListedRange, stack: &mut RangeStack) {
+        if ended.name == record::ENTERED_LINK {
+            stack.leave_link(self.file.index, ended.start_tick);
+        }
     }
 
     fn index_below(&self, newer: u32) -> Result<usize, Contradiction> {
@@ -421,18 +431,27 @@ impl<'a> StreamReader<'a> {
         stamp: RecordStamp,
         targets: &mut Targets<'_, '_, '_>,
     ) {
-        let Targets { stack, open_events, delivery, .. } = targets;
         let mut attributes: Option<Box<EventAttributes>> = None;
         let mut task = None;
         if !arguments.is_empty() {
             let attributes = attributes.get_or_insert_default();
-            self.file.apply(arguments, attributes, delivery.anomalies);
+            self.file.apply(arguments, attributes, targets.delivery.anomalies);
             if let Some(key) = attributes.task_key {
                 // The last word of the arguments has no use for its id.
                 let record = KeyedRecord { file: self.file, key, spare_id: stamp.id - 1, ns: stamp.ns };
-                task = open_events.enter(&record, stack, delivery);
+                task = targets.open_events.enter(&record, targets.stack, targets.delivery);
+            }
+        }
+        if let Some(cause) = targets.cause_of_range(task) {
+            attributes.get_or_insert_default().details.cause = Some(cause);
+        }
+        let Targets { stack, open_events, delivery, .. } = targets;
+        if let (Some(attributes), Some(open)) = (&mut attributes, task.and_then(|task| open_events.find(task))) {
+            if open.is_withdrawn {
+                open.entered_as = Some(stamp.id);
+            } else {
                 attributes.task = task;
-                attributes.details.task = task.map(|task| task.id);
+                attributes.details.task = Some(open.event.id);
             }
         }
 
@@ -471,6 +490,7 @@ impl<'a> StreamReader<'a> {
         stamp: RecordStamp,
         targets: &mut Targets<'_, '_, '_>,
     ) {
+        let cause = if what.kind() == Some(Kind::Mark) { targets.entered_cause() } else { None };
         let Targets { stack, delivery, .. } = targets;
         let Some(kind) = what.kind() else {
             delivery.anomalies.unknown_kinds += 1;
@@ -479,6 +499,10 @@ impl<'a> StreamReader<'a> {
         let name = self.resolve(what.name(), delivery.anomalies);
         let mut attributes = EventAttributes::default();
         attributes.details.name = name.text;
+        if let Some(cause) = cause {
+            attributes.details.ancestors = cause.path.to_vec();
+            attributes.details.cause = Some(cause);
+        }
         self.file.apply(arguments, &mut attributes, delivery.anomalies);
         let event = stack.start_other(kind, stamp.id, name.id, stamp.ns);
         stack.deliver_instant(event, &attributes, delivery);
@@ -565,7 +589,10 @@ impl<'a> StreamReader<'a> {
                     self.open[kept] = range;
                     kept += 1;
                 }
-                _ => ended.push(range.id),
+                _ => {
+                    self.leave_if_link(range.listed, stack);
+                    ended.push(range.id);
+                }
             }
         }
         self.open.truncate(kept);
@@ -576,6 +603,10 @@ impl<'a> StreamReader<'a> {
 
         for index in kept..MAX_OPEN {
             let Some(listed) = ListedRange::read(list, index) else { break };
+            if listed.name == record::ENTERED_LINK {
+                self.note_open(0, listed);
+                continue;
+            }
             let id = first_id + (index * ListedRange::SIZE / 4) as u64;
             let name = self.resolve(listed.name, delivery.anomalies);
             let is_selected = stack.resume(id, name.id, self.file.ns(listed.start_tick), delivery);
@@ -585,6 +616,21 @@ impl<'a> StreamReader<'a> {
             stack.skip_to(self.file.ns(self.position.tick));
         }
         self.forget_prefixes();
+    }
+}
+
+fn annotate_key(record: &KeyedRecord<'_>, arguments: &[u8], targets: &mut Targets<'_, '_, '_>) {
+    let Some(open) = targets.open_events.newest_under(record) else { return };
+    let earlier_key = open.attributes.cause_key.take();
+    record.file.apply(arguments, &mut open.attributes, targets.delivery.anomalies);
+    let Some(key) = open.attributes.cause_key else {
+        open.attributes.cause_key = earlier_key;
+        return;
+    };
+    let cause = targets.named_cause(&KeyedRecord { key, ..*record });
+    match (cause, targets.open_events.newest_under(record)) {
+        (Some(cause), Some(open)) if cause.id != open.event.id => open.set_cause(cause),
+        _ => {}
     }
 }
 

@@ -65,6 +65,12 @@ impl StackEntry {
         Event { end_ns, unfinished, measured, details, ..self.event }
     }
 
+    /// The path of its cause, if it was handed over from there.
+    fn linked_path(&self) -> Option<&[NameId]> {
+        let cause = self.attributes.as_ref()?.details.cause.as_ref()?;
+        if cause.is_nested { None } else { Some(&cause.path) }
+    }
+
     fn as_poll(&self) -> Option<EndedPoll> {
         Some(EndedPoll { task: self.attributes.as_ref()?.task?, event: self.event })
     }
@@ -76,12 +82,22 @@ struct OpenPoll {
     task: TaskRef,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct EnteredLink {
+    pub file: usize,
+    pub key: u64,
+    /// With the file, this tells it from the thread's others.
+    pub start_tick: u64,
+}
+
 pub(super) struct RangeStack {
     pub thread: ThreadId,
     /// The oldest first.
     open: VecDeque<StackEntry>,
     /// Those of `open` that are polls.
     polls: VecDeque<OpenPoll>,
+    /// The oldest first, each with how many of `open` are older.
+    links: Vec<(EnteredLink, usize)>,
     /// How many of `open` the sink has been told of.
     announced: usize,
     now_ns: u64,
@@ -96,6 +112,7 @@ impl RangeStack {
             thread,
             open: VecDeque::new(),
             polls: VecDeque::new(),
+            links: Vec::new(),
             announced: 0,
             now_ns: 0,
             meter: CpuMeter::default(),
@@ -163,22 +180,60 @@ impl RangeStack {
     }
 
     fn names_below(&self, end: usize) -> Vec<NameId> {
-        let start = end.saturating_sub(MAX_ANCESTORS);
-        let mut names = Vec::with_capacity(end - start);
+        let mut start = end;
+        let mut linked_path = None;
+        while start > end.saturating_sub(MAX_ANCESTORS) && linked_path.is_none() {
+            start -= 1;
+            linked_path = self.open[start].linked_path();
+        }
+        let linked_path = linked_path.unwrap_or_default();
+        let mut names = Vec::with_capacity(linked_path.len() + end - start);
+        names.extend_from_slice(linked_path);
         for index in start..end {
             names.push(self.open[index].event.name);
         }
         names
     }
 
+    pub fn enter_link(&mut self, link: EnteredLink) {
+        self.links.push((link, self.open.len()));
+    }
+
+    pub fn leave_link(&mut self, file: usize, start_tick: u64) {
+        let is_it = |(link, _): &(EnteredLink, usize)| link.file == file && link.start_tick == start_tick;
+        if let Some(index) = self.links.iter().rposition(is_it) {
+            self.links.remove(index);
+        }
+    }
+
+    /// The newest entered link, unless a range has begun under it and is still open.
+    pub fn entered_link(&self) -> Option<EnteredLink> {
+        let &(link, older) = self.links.last()?;
+        if older >= self.open.len() { Some(link) } else { None }
+    }
+
+    /// Notes that a link is taken, and gives the id of the innermost range, or of its task if it is a poll.
+    pub fn link_to_innermost(&mut self, ns: u64) -> Option<u64> {
+        let innermost = self.open.back_mut()?;
+        let id = innermost.event.id;
+        let details = &mut innermost.attributes().details;
+        details.last_link_ns = Some(ns);
+        Some(details.task.unwrap_or(id))
+    }
+
+    /// The task with this id, if the thread is inside it.
+    pub fn task_of(&self, id: u64) -> Option<TaskRef> {
+        Some(self.polls[search_from_both_ends(self.polls.len(), |index| self.polls[index].task.id == id)?].task)
+    }
+
+    /// Whether the thread is inside the range or task with this id.
+    pub fn is_within(&self, id: u64) -> bool {
+        self.task_of(id).is_some() || self.index_of(id).is_some()
+    }
+
     /// The task of the innermost poll.
     pub fn polled_task(&self) -> Option<TaskRef> {
         Some(self.polls.back()?.task)
-    }
-
-    /// Whether the thread is inside this task.
-    pub fn is_polling(&self, task: TaskRef) -> bool {
-        search_from_both_ends(self.polls.len(), |index| self.polls[index].task == task).is_some()
     }
 
     pub fn find(&mut self, id: u64) -> Option<&mut StackEntry> {
@@ -281,6 +336,9 @@ impl RangeStack {
         if poll.is_some() {
             self.forget_poll(id);
         }
+        for (_, older) in &mut self.links {
+            *older -= usize::from(*older > index);
+        }
         let is_stacked = self.open[index].event.stacked;
         if is_stacked && index + 1 == self.open.len() {
             self.end_innermost(end_ns, unfinished, delivery);
@@ -342,8 +400,12 @@ impl RangeStack {
             entry.event.stacked = false;
             delivery.corrections.crossing.insert(entry.event.id);
         }
+        let ancestors = match entry.linked_path() {
+            Some(path) => path.to_vec(),
+            None => self.names_below(index),
+        };
         let attributes = entry.attributes();
-        attributes.details.ancestors = self.names_below(index);
+        attributes.details.ancestors = ancestors;
         let EventAttributes { start_ns: own_start_ns, end_ns: own_end_ns, .. } = *attributes;
         let mut event = entry.ended(end_ns, unfinished);
         if let Some(start_ns) = own_start_ns {

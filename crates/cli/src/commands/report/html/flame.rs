@@ -110,15 +110,25 @@ impl FlameGraph {
     }
 }
 
-/// Tasks and device work overlap the ranges that start them, so they take no width.
+/// Tasks and device work overlap the ranges that start them, so they take no width. Linked work may take longer than its
+/// cause, which is then as wide as that work and its own self time.
 fn paths_of_rows(tree: &Report) -> Vec<CallPath> {
-    let rows = tree.statistics.rows.iter();
-    Vec::from_iter(rows.map(|row| CallPath {
+    let rows = &tree.statistics.rows;
+    let mut own_ns = vec![0_u64; rows.len()];
+    for (index, row) in rows.iter().enumerate().rev() {
+        if matches!(row.kind, Kind::Range | Kind::Api) {
+            own_ns[index] = own_ns[index].saturating_add(row.totals.self_ns).max(row.totals.durations.total());
+        }
+        if let Some(parent) = row.parent {
+            own_ns[parent] = own_ns[parent].saturating_add(own_ns[index]);
+        }
+    }
+    Vec::from_iter(rows.iter().zip(own_ns).map(|(row, own_ns)| CallPath {
         name: row.name.clone(),
         domain: row.domain.clone(),
         site: row.site.clone(),
         parent: row.parent,
-        own_ns: if matches!(row.kind, Kind::Range | Kind::Api) { row.totals.durations.total() } else { 0 },
+        own_ns,
     }))
 }
 
