@@ -77,6 +77,17 @@ impl Config {
         self.set("RANGEMARK_KEEP_LAST", bytes.to_string())
     }
 
+    /// `RANGEMARK_SNAPSHOT`: takes a [snapshot](crate::snapshot) when such a range or task ends. It needs
+    /// [`keep_last`](Self::keep_last).
+    ///
+    /// ```
+    /// let config = rangemark::Config::new().mode("record").keep_last(50 << 20).snapshot("request>100ms");
+    /// ```
+    #[inline]
+    pub fn snapshot(self, triggers: &str) -> Self {
+        self.set("RANGEMARK_SNAPSHOT", triggers)
+    }
+
     /// `RANGEMARK_LOG`: `quiet`, `warn`, `info` or `debug`.
     #[inline]
     pub fn log(self, level: &str) -> Self {

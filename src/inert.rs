@@ -122,6 +122,7 @@ inert! {
     flag() -> Flag;
     enabled() -> bool;
     set_paused(bool) -> ();
+    snapshot(&str) -> ();
     has_listener(&CallsiteCache) -> bool;
     callsite_name(&CallsiteCache) -> Option<NameRef>;
     computed_name(&CallsiteCache, &str) -> Option<NameRef>;

@@ -176,6 +176,24 @@ pub fn resume() {
     engine::set_paused(false);
 }
 
+/// Keeps what the flight recorder holds now, as a trace of its own under the trace's `snapshots/`.
+///
+/// The calling thread makes the copy, which takes about a millisecond for every 2 MB. It does nothing unless the program
+/// records with `--keep-last` or `RANGEMARK_KEEP_LAST`, nor within a second or more of the last snapshot.
+///
+/// ```
+/// # let response: Result<(), ()> = Err(());
+/// if response.is_err() {
+///     rangemark::snapshot("failed request");
+/// }
+/// ```
+#[inline]
+pub fn snapshot(reason: &str) {
+    if engine::flag().is_on() {
+        engine::snapshot(reason);
+    }
+}
+
 /// What the macros expand to, and what the `rangemark` command calls. Not part of the API.
 #[doc(hidden)]
 pub mod __private {

@@ -12,7 +12,9 @@ mod names;
 mod startup;
 mod state;
 
-pub use events::{ActiveTask, argument, begin, begin_at, begin_text, caused_here, counter, end, enter_link, link, mark};
+pub use events::{
+    ActiveTask, argument, begin, begin_at, begin_text, caused_here, counter, end, enter_link, link, mark,
+};
 #[cfg(feature = "tracing")]
 pub use events::{annotate, foreign_argument};
 pub use flag::Flag;
@@ -25,7 +27,7 @@ pub use names::{AnyName, NameRef, OwnedName};
 #[cfg(feature = "tracing")]
 pub use rangemark_recorder::OwnWork;
 pub use rangemark_recorder::{Arg as Argument, EventName, Key as LinkKey, count_allocation};
-pub use startup::{enabled, set_paused, start_with};
+pub use startup::{enabled, set_paused, snapshot, start_with};
 pub use state::flag;
 
 pub use crate::vendor::find_profilers;

@@ -53,6 +53,12 @@ pub fn set_paused(paused: bool) {
     }
 }
 
+pub fn snapshot(reason: &str) {
+    if started().records() {
+        recorder::snapshot::take(reason.as_bytes(), format_args!("{reason}"));
+    }
+}
+
 /// Starts up with these values for the `RANGEMARK` variables; the last of a name counts. False if it is too late.
 ///
 /// It is inline so that a program without a `Config` does not compile it.

@@ -36,3 +36,15 @@ pub(crate) fn write_document(document: &impl Serialize, out: &mut dyn Write) -> 
     serde_json::to_writer_pretty(&mut *out, document)?;
     writeln!(out)
 }
+
+/// NaN and the infinities become text.
+pub(crate) fn json_value(value: &rangemark_trace::Value) -> Value {
+    use rangemark_trace::Value::{Bool, Float, Int, Text, Uint};
+    match *value {
+        Int(number) => number.into(),
+        Uint(number) => number.into(),
+        Float(number) if number.is_finite() => number.into(),
+        Bool(truth) => truth.into(),
+        Float(_) | Text(_) => value.to_string().into(),
+    }
+}

@@ -5,13 +5,14 @@
 //! any dependency that helps.
 //!
 //! Each module uses only those before it: `json`, `scope`, `align`, `sorter`, `gpu`, `profile`, `report`, `slowest`,
-//! `stacks`, `diff`.
+//! `stacks`, `diff`, `live`.
 #![forbid(unsafe_code)]
 
 pub mod align;
 pub mod diff;
 pub mod gpu;
 pub mod json;
+pub mod live;
 pub mod profile;
 pub mod report;
 #[cfg(test)]

@@ -11,10 +11,10 @@ use crate::json::{JsonFields, without_nulls};
 /// The part of a trace that a result covers. The default is all of it.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
-    /// The start of the window, from the start of the trace.
-    pub from_ns: Option<u64>,
+    /// The start of the window, from the start of the trace, or if negative, from its end.
+    pub from_ns: Option<i128>,
     /// The end of the window, likewise.
-    pub to_ns: Option<u64>,
+    pub to_ns: Option<i128>,
     /// A list of globs like `RANGEMARK_FILTER`.
     pub filter: Option<String>,
     /// Shorter events are left out.
@@ -26,7 +26,7 @@ impl Scope {
     pub(crate) const FIELDS: [&str; 5] = ["from_ns", "to_ns", "filter", "min_duration_ns", "rows_left_out"];
 
     pub(crate) fn of(trace: &Trace, selection: &Selection) -> Self {
-        let since_start = |ns: u64| ns.saturating_sub(trace.start_ns());
+        let since_start = |ns: u64| ns.saturating_sub(trace.start_ns()).into();
         Self {
             from_ns: selection.from_ns.map(since_start),
             to_ns: selection.to_ns.map(since_start),
@@ -43,8 +43,10 @@ impl Scope {
     pub(crate) fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         if self.from_ns.is_some() || self.to_ns.is_some() {
-            let from = self.from_ns.map_or("the start".into(), time);
-            let to = self.to_ns.map_or("the end".into(), time);
+            let moment =
+                |ns: i128| time(ns.unsigned_abs() as u64) + if ns < 0 { " before the end" } else { "" };
+            let from = self.from_ns.map_or("the start".into(), moment);
+            let to = self.to_ns.map_or("the end".into(), moment);
             notes.push(format!(
                 "only events that reach into the window from {from} to {to} count, each in full"
             ));

@@ -33,6 +33,14 @@ pub fn duration(text: &str) -> Result<u64, &'static str> {
     }
 }
 
+/// A moment of a trace, in nanoseconds: after its start, or if negative, before its end.
+pub fn moment(text: &str) -> Result<i128, &'static str> {
+    match text.trim_start().strip_prefix('-') {
+        Some(before_end) => Ok(-i128::from(duration(before_end)?.max(1))),
+        None => Ok(duration(text)?.into()),
+    }
+}
+
 /// Reads one of the words, and gives the value that goes with it.
 pub fn one_of<T: Clone + Send + Sync + 'static>(
     choices: Vec<(&'static str, T)>,

@@ -78,8 +78,15 @@ impl EventBatch {
     fn add_extra(&mut self, trace: &Trace, details: &Details, allocations: Allocations) -> u32 {
         let Details { task, device, queue, .. } = *details;
         let cause = details.cause.as_ref().map(|cause| cause.id);
-        let mut extra =
-            ExtraColumns { task, cause, value: details.value.clone(), args: None, device, queue, allocations };
+        let mut extra = ExtraColumns {
+            task,
+            cause,
+            value: details.value.clone(),
+            args: None,
+            device,
+            queue,
+            allocations,
+        };
         self.extra_bytes += size_of::<ExtraColumns>();
         if !details.args.is_empty() {
             let args = render(|out| out.raw("{").members(trace, &details.args).raw("}"));

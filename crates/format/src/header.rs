@@ -29,6 +29,8 @@ pub const STATE_EXITED: u64 = 1;
 pub const STATE_PAUSED: u64 = 2;
 /// The program counts its allocations, so a thread with no record of them has made none.
 pub const STATE_COUNTS_ALLOCATIONS: u64 = 4;
+/// The file is a copy that was made while its writers ran.
+pub const STATE_SNAPSHOT: u64 = 8;
 /// Offset of a `u64`: bytes after the ring that have been given to blocks.
 pub const APPENDED: usize = 536;
 /// Offset of a `u64`: how many [guests](crate::block::GUEST) have joined the file.

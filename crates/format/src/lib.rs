@@ -40,6 +40,8 @@ pub const EXTENSION: &str = "rmk";
 pub const GUESTS_EXTENSION: &str = "guests";
 /// The extension of a file of stack samples.
 pub const SAMPLES_EXTENSION: &str = "samples";
+/// The folder, within a trace's, that has its snapshots.
+pub const SNAPSHOTS_FOLDER: &str = "snapshots";
 
 /// Whether the path has the extension of a trace file.
 pub fn is_trace_file(path: &std::path::Path) -> bool {

@@ -34,6 +34,13 @@ pub const DEFAULT_MAX_SIZE: u64 = 8 << 30;
 /// The least size of the flight recorder.
 pub const MIN_KEEP_LAST: u64 = 128 << 10;
 
+/// Items in `RANGEMARK_SNAPSHOT`.
+pub const TRIGGERS: usize = 8;
+/// What a trace's snapshots may take of the disk. The first is taken whatever its size.
+pub const SNAPSHOT_BYTES: u64 = 1 << 30;
+/// How many snapshots a trace may have.
+pub const SNAPSHOTS: u64 = 100;
+
 /// The size of the ring of a flight recorder that is asked to keep `bytes`.
 pub fn ring_size(bytes: u64) -> u64 {
     bytes.clamp(MIN_KEEP_LAST, 1 << 60) & !3

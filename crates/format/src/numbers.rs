@@ -97,6 +97,7 @@ numbered! {
         LostEnd = 18 "end{|s} that could not be written, leaving {its range|their ranges} unfinished",
         ClockWentBack = 19 "backward jump{|s} of the tick counter (RANGEMARK_CLOCK=os avoids them)",
         UnkeptTask = 20 "task{|s} past the flight recorder's limit of open tasks",
+        SkippedSnapshot = 21 "snapshot{|s} {was|were} not taken, being too soon after the last or past the limit on their size",
     }
 }
 

@@ -15,10 +15,15 @@ struct OwnedSettings {
     without_texts: Option<Settings<'static>>,
     output: Text<PATH_BYTES>,
     filter: Text<PATH_BYTES>,
+    snapshot: Text<PATH_BYTES>,
 }
 
-static SETTINGS: OnceValue<OwnedSettings> =
-    OnceValue::new(OwnedSettings { without_texts: None, output: Text::new(), filter: Text::new() });
+static SETTINGS: OnceValue<OwnedSettings> = OnceValue::new(OwnedSettings {
+    without_texts: None,
+    output: Text::new(),
+    filter: Text::new(),
+    snapshot: Text::new(),
+});
 static IS_ENABLED: AtomicBool = AtomicBool::new(false);
 static IS_TOOL: AtomicBool = AtomicBool::new(false);
 
@@ -38,10 +43,13 @@ impl OwnedSettings {
         self.output.push(chosen.output);
         self.filter.truncate(0);
         self.filter.push(chosen.filter);
+        self.snapshot.truncate(0);
+        self.snapshot.push(chosen.snapshot);
         self.without_texts = Some(Settings {
             modes: chosen.modes.completed(),
             output: b"",
             filter: b"",
+            snapshot: b"",
             max_size: chosen.max_size,
             keep_last: chosen.keep_last.map(limits::ring_size),
             log: chosen.log,
@@ -59,10 +67,10 @@ pub fn configure<'a>(choose: impl FnOnce() -> Settings<'a>) -> Settings<'static>
 
 /// The settings in force; the defaults before [`configure`].
 pub fn settings() -> Settings<'static> {
-    let Some(OwnedSettings { without_texts: Some(rest), output, filter }) = SETTINGS.get() else {
+    let Some(OwnedSettings { without_texts: Some(rest), output, filter, snapshot }) = SETTINGS.get() else {
         return Settings::DEFAULT;
     };
-    Settings { output: output.as_bytes(), filter: filter.as_bytes(), ..*rest }
+    Settings { output: output.as_bytes(), filter: filter.as_bytes(), snapshot: snapshot.as_bytes(), ..*rest }
 }
 
 pub(crate) fn set_enabled(role: Role) {

@@ -14,10 +14,11 @@
 //! | why a kill loses nothing | `file/buffer.rs` |
 //! | how text becomes an id | `name_table/mod.rs` |
 //! | what happens at the first annotation, and after a fork | `start.rs` |
+//! | how a slow range is noticed at no cost to the others | `events/overdue.rs` |
 //! | what a new operating system needs | `sys/mod.rs` |
 //!
 //! Each module uses only those before it: `bytes`, `launcher`, `settings`, `sys`, `sync`, `arena`, `config`, `log`,
-//! `clock`, `identity`, `disk`, `folder`, `file`, `name_table`, `process`, `thread`, `start`, `recording`, `guard`,
+//! `clock`, `identity`, `disk`, `folder`, `file`, `name_table`, `triggers`, `process`, `thread`, `start`, `recording`, `snapshot`, `guard`,
 //! `attach`, `allocations`, `names`, `events`, `device`, `setup`.
 
 // The crate is empty where `sys` has no backend, and where the format's numbers are not the CPU's own.
@@ -44,10 +45,12 @@ mod process;
 mod recording;
 pub mod settings;
 mod setup;
+pub mod snapshot;
 mod start;
 mod sync;
 mod sys;
 mod thread;
+mod triggers;
 
 pub use rangemark_format::argument::Time;
 pub use rangemark_format::{self as format, Count, Kind, Source, fields, filter, limits, text};

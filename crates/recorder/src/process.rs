@@ -16,11 +16,12 @@ use rangemark_format::{Count, header, limits, record};
 
 use crate::clock::TickSource;
 use crate::config::settings;
-use crate::file::{Claim, KeptTask, LossTally, OpenTaskTables, TraceFile, WriteError};
+use crate::file::{Claim, KeptTask, LossTally, OpenTaskTables, SharedPage, TraceFile, WriteError};
 use crate::log;
 use crate::name_table::Name;
-use crate::sync::add_within;
+use crate::sync::{OnceValue, add_within};
 use crate::sys::{self, BlockedSignals};
+use crate::triggers::Triggers;
 
 /// The number of no counter.
 const NOT_STOPPED: u32 = u32::MAX;
@@ -28,7 +29,17 @@ const NOT_STOPPED: u32 = u32::MAX;
 const MAX_NOTE_BYTES: usize = 1020;
 
 /// Room for a note and its padding.
-type BlockText = Text<{ MAX_NOTE_BYTES + 4 }>;
+pub(crate) type NoteText = Text<{ MAX_NOTE_BYTES + 4 }>;
+
+/// Makes the head and the body of a block that [`BlockHead::text`] reads.
+pub(crate) fn padded_text(head: BlockHead, text: &mut NoteText) -> BlockHead {
+    text.truncate(MAX_NOTE_BYTES);
+    let head = BlockHead { stream: text.as_bytes().len() as u32, ..head };
+    while text.as_bytes().len() % 4 != 0 {
+        text.push(&[0]);
+    }
+    head
+}
 
 /// The folders at the start of the file's path. Both are empty until they exist.
 #[derive(Clone, Copy)]
@@ -52,6 +63,9 @@ pub(crate) struct ProcessState {
     pub optional_buffer_bytes: AtomicU64,
     /// Whether threads read their CPU clocks.
     pub reads_cpu: bool,
+    pub triggers: Triggers,
+    /// The page on which the folder's processes agree when the next snapshot may be.
+    pub snapshot_page: OnceValue<Option<SharedPage>>,
     cpu_period: AtomicU64,
     first_anchor: Anchor,
     next_anchor_tick: AtomicU64,
@@ -79,6 +93,8 @@ impl ProcessState {
             streams: AtomicU32::new(0),
             optional_buffer_bytes: AtomicU64::new(0),
             reads_cpu: settings().cpu,
+            triggers: Triggers::new(&settings()),
+            snapshot_page: OnceValue::new(None),
             cpu_period: AtomicU64::new(0),
             first_anchor,
             next_anchor_tick: AtomicU64::new(0),
@@ -120,6 +136,11 @@ impl ProcessState {
         self.cpu_period.load(Relaxed)
     }
 
+    /// The ticks in so many nanoseconds, at that rate.
+    pub fn ticks_in(&self, ns: u64) -> u64 {
+        (ns as f64 * self.cpu_period() as f64 / limits::CPU_PERIOD_NS as f64) as u64
+    }
+
     /// [`TraceFile::add_block`], unless recording has stopped. The error is the counter for what is lost.
     pub fn add_block(&self, head: BlockHead, body: &[u8]) -> Result<(), Count> {
         self.check_not_stopped()?;
@@ -154,6 +175,7 @@ impl ProcessState {
             self.define(domain)?;
         }
         self.add_block(BlockHead { kind: name.block_kind, ..BlockHead::default() }, name.body)?;
+        self.triggers.note(name);
         name.mark_written();
         Ok(())
     }
@@ -203,9 +225,8 @@ impl ProcessState {
     /// Adds a sentence for the user, even after recording has stopped.
     pub fn add_note(&self, message: fmt::Arguments<'_>) {
         if add_within(&self.notes, 1, limits::NOTES.into()).is_some() {
-            let mut text = BlockText::new();
+            let mut text = NoteText::new();
             text.print(message);
-            text.truncate(MAX_NOTE_BYTES);
             self.add_text(BlockHead { kind: block::NOTE, ..BlockHead::default() }, &mut text);
         }
     }
@@ -216,7 +237,7 @@ impl ProcessState {
             return;
         }
         if add_within(&self.other_thread_names, 1, limits::THREADS as u64).is_some() {
-            let mut text = BlockText::new();
+            let mut text = NoteText::new();
             text.push(prefix(name, limits::THREAD_NAME_BYTES));
             let head = BlockHead {
                 kind: block::THREAD_NAME,
@@ -228,12 +249,8 @@ impl ProcessState {
         }
     }
 
-    /// Adds a block that [`BlockHead::text`] reads.
-    fn add_text(&self, head: BlockHead, text: &mut BlockText) {
-        let head = BlockHead { stream: text.as_bytes().len() as u32, ..head };
-        while text.as_bytes().len() % 4 != 0 {
-            text.push(&[0]);
-        }
+    fn add_text(&self, head: BlockHead, text: &mut NoteText) {
+        let head = padded_text(head, text);
         let _ = self.file.add_block_past_limits(head, text.as_bytes(), &BlockedSignals::new());
     }
 

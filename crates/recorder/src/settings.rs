@@ -4,9 +4,9 @@ use std::ffi::CStr;
 use std::fmt;
 
 use rangemark_format::limits;
-use rangemark_format::text::{Lossy, number, prefix};
+use rangemark_format::text::{Lossy, items, number, prefix};
 
-use crate::bytes::{is_word, split_once};
+use crate::bytes::{after_last, is_word, split_once};
 
 /// The words of `RANGEMARK`. All false is `auto`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -132,6 +132,8 @@ pub struct Settings<'a> {
     pub max_size: u64,
     /// `RANGEMARK_KEEP_LAST`, in bytes.
     pub keep_last: Option<u64>,
+    /// `RANGEMARK_SNAPSHOT`: a list whose items are each a [`Trigger`].
+    pub snapshot: &'a [u8],
     /// `RANGEMARK_LOG`.
     pub log: Level,
     /// `RANGEMARK_CLOCK=os`: use `clock_gettime` even where the tick counter looks trustworthy.
@@ -165,6 +167,7 @@ impl<'a> Settings<'a> {
         filter: b"",
         max_size: limits::DEFAULT_MAX_SIZE,
         keep_last: None,
+        snapshot: b"",
         log: Level::Info,
         os_clock: false,
         cpu: true,
@@ -252,6 +255,15 @@ const VARIABLES: &[SettingVariable] = &[
         },
     },
     SettingVariable {
+        name: c"RANGEMARK_SNAPSHOT",
+        choices: Trigger::CHOICES,
+        apply: |settings, list| {
+            Trigger::check_list(list)?;
+            settings.snapshot = list;
+            Ok(())
+        },
+    },
+    SettingVariable {
         name: c"RANGEMARK_LOG",
         choices: "quiet, warn, info or debug",
         apply: |settings, text| {
@@ -295,22 +307,56 @@ fn within_path_limit(text: &[u8]) -> Result<&[u8], &[u8]> {
     if text.len() < limits::PATH_BYTES { Ok(text) } else { Err(text) }
 }
 
+/// `GLOB>TIME`: a range or task with such a name that lasts longer asks for a snapshot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Trigger<'a> {
+    pub glob: &'a [u8],
+    pub ns: u64,
+}
+
+impl<'a> Trigger<'a> {
+    /// What a list of them is, for messages.
+    pub const CHOICES: &'static str =
+        "a list of up to 8 names or globs, each with a time, such as 'request>100ms'";
+
+    pub(crate) fn parse(item: &'a [u8]) -> Option<Self> {
+        let time = after_last(item, b'>');
+        let glob = item[..item.len().checked_sub(time.len() + 1)?].trim_ascii();
+        if glob.is_empty() { None } else { Some(Self { glob, ns: amount(time, unit_ns)? }) }
+    }
+
+    /// The error is the part of the list that cannot be used.
+    pub fn check_list(list: &'a [u8]) -> Result<(), &'a [u8]> {
+        let mut count = 0;
+        for item in items(within_path_limit(list)?) {
+            Self::parse(item).ok_or(item)?;
+            count += 1;
+        }
+        if (1..=limits::TRIGGERS).contains(&count) { Ok(()) } else { Err(list) }
+    }
+}
+
 /// Reads a positive size such as `4096`, `500M`, `1.5 GiB` or `2gb`. The units are powers of 1024.
 pub fn size(text: &[u8]) -> Option<u64> {
+    amount(text, unit_bytes)
+}
+
+/// Reads a positive number, which may have a fraction, and a unit.
+fn amount(text: &[u8], value_of_unit: fn(&[u8]) -> Option<u128>) -> Option<u64> {
     let text = text.trim_ascii();
     let mut unit = text;
     while let [b'0'..=b'9' | b'.', rest @ ..] = unit {
         unit = rest;
     }
     let digits = &text[..text.len() - unit.len()];
-    let unit = unit_bytes(unit.trim_ascii())?;
+    let unit = value_of_unit(unit.trim_ascii())?;
     let (whole, fraction) = split_once(digits, b'.').unwrap_or((digits, b"0"));
     let mut of_fraction = u128::from(number(fraction)?) * unit;
     for _ in fraction {
         of_fraction /= 10;
     }
-    let size = u128::from(number(whole)?) * unit + of_fraction;
-    if size > 0 && size < 1 << 60 { Some(size as u64) } else { None }
+    let amount = u128::from(number(whole)?) * unit + of_fraction;
+    if amount > 0 && amount < 1 << 60 { Some(amount as u64) } else { None }
 }
 
 fn unit_bytes(unit: &[u8]) -> Option<u128> {
@@ -326,6 +372,25 @@ fn unit_bytes(unit: &[u8]) -> Option<u128> {
         b't' => Some(1 << 40),
         _ => None,
     }
+}
+
+fn unit_ns(unit: &[u8]) -> Option<u128> {
+    const SECOND: u128 = 1_000_000_000;
+    const UNITS: [(&str, u128); 7] = [
+        ("ns", 1),
+        ("us", 1000),
+        ("µs", 1000),
+        ("ms", 1_000_000),
+        ("s", SECOND),
+        ("min", 60 * SECOND),
+        ("h", 3600 * SECOND),
+    ];
+    for (word, ns) in UNITS {
+        if is_word(unit, word) {
+            return Some(ns);
+        }
+    }
+    None
 }
 
 #[cfg(test)]
@@ -363,6 +428,16 @@ mod tests {
             warnings[1..],
             ["RANGEMARK_MAX_SIZE: ignoring \"lots\"; it takes a size such as 500M or 2G"]
         );
+    }
+
+    #[test]
+    fn triggers() {
+        let trigger = Trigger::parse(b"Vec<T>::push > 1.5 MS");
+        assert_eq!(trigger, Some(Trigger { glob: b"Vec<T>::push", ns: 1_500_000 }));
+        assert_eq!(Trigger::check_list("a>1s, b*>20µs,".as_bytes()), Ok(()));
+        for wrong in ["request", "1s", ">1s", "a>100", "a>0ms", "a<1s", ",", &"a>1s,".repeat(9)] {
+            assert_eq!(Trigger::check_list(wrong.as_bytes()), Err(wrong.as_bytes()));
+        }
     }
 
     #[test]

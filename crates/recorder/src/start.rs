@@ -352,5 +352,8 @@ fn announce(process: &ProcessState, rank: Option<u32>) {
     let is_first_of_job = !process.is_forked && !process.file.is_guest() && rank.unwrap_or(0) == 0;
     if is_first_of_job && control.claim(Claim::Greeting) {
         log::at(Level::Info, format_args!("recording to {}", Lossy(process.folders.own)));
+        if !settings().snapshot.is_empty() && settings().keep_last.is_none() {
+            log::warn(format_args!("RANGEMARK_SNAPSHOT has no effect without RANGEMARK_KEEP_LAST"));
+        }
     }
 }

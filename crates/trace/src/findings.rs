@@ -41,7 +41,8 @@ impl Findings {
             "event{|s} ended before {it|they} started, and had {its|their} times swapped"
         };
         push_counted(&mut findings.notes, anomalies.reversed, reversed);
-        let forgotten = "event{|s} {has|have} no cause, since too many other links were taken while {its|theirs} waited";
+        let forgotten =
+            "event{|s} {has|have} no cause, since too many other links were taken while {its|theirs} waited";
         push_counted(&mut findings.notes, anomalies.forgotten_links, forgotten);
         if trace.has_wrapped() {
             findings.notes.push("the flight recorder kept only the newest events, and what was open".into());

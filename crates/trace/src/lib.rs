@@ -8,7 +8,7 @@
 //! only the command calls is generic, `#[inline]` or behind a feature, so that a traced program does not compile it.
 //!
 //! Each module uses only those before it: `sort`, `maps`, `parallel`, `error`, `model`, `sink`, `device`, `clock`,
-//! `text`, `fold`, `runs`, `index`, `trace`, `stream`, `findings`, `reading`, `chunks`, `timeline`, `perfetto`, `stats`,
+//! `text`, `fold`, `runs`, `index`, `trace`, `follow`, `stream`, `findings`, `reading`, `chunks`, `timeline`, `perfetto`, `stats`,
 //! `summary`, `at_exit`, `writer`.
 
 #[cfg(all(feature = "at-exit", target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
@@ -19,6 +19,8 @@ mod device;
 mod error;
 mod findings;
 pub mod fold;
+#[cfg(feature = "follow")]
+pub mod follow;
 mod index;
 mod maps;
 mod model;

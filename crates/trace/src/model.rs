@@ -79,6 +79,8 @@ pub enum Ending {
     /// It was killed, crashed, or called `exec` or `_exit`, as healthy forked workers do.
     #[default]
     CutShort,
+    /// The trace is a snapshot, and it had not exited when that was taken.
+    Copied,
     /// It is alive or was cut short, and only its own host could tell which.
     Unknown {
         /// Whether it has recorded in the last minutes.
@@ -220,6 +222,15 @@ pub struct Cause {
     pub is_nested: bool,
 }
 
+/// What pairs a task or launch with itself in the other parts of a followed trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PartKey {
+    pub key: [u64; 2],
+    /// Its begin was in an earlier part, so its kind, name, thread and start are not true. If its kind is a mark, it has
+    /// been cancelled.
+    pub began_earlier: bool,
+}
+
 /// What only some events have.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Details {
@@ -260,6 +271,8 @@ pub struct Details {
     pub cause: Option<Cause>,
     /// When a link to it was last taken. What it causes may begin after it has ended.
     pub last_link_ns: Option<u64>,
+    /// Only in a part of a followed trace. A poll has its task's.
+    pub part_key: Option<Box<PartKey>>,
     /// For a task, how often it was polled or entered.
     pub polls: u64,
     /// For a task, the time during which it was being polled or entered.
@@ -291,6 +304,7 @@ static NO_DETAILS: Details = Details {
     parent_task: None,
     cause: None,
     last_link_ns: None,
+    part_key: None,
     polls: 0,
     busy_ns: 0,
     last_poll_ns: None,

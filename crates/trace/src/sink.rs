@@ -22,6 +22,9 @@ pub trait Sink: Send {
     /// No more `stacked` events or counters will come for this thread. Its tasks, device work and late marks may.
     fn thread_done(&mut self, _thread: ThreadId) {}
 
+    /// Only in a part of a followed trace: whether the events that come next were in an earlier part too.
+    fn set_repeating(&mut self, _is_repeating: bool) {}
+
     /// Asked now and then; true ends the reading, as after a write error.
     fn is_done(&self) -> bool {
         false

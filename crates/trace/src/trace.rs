@@ -7,7 +7,7 @@ use rangemark_format::block::FLAG_NAMES;
 use crate::clock::HostClock;
 use crate::device::{ArgumentKeys, Device, Queue};
 use crate::error::Error;
-use crate::index::{self, IndexedFile, ThreadGroup};
+use crate::index::{self, Index, IndexedFile, ThreadGroup};
 use crate::model::{Event, Name, NameId, Naming, Process, Thread, ThreadId, Value};
 use crate::parallel::{self, RunWorkers};
 use crate::runs::RecordedRun;
@@ -58,8 +58,11 @@ impl Trace {
     }
 
     pub(crate) fn open_on(paths: &[&Path], naming: &Naming, run_workers: RunWorkers) -> Result<Self, Error> {
-        let index = index::open(paths, naming, run_workers)?;
-        Ok(Self {
+        Ok(Self::of_index(index::open(paths, naming, run_workers)?, run_workers))
+    }
+
+    pub(crate) fn of_index(index: Index, run_workers: RunWorkers) -> Self {
+        Self {
             processes: index.processes,
             threads: index.threads,
             names: index.names.names,
@@ -77,7 +80,7 @@ impl Trace {
             clocks: index.clocks,
             groups: index.groups,
             run_workers,
-        })
+        }
     }
 
     /// Forgets all but the last few megabytes of each thread that has no tasks or inline names. Each block
@@ -102,6 +105,12 @@ impl Trace {
     #[inline]
     pub fn bytes(&self) -> u64 {
         self.groups.iter().map(|group| group.bytes).sum()
+    }
+
+    /// Whether any record has a key. Device work counts too.
+    #[inline]
+    pub fn has_tasks_or_links(&self) -> bool {
+        self.groups.iter().any(|group| group.is_keyed)
     }
 
     /// Whether a flight recorder has dropped old events.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rangemark_trace::stats::{Combination, Metric};
 
 use super::namesakes::{PairedRow, PairedRun};
-use super::noise;
+use super::noise::{self, Estimate};
 
 /// What a change amounts to.
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
@@ -21,42 +21,78 @@ pub(super) enum ChangeStatus {
     Vanished,
 }
 
-/// One row on both sides. A side's figure is the mean of its runs.
+/// One row on both sides. A side's figure is the mean of its runs, trimmed if they were made in pairs.
 pub(super) struct Change {
     pub row: PairedRow,
     pub old: Option<f64>,
     pub new: Option<f64>,
-    /// See [`noise::margin`].
+    /// How far the two could differ by chance.
     pub margin: Option<f64>,
     pub status: ChangeStatus,
 }
 
 impl Change {
-    /// Every row of either side, the largest change first. A change under the `floor` counts as none.
-    pub fn all(old: &[PairedRun], new: &[PairedRun], metric: Metric, floor: f64) -> Vec<Self> {
+    /// Every row of either side, the largest change first. A change under the `floor` counts as none. If the runs were
+    /// made in pairs, `risk` is the chance that any row's true change lies outside its margin.
+    pub fn all(
+        old: &[PairedRun],
+        new: &[PairedRun],
+        metric: Metric,
+        floor: f64,
+        risk: Option<f64>,
+    ) -> Vec<Self> {
         let rows: BTreeSet<_> = old.iter().chain(new).flat_map(PairedRun::keys).collect();
+        let risk = risk.map(|risk| risk / rows.len() as f64);
         let mut changes = Vec::new();
         for row in rows {
-            changes.push(Self::new(row.clone(), &values(old, row, metric), &values(new, row, metric), floor));
+            changes.push(Self::new(
+                row.clone(),
+                &values(old, row, metric),
+                &values(new, row, metric),
+                floor,
+                risk,
+            ));
         }
         changes.sort_by(|a, b| b.difference().abs().total_cmp(&a.difference().abs()));
         changes
     }
 
-    fn new(row: PairedRow, old_runs: &[f64], new_runs: &[f64], floor: f64) -> Self {
-        let old = noise::mean(old_runs);
-        let new = noise::mean(new_runs);
-        if old_runs.is_empty() {
-            return Self { row, old: None, new: Some(new), margin: None, status: ChangeStatus::New };
+    fn new(
+        row: PairedRow,
+        old_runs: &[Option<f64>],
+        new_runs: &[Option<f64>],
+        floor: f64,
+        risk: Option<f64>,
+    ) -> Self {
+        let [old, new] = [old_runs, new_runs].map(|runs| Vec::from_iter(runs.iter().flatten().copied()));
+        if old.is_empty() {
+            return Self {
+                row,
+                old: None,
+                new: Some(noise::mean(&new)),
+                margin: None,
+                status: ChangeStatus::New,
+            };
         }
-        if new_runs.is_empty() {
-            return Self { row, old: Some(old), new: None, margin: None, status: ChangeStatus::Vanished };
+        if new.is_empty() {
+            return Self {
+                row,
+                old: Some(noise::mean(&old)),
+                new: None,
+                margin: None,
+                status: ChangeStatus::Vanished,
+            };
         }
-        let margin = noise::margin(old_runs, new_runs);
+        let whole_pairs = old_runs.iter().zip(new_runs).filter_map(|(old, new)| old.zip(*new));
+        let (paired_old, paired_new): (Vec<_>, Vec<_>) = whole_pairs.unzip();
+        let Estimate { old, new, margin } = match risk {
+            Some(risk) if !paired_old.is_empty() => noise::paired(&paired_old, &paired_new, risk),
+            _ => noise::unpaired(&old, &new),
+        };
         let size = (new - old).abs();
         let status = if old == new || size < floor {
             ChangeStatus::Same
-        } else if margin.is_some_and(|margin| size <= margin) {
+        } else if margin.map_or(risk.is_some(), |margin| size <= margin) {
             ChangeStatus::Noise
         } else if new > old {
             ChangeStatus::Increased
@@ -82,6 +118,13 @@ impl Change {
         matches!((self.old, self.new), (Some(old), Some(new)) if old != 0.0 || new != 0.0)
     }
 
+    /// Whether more runs could hardly move it to the other side of a rise by `percent`, or by the `floor` if that is more.
+    pub fn is_clear_of(&self, percent: f64, floor: f64) -> bool {
+        let (Some(old), Some(_)) = (self.old, self.new) else { return true };
+        let line = (old * percent / 100.0).max(floor);
+        self.margin.is_some_and(|margin| (self.difference() - line).abs() >= margin)
+    }
+
     pub fn is_over(&self, limit_percent: Option<f64>) -> bool {
         match (self.percent(), limit_percent) {
             (Some(percent), Some(limit)) => self.status == ChangeStatus::Increased && percent > limit,
@@ -90,12 +133,12 @@ impl Change {
     }
 }
 
-/// A row's figure in each run of a side, or nothing if no run has the row. A run that lacks it spent no time in it,
-/// but says nothing of how long a call takes.
-fn values(side: &[PairedRun], row: &PairedRow, metric: Metric) -> Vec<f64> {
-    let mut values: Vec<_> = side.iter().filter_map(|run| Some(run.get(row)?.value)).collect();
-    if !values.is_empty() && metric.combination() == Combination::Sum {
-        values.resize(side.len(), 0.0);
+/// A row's figure in each run of a side. If some have the row, a run that lacks it spent no time in it, but says nothing of
+/// how long a call takes.
+fn values(side: &[PairedRun], row: &PairedRow, metric: Metric) -> Vec<Option<f64>> {
+    let mut values: Vec<_> = side.iter().map(|run| Some(run.get(row)?.value)).collect();
+    if values.iter().any(Option::is_some) && metric.combination() == Combination::Sum {
+        values = values.iter().map(|value| value.or(Some(0.0))).collect();
     }
     values
 }

@@ -15,6 +15,8 @@ use crate::json::{Streamed, write_document};
 struct DiffDocument<Rows> {
     metric: &'static str,
     failed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pairs: Option<usize>,
     rows: Rows,
     notes: Vec<String>,
 }
@@ -25,6 +27,7 @@ impl Comparison {
         let document = DiffDocument {
             metric: self.options.metric.word(),
             failed: self.failure().is_some(),
+            pairs: self.options.max_pairs.map(|_| self.runs),
             rows: Streamed(self.shown().iter().map(|change| self.json_row(change))),
             notes: self.notes(),
         };

@@ -22,7 +22,7 @@ pub(super) struct RowName {
 }
 
 /// What identifies a row within one run.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct RowIdentity {
     pub name: RowName,
     pub site: Option<Arc<Site>>,
@@ -57,7 +57,7 @@ impl Measurement {
 }
 
 /// One run's figure for each row, and whether the run is whole.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct MeasuredRun {
     pub(super) path: PathBuf,
     pub(super) rows: BTreeMap<RowIdentity, Measurement>,
@@ -71,7 +71,7 @@ pub struct MeasuredRun {
 }
 
 impl MeasuredRun {
-    /// Reads the trace that was opened from `path`. The names that match one of `globs` share a row.
+    /// Reads a trace, which messages call `path`. The names that match one of `globs` share a row.
     pub fn of_trace(path: &Path, input: ExportInput<'_>, globs: &[String], metric: Metric) -> Result<Self> {
         let options = ReportOptions { globs: globs.into(), ..ReportOptions::default() };
         let statistics = Report::read(input, &options)?.statistics;

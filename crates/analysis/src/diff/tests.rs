@@ -17,6 +17,7 @@ fn options(metric: Metric) -> DiffOptions {
         limit_percent: Some(10.0),
         top: None,
         singled_out: Vec::new(),
+        max_pairs: None,
         scope: Scope::default(),
     }
 }

@@ -8,7 +8,7 @@ use rangemark_trace::stats::{Metric, RowLabels, Statistics, layout, rows_left_ou
 
 use super::groups::{self, SplitBy};
 use super::header::run_lines;
-use super::tree;
+use super::{by_argument, tree};
 use crate::gpu::GpuAccount;
 use crate::json::JsonFields;
 use crate::profile::{FunctionReport, Profile};
@@ -21,6 +21,8 @@ pub struct ReportOptions {
     pub tree: bool,
     /// Separate rows for each rank, process or thread.
     pub by: Option<SplitBy>,
+    /// Separate rows for each value of this argument. It goes with neither of the above.
+    pub by_argument: Option<String>,
     /// The names that match one of these share a row, named after it.
     pub globs: Vec<String>,
 }
@@ -51,6 +53,8 @@ impl Report {
         let (grouping, group_fields) = groups::divide(trace, options.by);
         let (statistics, has_overflowed) = if options.tree {
             tree::read(input, &labels, grouping)?
+        } else if let Some(key) = &options.by_argument {
+            (by_argument::read(input, &labels, key)?, false)
         } else {
             (Statistics::flat(trace, selection, &labels, grouping, progress)?, false)
         };

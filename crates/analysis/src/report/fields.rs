@@ -6,7 +6,7 @@ use rangemark_trace::{Kind, Source};
 use serde_json::{Value, json};
 
 use super::build::Report;
-use crate::json::{JsonFields, site_fields, without_nulls};
+use crate::json::{JsonFields, json_value, site_fields, without_nulls};
 use crate::profile::OUTSIDE_ANY_RANGE;
 
 impl Report {
@@ -18,6 +18,9 @@ impl Report {
             if is_in_every_row(metric) {
                 add_metric(&mut fields, metric, row);
             }
+        }
+        if let Some(argument) = &row.argument {
+            fields.insert("arg".into(), json_value(&argument.value));
         }
         if self.statistics.is_tree {
             fields.extend(without_nulls(json!({ "depth": row.depth, "parent": row.parent })));
@@ -38,8 +41,19 @@ impl Report {
     pub(super) fn outside_fields(&self, group: u32, sampled: JsonFields) -> JsonFields {
         let (name, domain) = (OUTSIDE_ANY_RANGE.into(), "".into());
         let (kind, source, totals) = (Kind::Range, Source::Rust, Box::default());
-        let row =
-            Row { label: 0, name, domain, kind, source, site: None, group, parent: None, depth: 0, totals };
+        let row = Row {
+            label: 0,
+            name,
+            domain,
+            kind,
+            source,
+            site: None,
+            argument: None,
+            group,
+            parent: None,
+            depth: 0,
+            totals,
+        };
         let mut fields = self.row_fields(&row);
         fields.extend(sampled);
         fields

@@ -3,9 +3,10 @@
 //! The flat statistics, the table of metrics and the layout of the text are those of the summary, in
 //! [`rangemark_trace::stats`]. This module adds what only the command offers.
 //!
-//! Each module uses only those before it: `groups`, `header`, `tree`, `build`, `fields`, `formats`, `summary`.
+//! Each module uses only those before it: `groups`, `header`, `tree`, `by_argument`, `build`, `fields`, `formats`, `summary`.
 
 mod build;
+mod by_argument;
 mod fields;
 mod formats;
 mod groups;

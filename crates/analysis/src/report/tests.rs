@@ -46,7 +46,8 @@ fn split_by_thread_with_globs_and_a_selection() {
     let mut job = SampleJob::new(1);
     job.selection.filter = "app".into();
     job.selection.min_duration_ns = 1000;
-    let options = ReportOptions { tree: false, by: Some(SplitBy::Thread), globs: vec!["s*".into()] };
+    let options =
+        ReportOptions { by: Some(SplitBy::Thread), globs: vec!["s*".into()], ..ReportOptions::default() };
     let report = arranged(&job, &options, None, Some(2));
     assert_snapshot("by-thread.txt", |out| report.write_text(PLAIN, out));
     assert_snapshot("by-thread.csv", |out| report.write_csv(out));

@@ -1,9 +1,9 @@
-//! One slow call and its children, with the fields that they have in JSON.
+//! One slow call, its children and its pieces, with the fields that they have in JSON.
 
-use rangemark_trace::{Event, Kind, Site, Trace, Value};
+use rangemark_trace::{Event, Kind, Site, ThreadId, Trace};
 use serde::{Serialize, Serializer};
 
-use crate::json::{JsonFields, site_fields};
+use crate::json::{JsonFields, json_value, site_fields};
 
 #[derive(Serialize)]
 pub(super) struct SlowCall {
@@ -37,6 +37,55 @@ pub(super) struct SlowCall {
     pub args: JsonFields,
     /// The longest total first.
     pub children: Vec<ChildCalls>,
+    /// Its waterfall, which starts with itself. It is empty unless it has awaited or caused something.
+    pub pieces: Vec<Piece>,
+    /// The ids of the listed calls that were queued behind one of its pieces.
+    pub held_up: Vec<u64>,
+}
+
+/// A task, a linked range or a long range that a call has led to.
+#[derive(Default, Serialize)]
+pub(super) struct Piece {
+    pub name: String,
+    pub kind: &'static str,
+    /// `None` for a link whose work has not begun.
+    pub id: Option<u64>,
+    /// An index into the call's pieces.
+    pub parent: Option<usize>,
+    #[serde(skip)]
+    pub thread: Option<ThreadId>,
+    pub tid: Option<u32>,
+    /// From when its link was taken to its start.
+    pub queued_ns: Option<u64>,
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    /// For a task, the time in its polls; for a range, its CPU time if that is known.
+    pub busy_ns: u64,
+    pub waiting_ns: u64,
+    pub unfinished: bool,
+    /// If it is on the chain that decided the call's length, what it adds to that besides its time in a queue.
+    pub chain_ns: Option<u64>,
+    pub behind: Option<Blocker>,
+}
+
+/// What a piece's thread was inside while the piece was queued.
+#[derive(Serialize)]
+pub(super) struct Blocker {
+    pub name: String,
+    pub ns: u64,
+    /// The id of the listed call whose piece that was.
+    pub call: Option<u64>,
+}
+
+impl Piece {
+    /// When it could have started.
+    pub fn ready_ns(&self) -> u64 {
+        self.start_ns - self.queued_ns.unwrap_or(0)
+    }
+
+    pub fn end_ns(&self) -> u64 {
+        self.start_ns + self.duration_ns
+    }
 }
 
 /// The events of one name and kind directly within a call.
@@ -81,6 +130,8 @@ impl SlowCall {
             waiting_ns: details.submitted_ns.map(|ns| event.start_ns.saturating_sub(ns)),
             args: JsonFields::new(),
             children: Vec::new(),
+            pieces: Vec::new(),
+            held_up: Vec::new(),
         };
         if event.parent != 0 {
             call.within = Some(trace.name(event.parent_name).text.clone());
@@ -97,16 +148,10 @@ impl SlowCall {
         }
         call
     }
-}
 
-/// NaN and the infinities become text.
-fn json_value(value: &Value) -> serde_json::Value {
-    match *value {
-        Value::Int(number) => number.into(),
-        Value::Uint(number) => number.into(),
-        Value::Float(number) if number.is_finite() => number.into(),
-        Value::Bool(truth) => truth.into(),
-        Value::Float(_) | Value::Text(_) => value.to_string().into(),
+    /// When it began, by which the text refers to it.
+    pub fn moment(&self) -> String {
+        format!("{:.6}s", self.at_ns as f64 / 1e9)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The second reading: what lies directly within each slow call.
+//! What lies directly within each slow call.
 //!
 //! The children of a task are those of its polls. A task among the children stands for its own polls: it is listed
 //! once, for as long as it lived within the call, whether the call began it or only awaited it.
@@ -6,22 +6,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
-use rangemark_trace::chunks::ExportInput;
-use rangemark_trace::{Event, Kind, NameId, Selection, Sink};
+use rangemark_trace::{Event, Kind, NameId, Sink, Trace};
 
 use super::call::{ChildCalls, SlowCall};
 
-/// Children count whatever their length, and outside the time window too.
-pub(super) fn add_to(calls: &mut [SlowCall], input: ExportInput<'_>) -> Result<()> {
-    let ExportInput { trace, selection, progress } = input;
-    let selection = Selection { from_ns: None, to_ns: None, min_duration_ns: 0, ..selection.clone() };
-    let owners: BTreeMap<_, _> = calls.iter().enumerate().map(|(index, call)| (call.id, index)).collect();
-    let new_sink =
-        || ChildSink { calls, owners: owners.clone(), pollers: BTreeMap::new(), sums: BTreeMap::new() };
-    let sinks = trace.read_with_progress(&selection, progress, new_sink)?.sinks;
-    // One core reads all of a task's polls, so no two sinks have the same key.
-    let sums: Vec<_> = sinks.into_iter().flat_map(|sink| sink.sums).collect();
+/// One core reads all of a task's polls, so no two sinks have the same key.
+pub(super) fn add_to(calls: &mut [SlowCall], sums: ChildSums, trace: &Trace) {
     for (key, sum) in sums {
         let name = trace.name(key.name);
         calls[key.call].children.push(ChildCalls {
@@ -36,11 +26,10 @@ pub(super) fn add_to(calls: &mut [SlowCall], input: ExportInput<'_>) -> Result<(
     for call in calls {
         call.children.sort_by_key(|child| Reverse(child.total_ns));
     }
-    Ok(())
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct ChildKey {
+pub(super) struct ChildKey {
     /// An index into the slow calls.
     call: usize,
     name: NameId,
@@ -48,22 +37,29 @@ struct ChildKey {
 }
 
 #[derive(Default)]
-struct ChildSum {
+pub(super) struct ChildSum {
     calls: u64,
     total_ns: u64,
     busy_ns: u64,
 }
 
-struct ChildSink<'a> {
+pub(super) type ChildSums = BTreeMap<ChildKey, ChildSum>;
+
+pub(super) struct ChildSink<'a> {
     calls: &'a [SlowCall],
     /// By the id of a slow call, or of an open poll of one: the index of that call.
     owners: BTreeMap<u64, usize>,
     /// By the id of an open task: the calls that have polled it.
     pollers: BTreeMap<u64, BTreeSet<usize>>,
-    sums: BTreeMap<ChildKey, ChildSum>,
+    pub sums: ChildSums,
 }
 
-impl ChildSink<'_> {
+impl<'a> ChildSink<'a> {
+    pub fn new(calls: &'a [SlowCall]) -> Self {
+        let owners = calls.iter().enumerate().map(|(index, call)| (call.id, index)).collect();
+        Self { calls, owners, pollers: BTreeMap::new(), sums: BTreeMap::new() }
+    }
+
     fn add(&mut self, call: usize, child: &Event<'_>, duration_ns: u64) {
         let sum = self.sums.entry(ChildKey { call, name: child.name, kind: child.kind }).or_default();
         sum.calls += 1;

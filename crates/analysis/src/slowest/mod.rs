@@ -1,14 +1,21 @@
 //! From a name to its slowest calls: when and where they ran, their arguments, and what they spent the time on.
 //!
-//! That takes two readings of the trace. The first finds the longest calls, and the second what lies within them.
+//! The first reading of the trace finds the longest calls, and the second what they have called, awaited and caused. If any
+//! of that was long in a queue, a third finds what it was behind.
 //!
-//! Each module uses only those before it: `call`, `children`, `search`, `text`.
+//! Each module uses only those before it: `call`, `children`, `descendants`, `chain`, `pieces`, `queues`, `search`,
+//! `waterfall`, `text`.
 
 mod call;
+mod chain;
 mod children;
+mod descendants;
+mod pieces;
+mod queues;
 mod search;
 #[cfg(test)]
 mod tests;
 mod text;
+mod waterfall;
 
 pub use search::Slowest;

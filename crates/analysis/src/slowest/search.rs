@@ -1,18 +1,21 @@
-//! The first reading: the longest calls of a name.
+//! The longest calls of a name, and the readings that find them and what lies within them.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::sync::atomic::AtomicU64;
 
 use anyhow::{Result, ensure};
 use rangemark_format::filter::glob;
 use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::text::units;
-use rangemark_trace::{Event, Kind, Name, Sink, Trace};
+use rangemark_trace::{Event, Kind, Name, Selection, Sink, Trace};
 use serde::Serialize;
 
 use super::call::SlowCall;
-use super::children;
+use super::children::{self, ChildSink};
+use super::descendants::{DescendantSink, MAX_NODES};
+use super::{pieces, queues};
 use crate::json::{JsonFields, write_document};
 use crate::scope::Scope;
 
@@ -66,9 +69,30 @@ impl Slowest {
         Ok(Self { calls, lost: reading.findings.lost, scope: scope.fields(left_out), notes })
     }
 
-    /// Reads the same input again, for what lies within the calls.
+    /// Reads the same input again, for what lies within the calls. That counts whatever its length, and outside the time
+    /// window too.
     pub fn add_children(&mut self, input: ExportInput<'_>) -> Result<()> {
-        children::add_to(&mut self.calls, input)
+        let ExportInput { trace, selection, progress } = input;
+        let selection = &Selection { from_ns: None, to_ns: None, min_duration_ns: 0, ..selection.clone() };
+        let new_sink = || WithinCalls {
+            children: ChildSink::new(&self.calls),
+            descendants: trace.has_tasks_or_links().then(|| DescendantSink::new(&self.calls)),
+        };
+        let sinks = trace.read_with_progress(selection, progress, new_sink)?.sinks;
+        let found: Vec<_> = sinks.into_iter().map(|sink| (sink.children.sums, sink.descendants)).collect();
+        let mut has_overflowed = false;
+        for (sums, descendants) in found {
+            children::add_to(&mut self.calls, sums, trace);
+            if let Some(descendants) = descendants {
+                pieces::add_to(&mut self.calls, &descendants, trace);
+                has_overflowed |= descendants.has_overflowed;
+            }
+        }
+        if has_overflowed {
+            let limit = units::count(MAX_NODES as u64);
+            self.notes.push(format!("short pieces past the first {limit} are left out, of the chains too"));
+        }
+        queues::explain(&mut self.calls, ExportInput { trace, selection, progress: &AtomicU64::new(0) })
     }
 
     /// Writes one object with the calls and the notes.
@@ -124,6 +148,30 @@ impl Sink for LongestCalls<'_> {
             if self.calls.len() > self.count {
                 self.calls.pop_last();
             }
+        }
+    }
+}
+
+/// The two sinks of the second reading.
+struct WithinCalls<'a> {
+    children: ChildSink<'a>,
+    descendants: Option<DescendantSink>,
+}
+
+impl Sink for WithinCalls<'_> {
+    const NESTED: bool = true;
+
+    fn begin(&mut self, range: &Event<'_>) {
+        self.children.begin(range);
+        if let Some(descendants) = &mut self.descendants {
+            descendants.begin(range);
+        }
+    }
+
+    fn event(&mut self, event: &Event<'_>) {
+        self.children.event(event);
+        if let Some(descendants) = &mut self.descendants {
+            descendants.event(event);
         }
     }
 }

@@ -9,6 +9,7 @@ use rangemark_trace::{Kind, Site};
 
 use super::call::{ChildCalls, SlowCall};
 use super::search::Slowest;
+use super::waterfall;
 
 const MAX_CHILDREN_SHOWN: usize = 8;
 /// Lines are not shortened below this, however narrow the terminal.
@@ -21,7 +22,9 @@ impl Slowest {
         let mut gap = "";
         for call in &self.calls {
             writeln!(out, "{gap}{}", style.paint(Highlight::Bold, &fitted(&heading(call))))?;
-            for line in detail_lines(call) {
+            let mut lines = detail_lines(call);
+            lines.extend(waterfall::lines(call, &self.calls, style.width.max(MIN_WIDTH)));
+            for line in lines {
                 writeln!(out, "{}", fitted(&line))?;
             }
             gap = "\n";
@@ -75,7 +78,7 @@ fn detail_lines(call: &SlowCall) -> Vec<String> {
 }
 
 fn when_and_where(call: &SlowCall) -> String {
-    let mut line = format!("  at {:.6}s, ", call.at_ns as f64 / 1e9);
+    let mut line = format!("  at {}, ", call.moment());
     if let Some(rank) = call.rank {
         line += &format!("rank {rank}, ");
     }

@@ -46,6 +46,7 @@ pub(super) enum Liveness {
     /// It skipped its exit handlers with nothing open. That may be a kill, or the `_exit` of a healthy worker.
     Ended,
     CutShort,
+    Copied,
     Unknown,
 }
 
@@ -108,6 +109,7 @@ impl ProcessStacks {
             Ending::Exited => Liveness::Exited,
             Ending::CutShort if events.is_empty() && launches.is_empty() => Liveness::Ended,
             Ending::CutShort => Liveness::CutShort,
+            Ending::Copied => Liveness::Copied,
             Ending::Unknown { .. } => Liveness::Unknown,
         };
         let at_ns = if state == Liveness::Running { now_ns.max(process.last_ns) } else { process.last_ns };
@@ -132,6 +134,7 @@ impl Liveness {
             Self::Exited => "exited",
             Self::Ended => "ended",
             Self::CutShort => "cut short",
+            Self::Copied => "in a snapshot",
             Self::Unknown => "running or cut short",
         }
     }

@@ -1,24 +1,30 @@
 //! `rangemark diff`.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::builder::TypedValueParser;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rangemark_analysis::diff::{Comparison, DiffOptions, MeasuredRun};
 use rangemark_format::is_trace_file;
 use rangemark_trace::stats::{Metric, MetricUnit};
 use rangemark_trace::text::{Style, printable};
 
 use crate::input::{FoldingArgs, SelectionArgs};
+use crate::launch::record_quietly;
 use crate::messages::{UsageError, say};
 use crate::output;
 use crate::values::{self, TextOrJson};
 
+const DEFAULT_PAIRS: u32 = 100;
+
 /// Compare two runs name by name, or fail a build that got slower
 #[derive(clap::Args)]
 #[command(
-    override_usage = "rangemark diff [OPTIONS] <OLD> <NEW>\n       rangemark diff [OPTIONS] --old <RUN>... --new <RUN>..."
+    override_usage = "rangemark diff [OPTIONS] <OLD> <NEW>\n       rangemark diff [OPTIONS] --old <RUN>... --new <RUN>...\n       \
+                      rangemark diff [OPTIONS] --commands <OLD> <NEW>"
 )]
 pub struct Args {
     /// The earlier run: a trace, or a saved `report --format json`
@@ -27,6 +33,12 @@ pub struct Args {
     /// The later run
     #[arg(value_name = "NEW", required_unless_present = "old")]
     one_new: Option<PathBuf>,
+    /// OLD and NEW are command lines: run them in turn, until it is sure what has changed
+    #[arg(long, conflicts_with_all = ["old", "new"])]
+    commands: bool,
+    /// The most pairs of runs to make [default: 100]
+    #[arg(long, value_name = "N", requires = "commands", value_parser = clap::value_parser!(u32).range(3..=10_000))]
+    pairs: Option<u32>,
     /// Several earlier runs, to tell change from noise
     #[arg(long, value_name = "RUN", num_args = 1.., requires = "new")]
     old: Vec<PathBuf>,
@@ -70,13 +82,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
         metric: args.metric,
         floor: args.floor()? as f64,
         limit_percent: args.fail_over,
+        max_pairs: args.commands.then_some(args.pairs.unwrap_or(DEFAULT_PAIRS) as usize),
         top: args.top,
         singled_out: args.selection.singled_out(&args.folding),
         scope: args.selection.scope(),
     };
-    let old = args.one_old.iter().chain(&args.old).map(|path| args.measure(path)).collect::<Result<_>>()?;
-    let new = args.one_new.iter().chain(&args.new).map(|path| args.measure(path)).collect::<Result<_>>()?;
-    let comparison = Comparison::new(old, new, options);
+    let old: Vec<_> = args.one_old.iter().chain(&args.old).collect();
+    let new: Vec<_> = args.one_new.iter().chain(&args.new).collect();
+    let comparison = match options.max_pairs {
+        Some(max_pairs) => {
+            args.run_in_pairs([old[0].as_os_str(), new[0].as_os_str()], max_pairs, &options)?
+        }
+        None => {
+            let measure =
+                |side: Vec<&PathBuf>| side.iter().map(|path| args.measure(path)).collect::<Result<_>>();
+            Comparison::new(measure(old)?, measure(new)?, options)
+        }
+    };
     let printed = match args.format {
         TextOrJson::Text => output::print_styled(|out| comparison.write_text(Style::stdout(), out)),
         TextOrJson::Json => output::print_data(|out| comparison.write_json(out)),
@@ -110,7 +132,38 @@ impl Args {
             let filter = self.selection.filter.as_deref().unwrap_or_default();
             return MeasuredRun::of_saved_report(path, filter, self.metric);
         }
+        self.measure_trace(path, path)
+    }
+
+    fn measure_trace(&self, path: &Path, title: &Path) -> Result<MeasuredRun> {
         let opened = self.selection.open_folded(&[path.into()], &self.folding)?;
-        opened.read(|input| MeasuredRun::of_trace(path, input, &self.folding.group, self.metric))
+        opened.read(|input| MeasuredRun::of_trace(title, input, &self.folding.group, self.metric))
+    }
+
+    /// The two take turns to go first, so that neither gains from what the other has left warm.
+    fn run_in_pairs(
+        &self,
+        lines: [&OsStr; 2],
+        max_pairs: usize,
+        options: &DiffOptions,
+    ) -> Result<Comparison> {
+        let style = ProgressStyle::with_template("pair {pos} of at most {len} {bar:40} {elapsed}")?;
+        let bar = ProgressBar::new(max_pairs as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+        let mut sides = [Vec::new(), Vec::new()];
+        loop {
+            bar.inc(1);
+            let pair = sides[0].len() + 1;
+            for side in if pair % 2 == 1 { [0, 1] } else { [1, 0] } {
+                let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+                record_quietly(lines[side], folder.path())?;
+                let title = format!("run {pair} of `{}`", lines[side].to_string_lossy());
+                sides[side].push(self.measure_trace(folder.path(), title.as_ref())?);
+            }
+            let [old, new] = sides.clone();
+            let comparison = Comparison::new(old, new, options.clone());
+            if pair == max_pairs || comparison.is_settled() {
+                return Ok(comparison);
+            }
+        }
     }
 }

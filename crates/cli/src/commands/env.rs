@@ -20,6 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    args.options.check()?;
     // A rank cannot tell an old run's files from those of the ranks that started before it.
     let is_taken = |path: &Path| folder::rank().is_none() && holds_trace(path);
     let libraries = libraries::unpack()?;

@@ -1,7 +1,7 @@
 //! The subcommands. Each module has a clap `Args`, whose doc comment is its help, and a function that runs it.
 //!
 //! Each module uses only those before it: `completions`, `diff`, `doctor`, `env`, `export`, `import`, `pause`, `record`,
-//! `report`, `rocprofv3`, `stacks`, `unitrace`, `view`.
+//! `report`, `rocprofv3`, `snapshot`, `stacks`, `top`, `unitrace`, `view`.
 
 mod completions;
 mod diff;
@@ -13,7 +13,9 @@ mod pause;
 mod record;
 mod report;
 mod rocprofv3;
+mod snapshot;
 mod stacks;
+mod top;
 mod unitrace;
 mod view;
 
@@ -31,7 +33,9 @@ pub enum Cli {
     Diff(diff::Args),
     View(view::Args),
     Export(export::Args),
+    Top(top::Args),
     Stacks(stacks::Args),
+    Snapshot(snapshot::Args),
     /// Stop a running program's recording, until `resume`
     Pause(pause::Args),
     /// Let a paused program record again
@@ -52,7 +56,9 @@ impl Cli {
             Self::Diff(args) => diff::run(args),
             Self::View(args) => view::run(args),
             Self::Export(args) => export::run(args),
+            Self::Top(args) => top::run(args),
             Self::Stacks(args) => stacks::run(args),
+            Self::Snapshot(args) => snapshot::run(args),
             Self::Pause(args) => pause::pause(args),
             Self::Resume(args) => pause::resume(args),
             Self::Import(args) => import::run(args),

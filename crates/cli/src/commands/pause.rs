@@ -1,6 +1,7 @@
 //! `rangemark pause` and `rangemark resume`: writing to the control pages of running processes.
 
-use std::fs::OpenOptions;
+use std::fs::File;
+use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -56,11 +57,21 @@ fn set_state(args: &Args, state: u32, verb: &str) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_state(process: &Process, state: u32) -> Result<()> {
+pub(super) fn write_state(process: &Process, state: u32) -> Result<()> {
+    at_state(process, |file, offset| file.write_all_at(&state.to_le_bytes(), offset))
+}
+
+pub(super) fn read_state(process: &Process) -> Result<u32> {
+    let mut bytes = [0; 4];
+    at_state(process, |file, offset| file.read_exact_at(&mut bytes, offset))?;
+    Ok(u32::from_le_bytes(bytes))
+}
+
+/// Calls `act` with the file of the process's control page, and the offset of its state.
+fn at_state(process: &Process, act: impl FnOnce(&File, u64) -> io::Result<()>) -> Result<()> {
     let path = &process.control_file;
-    let context = || format!("{}: cannot reach process {}", path.display(), process.pid);
-    let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
-    let file = file.with_context(context)?;
-    file.write_all_at(&state.to_le_bytes(), process.control_offset + control::STATE as u64)
-        .with_context(context)
+    let file =
+        File::options().read(true).write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
+    file.and_then(|file| act(&file, process.control_offset + control::STATE as u64))
+        .with_context(|| format!("{}: cannot reach process {}", path.display(), process.pid))
 }

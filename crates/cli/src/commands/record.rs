@@ -8,14 +8,17 @@ use std::process::ExitCode;
 use anyhow::Result;
 use rangemark_analysis::profile::Samples;
 use rangemark_analysis::report::summary;
+use rangemark_format::SNAPSHOTS_FOLDER;
 use rangemark_recorder::Level;
 use rangemark_sampler::{DEFAULT_HZ, MAX_HZ};
 use rangemark_trace::text::Style;
+use rangemark_trace::text::units::inflected;
 use rangemark_trace::{Naming, Source, Trace};
 
 use crate::input::with_progress;
 use crate::launch::{self, LaunchOptions};
 use crate::messages::say;
+use crate::system::folder_entries;
 
 /// Run a program and its children, record their annotations, and print a summary
 #[derive(clap::Args)]
@@ -37,6 +40,7 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.options.check()?;
     args.options.sample_hz = args.sample.map(|hz| hz.unwrap_or(DEFAULT_HZ));
     let outcome = launch::launch(&args.options, &args.argv)?;
     if !args.quiet {
@@ -63,6 +67,10 @@ fn summarise(folder: &Path, options: &LaunchOptions) -> Result<()> {
             _ => folder,
         };
         say(format_args!("the trace is in {}", shown.display()));
+        let snapshots = shown.join(SNAPSHOTS_FOLDER);
+        if let count @ 1.. = folder_entries(&snapshots).count() as u64 {
+            say(format_args!("{} in {}", inflected(count, "snapshot{ is|s are}"), snapshots.display()));
+        }
     }
     Ok(())
 }

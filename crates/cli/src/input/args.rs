@@ -57,12 +57,14 @@ pub struct FoldingArgs {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct SelectionArgs {
-    /// Leave out what ended before this time, counted from the trace's start, such as 1.5s
-    #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Selection")]
-    from: Option<u64>,
+    /// Leave out what ended before this time: 1.5s counts from the trace's start, and -5s from its end
+    #[arg(long, value_name = "TIME", value_parser = values::moment, allow_hyphen_values = true)]
+    #[arg(help_heading = "Selection")]
+    from: Option<i128>,
     /// Leave out what began after this time
-    #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Selection")]
-    to: Option<u64>,
+    #[arg(long, value_name = "TIME", value_parser = values::moment, allow_hyphen_values = true)]
+    #[arg(help_heading = "Selection")]
+    to: Option<i128>,
     /// Read only what these globs match by name, domain or module; a leading - excludes
     #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, help_heading = "Selection")]
     pub filter: Option<String>,
@@ -111,7 +113,7 @@ impl SelectionArgs {
     }
 
     fn open(&self, paths: &[PathBuf], naming: &Naming) -> Result<Opened> {
-        if self.from.unwrap_or(0) > self.to.unwrap_or(u64::MAX) {
+        if matches!((self.from, self.to), (Some(from), Some(to)) if from > to && (from < 0) == (to < 0)) {
             bail!(UsageError::new("--from is later than --to"));
         }
         let mut opened = Opened::whole(Trace::open_with(paths, naming)?, paths.into());
@@ -129,10 +131,18 @@ impl SelectionArgs {
                 say(format_args!("--align: left {processes} unmoved, on hosts with no {name:?}"));
             }
         }
-        let start_ns = opened.trace.start_ns();
+        let (start_ns, end_ns) = (opened.trace.start_ns(), opened.trace.end_ns());
+        let on_clock = |moment: i128| match u64::try_from(moment) {
+            Ok(ns) => start_ns.saturating_add(ns),
+            Err(_) => end_ns.saturating_sub(moment.unsigned_abs() as u64),
+        };
+        let (from_ns, to_ns) = (self.from.map(on_clock), self.to.map(on_clock));
+        if from_ns.unwrap_or(0) > to_ns.unwrap_or(u64::MAX) {
+            bail!("--from is later than --to in this trace, which lasts {}", units::time(end_ns - start_ns));
+        }
         opened.selection = Selection {
-            from_ns: self.from.map(|ns| ns.saturating_add(start_ns)),
-            to_ns: self.to.map(|ns| ns.saturating_add(start_ns)),
+            from_ns,
+            to_ns,
             filter: self.filter.clone().unwrap_or_default(),
             min_duration_ns: self.min_duration.unwrap_or(0),
             discard_reversed: self.discard_reversed,

@@ -51,6 +51,9 @@ pub fn variables(options: &LaunchOptions, folder: &Path, libraries: &Path) -> Ve
     if let Some(size) = options.keep_last {
         variables.push(Set("RANGEMARK_KEEP_LAST", size.to_string().into()));
     }
+    if !options.snapshot.is_empty() {
+        variables.push(Set("RANGEMARK_SNAPSHOT", options.snapshot.join(",").into()));
+    }
     if let Some(size) = options.max_size {
         variables.push(Set("RANGEMARK_MAX_SIZE", size.to_string().into()));
     }

@@ -5,7 +5,7 @@
 //! program did. Whatever goes wrong with the recording, the program still runs, and its status is the command's.
 //!
 //! Each module uses only those before it: `options`, `shell`, `variable`, `libraries`, `rocm`, `runtimes`, `environment`,
-//! `folder`, `guests`, `run_note`, `sampling`, `supervise`, `out_of_memory`, `program`.
+//! `folder`, `guests`, `run_note`, `sampling`, `supervise`, `out_of_memory`, `program`, `quiet`.
 
 pub mod environment;
 pub mod folder;
@@ -14,6 +14,7 @@ pub mod libraries;
 mod options;
 mod out_of_memory;
 mod program;
+mod quiet;
 pub mod rocm;
 mod run_note;
 pub mod runtimes;
@@ -24,3 +25,4 @@ mod variable;
 
 pub use options::{LaunchOptions, inherited_settings, log_level};
 pub use program::launch;
+pub use quiet::record_quietly;

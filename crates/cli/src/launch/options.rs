@@ -4,9 +4,11 @@ use std::fmt::Display;
 use std::path::PathBuf;
 
 use rangemark_format::limits;
-use rangemark_recorder::{Level, Settings, settings};
+use rangemark_recorder::settings::{self, Trigger};
+use rangemark_recorder::{Level, Settings};
+use rangemark_trace::text::printable;
 
-use crate::messages::say;
+use crate::messages::{UsageError, say};
 
 /// What to record, and where.
 #[derive(clap::Args, Default)]
@@ -48,6 +50,10 @@ pub struct LaunchOptions {
     /// Keep only each process's newest events that fit this size, such as 100M
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub keep_last: Option<u64>,
+    /// With --keep-last, keep those events as a trace of their own when such a range or task ends, as in
+    /// 'request>100ms'; may be repeated
+    #[arg(long, value_name = "GLOB>TIME")]
+    pub snapshot: Vec<String>,
     /// Stop recording a process at this size, and count the rest as lost [default: 8G]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub max_size: Option<u64>,
@@ -60,6 +66,25 @@ pub struct LaunchOptions {
     /// Variables for the program, unless they are set.
     #[arg(skip)]
     pub default_variables: Vec<(&'static str, &'static str)>,
+}
+
+impl LaunchOptions {
+    /// Finds the mistakes that clap cannot.
+    pub fn check(&self) -> Result<(), UsageError> {
+        if self.snapshot.is_empty() {
+            return Ok(());
+        }
+        if let Err(wrong) = Trigger::check_list(self.snapshot.join(",").as_bytes()) {
+            let (wrong, choices) = (printable(&String::from_utf8_lossy(wrong)), Trigger::CHOICES);
+            return Err(UsageError::new(format_args!(
+                "--snapshot cannot use \"{wrong}\"; it takes {choices}, in quotes"
+            )));
+        }
+        match self.keep_last.or(inherited_settings().keep_last) {
+            Some(_) => Ok(()),
+            None => Err(UsageError::new("--snapshot needs --keep-last, such as --keep-last 50M")),
+        }
+    }
 }
 
 fn parse_size(text: &str) -> Result<u64, &'static str> {

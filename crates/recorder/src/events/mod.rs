@@ -4,13 +4,14 @@
 //! [slow path](slow_path). Both end in the same few lines, which write the record. The arguments of a cold
 //! function are built only in the branch that calls it, or the fast path would pay for storing them.
 //!
-//! Each module uses only those before it: `args`, `usage`, `slow_path`, `reservation`, `ranges`, `lanes`, `instants`,
+//! Each module uses only those before it: `args`, `usage`, `overdue`, `slow_path`, `reservation`, `ranges`, `lanes`, `instants`,
 //! `tasks`, `links`, `parts`.
 
 mod args;
 mod instants;
 mod lanes;
 mod links;
+mod overdue;
 mod parts;
 mod ranges;
 mod reservation;

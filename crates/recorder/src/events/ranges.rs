@@ -7,6 +7,7 @@ use std::num::NonZeroU32;
 use rangemark_format::record::Action;
 
 use super::args::{Arg, RecordArgs};
+use super::overdue;
 use super::reservation::{BeginRecord, EndRecord, Reservation, write_unnamed};
 use super::slow_path::{Purpose, RecordName, attach_for};
 use super::usage::reopen_fast_path;
@@ -133,6 +134,9 @@ pub(super) fn end_anywhere(attached: &AttachedThread, token: NonZeroU32, args: &
         if !write_unnamed(attached, end, RecordArgs::given(args)) {
             // The block still has this range open, so later ends in it would close the wrong ones.
             thread.close_block();
+        }
+        if process.triggers.least_ns().is_some() {
+            overdue::after_range(thread, process, thread.ranges.get(index));
         }
     }
     thread.ranges.remove(index);

@@ -11,7 +11,7 @@ use rangemark_format::record::{self, END_SIZE, InlineName, TIME_SIZE};
 use rangemark_format::{Count, Encoder, header};
 
 use super::args::RecordArgs;
-use super::usage;
+use super::{overdue, usage};
 use crate::attach::AttachedThread;
 use crate::clock::TickSource;
 use crate::config::is_enabled;
@@ -150,7 +150,7 @@ pub(super) fn reserve(attached: &AttachedThread, request: &RecordRequest<'_>) ->
     usage::write(thread, process, cpu_ns, &mut cursor);
     let name = write_name(thread, &request.name, &mut cursor);
     request.args.write_within(&mut cursor, args_size);
-    enable_fast_path(thread, process, length, deadline);
+    enable_fast_path(thread, process, length, now, deadline);
     Some(ReservedSpace { cursor, now, ticks: ticks as u32, name_id: name.id(), name })
 }
 
@@ -220,7 +220,7 @@ fn write_name(thread: &ThreadState, name: &RecordName<'_>, cursor: &mut BufferCu
 }
 
 /// Sets the limits that the fast path checks, for a block that holds `length` bytes.
-fn enable_fast_path(thread: &ThreadState, process: &ProcessState, length: u32, deadline: u64) {
+fn enable_fast_path(thread: &ThreadState, process: &ProcessState, length: u32, now: u64, mut deadline: u64) {
     if thread.excess_pushes.get() == 0 {
         // Each begin takes some bytes, so a limit on the length also bounds the depth.
         let spare_depth = thread.depth_limit().saturating_sub(thread.ranges.len()) as u32;
@@ -229,6 +229,9 @@ fn enable_fast_path(thread: &ThreadState, process: &ProcessState, length: u32, d
     } else {
         thread.begin_limit.set(0);
         thread.end_limit.set(0);
+    }
+    if let Some(least_ns) = process.triggers.least_ns() {
+        deadline = deadline.min(overdue::watch(thread, process, least_ns, now));
     }
     // The fast path reads the counter, and knows no other clock.
     thread.set_deadline(if matches!(process.clock, TickSource::Counter) { deadline } else { 0 });

@@ -14,6 +14,7 @@ use rangemark_format::record::Action;
 use rangemark_format::{Count, Kind};
 
 use super::args::{Arg, Key, RecordArgs, Value};
+use super::overdue;
 use super::ranges::{Token, begin_with_new_token};
 use super::reservation::{BeginRecord, OtherRecord, Reservation, write_unnamed};
 use super::slow_path::{Purpose, RecordName, attach_for};
@@ -147,10 +148,11 @@ fn task_field(task: Key) -> Arg<'static> {
 }
 
 #[inline(always)]
-fn write_enter(reservation: Reservation<'_, BeginRecord>, task: Key) -> Token {
+fn write_enter(mut reservation: Reservation<'_, BeginRecord>, task: Key) -> Token {
     let thread = reservation.thread;
     thread.add_block_flags(block::FLAG_KEYED);
     if thread.is_flight_recorder.get() {
+        reservation.space.name = reservation.space.name.of_poll(true);
         if let Some(process) = thread.process.get() {
             process.open_tasks.note_entered(task.0.get(), thread.tick_in_file(reservation.space.now));
         }
@@ -185,14 +187,17 @@ fn try_close(key: Key, args: &[Arg<'_>]) -> bool {
 fn close_slowly(key: Key, args: &[Arg<'_>]) {
     let Some(attached) = attach_for_key() else { return };
     let key = key.0.get();
-    let open_tasks = &attached.process.open_tasks;
-    let is_written = match open_tasks.get(key) {
-        Some(kept) => close_repeating_open(&attached, &kept, args),
-        None => write_unnamed(&attached, Action::Close { key }, RecordArgs::given(args)),
-    };
-    if is_written {
-        open_tasks.remove(key);
+    match attached.process.open_tasks.get(key) {
+        Some(kept) if close_repeating_open(&attached, &kept, args) => release(&attached, &kept),
+        Some(_) => {}
+        None => _ = write_unnamed(&attached, Action::Close { key }, RecordArgs::given(args)),
     }
+}
+
+/// Takes a task whose end has been written out of the flight recorder's table.
+fn release(AttachedThread { thread, process }: &AttachedThread, kept: &KeptTask) {
+    process.open_tasks.remove(kept.task.key);
+    overdue::after_task(thread, process, kept);
 }
 
 /// False if the close was counted as lost.
@@ -218,7 +223,9 @@ pub fn cancel(key: Key) {
     let Some(attached) = attach_for_key() else { return };
     let key = key.0.get();
     if write_unnamed(&attached, Action::Cancel { key }, RecordArgs::NONE) {
-        attached.process.open_tasks.remove(key);
+        if let Some(kept) = attached.process.open_tasks.get(key) {
+            release(&attached, &kept);
+        }
     }
 }
 

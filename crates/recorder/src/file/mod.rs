@@ -19,5 +19,6 @@ pub(crate) use control::ControlPage;
 pub(crate) use descriptor::Descriptor;
 pub(crate) use error::WriteError;
 pub(crate) use open_tasks::{KeptTask, OpenTaskTables};
+pub(crate) use page::SharedPage;
 pub(crate) use tally::LossTally;
 pub(crate) use trace_file::TraceFile;

@@ -11,7 +11,7 @@ const SIZE: usize = 4096;
 
 /// 4096 bytes that stay mapped for good. The format gives the offsets of the fields in them.
 #[derive(Clone, Copy)]
-pub(super) struct SharedPage(&'static [AtomicU64; SIZE / 8]);
+pub(crate) struct SharedPage(&'static [AtomicU64; SIZE / 8]);
 
 impl SharedPage {
     /// # Safety

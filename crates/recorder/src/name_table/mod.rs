@@ -33,8 +33,8 @@ mod store;
 mod trie;
 
 pub(crate) use admission::{admits, admits_fields};
-pub use entry::{NAME_OF_TASK, Name};
 pub(crate) use entry::ENTERED_LINK;
+pub use entry::{NAME_OF_TASK, Name};
 pub(crate) use entry::{NO_MEMORY, UNWANTED};
 pub(crate) use key::LookupKey;
 pub use key::hash;

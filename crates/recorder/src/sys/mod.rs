@@ -32,15 +32,15 @@ pub(crate) use system::memory::{Mapping, discard, page_size, zeros};
 
 // Open files. `OpenFile` has `open` and `leak`, and owns an `Fd`. That is a 32-bit number, with:
 // - `STDERR`, `NONE`, `duplicate_from` and `close`;
-// - `status`, `id`, `id_and_links` and `disk_space`, which ask about the file;
+// - `status`, `id`, `id_and_links`, `disk_space` and `read_at`, which ask about the file;
 // - `write_at`, `write_if_ready`, `allocate` and `map`, which fill it;
 // - `lock_for_life` and `lock_byte`, by which readers know that its writer is alive.
 pub(crate) use system::file::{Fd, OpenFile};
 
 // Paths. They are bytes, with `/` between their parts.
 pub(crate) use system::path::{
-    check_writable, disk_space, find_mapped_file, link_status, make_folder, status, temporary_folder,
-    working_folder,
+    check_writable, disk_space, find_mapped_file, for_each_entry, link_status, make_folder, remove, rename,
+    status, temporary_folder, working_folder,
 };
 
 // Threads.

@@ -94,6 +94,8 @@ pub(crate) struct FileStatus {
     pub id: FileId,
     pub kind: FileKind,
     pub size: u64,
+    /// What it takes of the disk, which is less if it has holes.
+    pub used_bytes: u64,
     /// How many names the file has. It is 0 once the file has been deleted.
     pub links: u64,
     /// The user id of its owner.

@@ -238,7 +238,7 @@ impl ThreadState {
                 }
                 _ => StackName::with_id(NAME_NOT_REPEATED),
             };
-            entry.set(OpenRangeEntry { name, ..range });
+            entry.set(OpenRangeEntry { name: name.of_poll(range.name.is_poll()), ..range });
         }
     }
 

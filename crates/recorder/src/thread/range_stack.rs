@@ -40,6 +40,8 @@ pub(crate) struct StackName(u32);
 
 impl StackName {
     const INLINE: u32 = 1 << 31;
+    /// Set only in the flight recorder.
+    const POLL: u32 = 1 << 30;
 
     #[inline(always)]
     pub const fn with_id(id: u32) -> Self {
@@ -52,12 +54,21 @@ impl StackName {
     }
 
     pub fn inline_offset(self) -> Option<u32> {
-        self.0.checked_sub(Self::INLINE)
+        (self.0 & !Self::POLL).checked_sub(Self::INLINE)
+    }
+
+    /// The same name, for a range that belongs to a task or does not.
+    pub fn of_poll(self, is_poll: bool) -> Self {
+        if is_poll { Self(self.0 | Self::POLL) } else { self }
+    }
+
+    pub fn is_poll(self) -> bool {
+        self.0 & Self::POLL != 0
     }
 
     /// What a record calls it.
     pub fn id(self) -> u32 {
-        if self.0 >= Self::INLINE { INLINE_NAME } else { self.0 }
+        if self.0 >= Self::INLINE { INLINE_NAME } else { self.0 & !Self::POLL }
     }
 }
 

@@ -1,8 +1,8 @@
 //! The state of one recording thread.
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rangemark_format::block::{self, BlockHead};
 use rangemark_format::limits::{TAGGED_DEPTH, THREAD_NAME_BYTES};

@@ -4,6 +4,7 @@
 //! missed on its way. The tables of open tasks come next, so that no task in them has ended in the blocks already read.
 //! Names are written before their first use, and so are read last. Whatever the writer may overwrite is copied.
 
+use std::ops::Range;
 use std::{fs, io};
 
 use rangemark_format::block::{self, BlockHead, HEAD_SIZE, OpenTask, TaskName};
@@ -20,20 +21,25 @@ const MAX_BUFFER_TRIES: usize = 16;
 
 /// All of a file but the bodies of events.
 #[derive(Default)]
-pub(super) struct FileContents {
+pub(crate) struct FileContents {
     pub recorders: Vec<RecorderContents>,
     /// From the number of a guest, or 0, to an index into `recorders`.
     indices: NumberMap,
     pub guests: Vec<FoundBlock>,
     /// The flight recorder has dropped old events.
     pub has_wrapped: bool,
+    /// It means nothing if the file was being written.
     pub unreadable_bytes: u64,
+    /// It has only what is new in a followed file.
+    pub is_part: bool,
     is_growing: bool,
 }
 
 /// What one process wrote.
 #[derive(Default)]
-pub(super) struct RecorderContents {
+pub(crate) struct RecorderContents {
+    #[cfg_attr(not(feature = "follow"), expect(dead_code))]
+    pub guest: u32,
     pub blocks: Vec<IndexedBlock>,
     pub definitions: Vec<Definition>,
     pub notes: Vec<String>,
@@ -45,12 +51,18 @@ pub(super) struct RecorderContents {
 }
 
 /// A block that says what an id stands for: a name, a device, a queue or shared fields.
-pub(super) struct Definition {
+#[derive(Clone)]
+pub(crate) struct Definition {
     pub kind: u16,
     pub body: Vec<u8>,
 }
 
 impl FileContents {
+    #[cfg(feature = "follow")]
+    pub fn of_growing_file() -> Self {
+        Self { is_growing: true, ..Self::default() }
+    }
+
     pub fn find(file: &fs::File, ring_size: u64, is_growing: bool) -> io::Result<Self> {
         let mut contents = Self { is_growing, ..Self::default() };
         let after_ring = header::SIZE as u64 + ring_size;
@@ -66,7 +78,11 @@ impl FileContents {
             }
         }
         if ring_size > 0 {
-            contents.read_ring(file, ring_size)?;
+            let mut page = Vec::new();
+            read_at(file, 0, header::SIZE, &mut page)?;
+            let cursor = header::LiveFields(&page).ring_cursor();
+            contents.has_wrapped = cursor > ring_size;
+            contents.read_ring(file, 0..ring_size.min(cursor))?;
         }
         for &table in &task_tables {
             contents.read_open_tasks(file, table)?;
@@ -96,9 +112,7 @@ impl FileContents {
                 _ => contents.of_guest(head.guest).unknown_blocks += 1,
             }
         }
-        if !is_growing {
-            contents.unreadable_bytes += scanner.garbage;
-        }
+        contents.unreadable_bytes += scanner.garbage;
         Ok(contents)
     }
 
@@ -106,7 +120,7 @@ impl FileContents {
     pub fn of_guest(&mut self, guest: u32) -> &mut RecorderContents {
         let index = index_of_numbers(&mut self.indices, [guest.into(), 0], self.recorders.len());
         if index == self.recorders.len() {
-            self.recorders.push(RecorderContents::default());
+            self.recorders.push(RecorderContents { guest, ..RecorderContents::default() });
         }
         &mut self.recorders[index]
     }
@@ -115,7 +129,7 @@ impl FileContents {
         self.of_guest(guest).blocks.push(block);
     }
 
-    fn read_open_tasks(
+    pub fn read_open_tasks(
         &mut self,
         file: &fs::File,
         FoundBlock { head, offset }: FoundBlock,
@@ -132,7 +146,7 @@ impl FileContents {
     }
 
     /// Copies the block in a buffer between two equal readings of its sequence number.
-    fn read_buffer(&mut self, file: &fs::File, buffer: FoundBlock) -> io::Result<()> {
+    pub fn read_buffer(&mut self, file: &fs::File, buffer: FoundBlock) -> io::Result<()> {
         let mut head_bytes = Vec::new();
         let mut body = Vec::new();
         let offset = buffer.offset + HEAD_SIZE as u64;
@@ -140,7 +154,7 @@ impl FileContents {
         for _ in 0..if self.is_growing { MAX_BUFFER_TRIES } else { 1 } {
             read_at(file, buffer.offset, HEAD_SIZE, &mut head_bytes)?;
             let Some(mut head) = BlockHead::decode_growing(&head_bytes) else {
-                if !self.is_growing && sequence(&head_bytes) != 0 {
+                if sequence(&head_bytes) != 0 {
                     self.unreadable_bytes += HEAD_SIZE as u64;
                 }
                 continue;
@@ -163,14 +177,10 @@ impl FileContents {
         Ok(())
     }
 
-    /// Finds the whole blocks in the flight recorder's ring, among the remains of overwritten ones.
-    fn read_ring(&mut self, file: &fs::File, size: u64) -> io::Result<()> {
-        let mut page = Vec::new();
-        read_at(file, 0, header::SIZE, &mut page)?;
-        let cursor = header::LiveFields(&page).ring_cursor();
-        self.has_wrapped = cursor > size;
-        let end = (header::SIZE as u64 + size.min(cursor)).min(file.metadata()?.len());
-        let mut scanner = Scanner::new(file, header::SIZE as u64, end);
+    /// Finds the whole blocks in a stretch of the flight recorder's ring, among the remains of overwritten ones.
+    pub fn read_ring(&mut self, file: &fs::File, stretch: Range<u64>) -> io::Result<()> {
+        let end = (header::SIZE as u64 + stretch.end).min(file.metadata()?.len());
+        let mut scanner = Scanner::new(file, header::SIZE as u64 + stretch.start, end);
         while let Some(FoundBlock { head, offset }) = scanner.next()? {
             let body = scanner.bytes(offset, head.length as usize)?;
             if checksum(body) != head.body_sum {
@@ -188,7 +198,7 @@ impl FileContents {
 }
 
 impl RecorderContents {
-    fn add_small_block(&mut self, head: BlockHead, body: &[u8]) {
+    pub fn add_small_block(&mut self, head: BlockHead, body: &[u8]) {
         // A name that a kill tore was never used. If damage did it, its uses will tell.
         if checksum(body) != head.body_sum {
             self.torn_bytes += u64::from(head.length);

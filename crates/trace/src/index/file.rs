@@ -20,7 +20,7 @@ pub(crate) const NAME_LOST: NameId = NameId(0);
 pub(crate) const HIDDEN: NameId = NameId(u32::MAX);
 
 /// A block of events.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct IndexedBlock {
     pub head: BlockHead,
     /// Where the body is.
@@ -29,6 +29,8 @@ pub(crate) struct IndexedBlock {
     pub is_buffered: bool,
     /// The body, where a running writer may change the file's.
     pub copy: Option<Vec<u8>>,
+    /// So many bytes at its start were in an earlier part of a followed trace.
+    pub already_read: u32,
     /// The id of what its first word begins. Each word has an id, so ids need no counting.
     pub first_id: u64,
     /// Its inline names, in order.
@@ -63,6 +65,7 @@ pub(crate) struct IndexedStream {
 }
 
 /// A name that one thread gave to another.
+#[derive(Clone)]
 pub(crate) struct GivenThreadName {
     pub tid: u32,
     pub tick: u64,
@@ -93,6 +96,8 @@ pub(crate) struct IndexedFile {
     pub counts_allocations: bool,
     /// The flight recorder has dropped old events.
     pub has_wrapped: bool,
+    /// It has only what is new in a followed trace.
+    pub is_part: bool,
     pub counts: [u64; Count::SLOTS],
     pub anchors: Vec<Anchor>,
     pub notes: Vec<String>,

@@ -11,7 +11,7 @@ use crate::runs::RecordedRun;
 use crate::sort::sort_by;
 
 #[derive(Default)]
-pub(super) struct Listing {
+pub(crate) struct Listing {
     pub traces: Vec<PathBuf>,
     pub tallies: Vec<PathBuf>,
     pub samples: Vec<PathBuf>,

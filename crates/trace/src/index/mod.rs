@@ -4,13 +4,15 @@
 //! together. They get a common clock and one table of names, their streams are sorted into processes and threads, and
 //! the threads into groups that can be read apart from each other.
 //!
-//! Each module uses only those before it: `scan`, `liveness`, `listing`, `file`, `contents`, `streams`, `name_table`,
+//! Each module uses only those before it: `scan`, `liveness`, `listing`, `file`, `contents`, `followed_file`, `streams`, `name_table`,
 //! `file_names`, `open_file`, `clocks`, `processes`, `threads`.
 
 mod clocks;
 mod contents;
 mod file;
 mod file_names;
+#[cfg(feature = "follow")]
+mod followed_file;
 mod listing;
 mod liveness;
 mod name_table;
@@ -24,12 +26,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub(crate) use file::{HIDDEN, IndexedBlock, IndexedFile, NAME_LOST};
-use listing::Listing;
+#[cfg(feature = "follow")]
+pub(crate) use followed_file::FollowedFile;
+pub(crate) use listing::Listing;
 #[cfg(feature = "at-exit")]
 pub(crate) use listing::sorted_entries;
 use name_table::NameTable;
 pub(crate) use name_table::SortedNames;
-use open_file::{OpenedFile, open_file};
+use open_file::{FindContents, OpenedFile, open_file};
 use rangemark_format::{Encoder, GUESTS_EXTENSION, is_trace_file, tally, u64_at};
 pub(crate) use threads::ThreadGroup;
 
@@ -57,10 +61,20 @@ pub(crate) struct Index {
 }
 
 pub(crate) fn open(paths: &[&Path], naming: &Naming, run_workers: RunWorkers) -> Result<Index, Error> {
-    let listing = Listing::of(paths)?;
+    open_listed(Listing::of(paths)?, naming, run_workers, &|_, file, ring_size, is_live| {
+        contents::FileContents::find(file, ring_size, is_live)
+    })
+}
+
+pub(crate) fn open_listed(
+    listing: Listing,
+    naming: &Naming,
+    run_workers: RunWorkers,
+    find: FindContents<'_>,
+) -> Result<Index, Error> {
     let table = Mutex::new(NameTable::new(naming));
     let mut skipped_files = Vec::new();
-    let mut files = open_files(&listing.traces, &table, run_workers, &mut skipped_files)?;
+    let mut files = open_files(&listing.traces, &table, run_workers, find, &mut skipped_files)?;
     let lost_without_file = read_tallies(&listing.tallies, &mut skipped_files);
 
     let clocks::FittedClocks { clocks, first_boot_ns: boot_moment_ns } = clocks::fit(&mut files);
@@ -95,6 +109,7 @@ fn open_files(
     paths: &[PathBuf],
     table: &Mutex<NameTable<'_>>,
     run_workers: RunWorkers,
+    find: FindContents<'_>,
     skipped: &mut Vec<String>,
 ) -> Result<Vec<IndexedFile>, Error> {
     let mut results = Vec::new();
@@ -105,7 +120,7 @@ fn open_files(
     let jobs = Jobs::new(paths.len());
     run_workers(&jobs, &|| {
         while let Some(index) = jobs.take() {
-            let result = open_file(&paths[index], table);
+            let result = open_file(&paths[index], table, find);
             lock(&results)[index] = result;
         }
     });

@@ -1,8 +1,8 @@
 //! Indexing one file, which may have been written by several recorders: its own process's, and its guests'.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Mutex;
+use std::{fs, io};
 
 use rangemark_format::header::{self, Header, HeaderError, LiveFields};
 use rangemark_format::is_trace_file;
@@ -33,7 +33,15 @@ struct HeaderInFile {
     file: IndexedFile,
 }
 
-pub(super) fn open_file(path: &Path, table: &Mutex<NameTable<'_>>) -> Result<OpenedFile, Problem> {
+/// Finds the blocks of a file, given the size of its ring and whether it may be growing.
+pub(crate) type FindContents<'a> =
+    &'a (dyn Fn(&Path, &fs::File, u64, bool) -> io::Result<FileContents> + Sync);
+
+pub(super) fn open_file(
+    path: &Path,
+    table: &Mutex<NameTable<'_>>,
+    find: FindContents<'_>,
+) -> Result<OpenedFile, Problem> {
     if !fs::metadata(path)?.is_file() {
         return Err(Problem::NotATrace);
     }
@@ -52,17 +60,20 @@ pub(super) fn open_file(path: &Path, table: &Mutex<NameTable<'_>>) -> Result<Ope
         }
     };
 
-    let is_locked = liveness::is_locked(&handle);
+    let is_snapshot = LiveFields(&page).has_state(header::STATE_SNAPSHOT);
+    let is_locked = if is_snapshot { None } else { liveness::is_locked(&handle) };
     let own = from_header(path, &header, &page, is_locked);
     let guests = u32::try_from(LiveFields(&page).guests()).unwrap_or(u32::MAX);
     let may_guests_write = guests > 0
         && liveness::ending(liveness::is_locked_by_guest(&handle, 1, guests), header.host, &[])
             != Ending::CutShort;
     // A process goes on recording after its exit handlers.
-    let is_growing = is_locked == Some(true) || own.about.ending.may_be_running() || may_guests_write;
+    let is_live =
+        !is_snapshot && (is_locked == Some(true) || own.about.ending.may_be_running() || may_guests_write);
+    let is_growing = is_live || is_snapshot;
     let cut_bytes =
         LiveFields(&page).written().max(header::SIZE as u64).saturating_sub(handle.metadata()?.len());
-    let mut contents = FileContents::find(&handle, header.ring_size, is_growing)?;
+    let mut contents = find(path, &handle, header.ring_size, is_live)?;
 
     let mut headers = Vec::new();
     if header.flags & header::FLAG_GUESTS_ONLY == 0 {
@@ -83,7 +94,11 @@ pub(super) fn open_file(path: &Path, table: &Mutex<NameTable<'_>>) -> Result<Ope
     for HeaderInFile { guest, offset, mut file } in headers {
         let written = std::mem::take(contents.of_guest(guest));
         file.is_growing = is_growing;
+        if is_snapshot && file.about.ending != Ending::Exited {
+            file.about.ending = Ending::Copied;
+        }
         file.has_wrapped = contents.has_wrapped;
+        file.is_part = contents.is_part;
         file.notes = written.notes;
         file.given_thread_names = written.given_thread_names;
         file.unknown_blocks = written.unknown_blocks;
@@ -92,7 +107,7 @@ pub(super) fn open_file(path: &Path, table: &Mutex<NameTable<'_>>) -> Result<Ope
         }
         add_streams(&mut file, &handle, written.blocks)?;
         add_names(table, &mut file, &handle, &written.definitions, &written.open_tasks)?;
-        if is_growing {
+        if is_live {
             // The counters and anchors must be no older than the events.
             read_at(&handle, offset, header::SIZE, &mut page)?;
             file.read_live_fields(LiveFields(&page));
@@ -103,8 +118,8 @@ pub(super) fn open_file(path: &Path, table: &Mutex<NameTable<'_>>) -> Result<Ope
     // Damage that is no one recorder's is told once.
     if let Some(IndexedFile { damage, .. }) = files.first_mut() {
         damage.cut_bytes = cut_bytes;
-        damage.unreadable_bytes += contents.unreadable_bytes;
         if !is_growing {
+            damage.unreadable_bytes += contents.unreadable_bytes;
             // What is left are the blocks of guests whose headers are damaged.
             for orphan in &contents.recorders {
                 damage.missing_blocks = damage.missing_blocks.saturating_add(orphan.blocks.len() as u64);

@@ -24,7 +24,7 @@ pub(crate) fn read_at(file: &fs::File, offset: u64, length: usize, bytes: &mut V
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct FoundBlock {
+pub(crate) struct FoundBlock {
     pub head: BlockHead,
     /// Where the body is.
     pub offset: u64,

@@ -45,7 +45,7 @@ fn add_stream(file: &mut IndexedFile, handle: &fs::File, mut blocks: Vec<Indexed
             blocks.truncate(buffer + 1);
         }
     }
-    if file.has_wrapped {
+    if file.has_wrapped || file.is_part {
         // The ring keeps stray old blocks. Only the newest unbroken run is whole.
         let mut first = blocks.len().saturating_sub(1);
         while first > 0 && blocks[first - 1].head.sequence.wrapping_add(1) == blocks[first].head.sequence {

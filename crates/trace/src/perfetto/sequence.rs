@@ -128,7 +128,9 @@ impl<'a> Sequence<'a> {
     #[inline(always)]
     fn write_arrow(&mut self, track: u64, to: &Event<'_>) {
         let Some((thread, from_ns)) = to.arrow_from() else { return };
-        for (phase, track, ns) in [(b's', TrackId::Thread(thread).uuid(), from_ns), (b'f', track, to.start_ns)] {
+        for (phase, track, ns) in
+            [(b's', TrackId::Thread(thread).uuid(), from_ns), (b'f', track, to.start_ns)]
+        {
             self.write_event(0, track, ns, |event| {
                 event.message(event::LEGACY, |flow| {
                     flow.uint(legacy::PHASE, phase.into());

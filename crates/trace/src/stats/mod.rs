@@ -34,7 +34,7 @@ pub use grouping::{Grouping, ranks};
 pub use imbalance::Imbalance;
 pub use labels::RowLabels;
 pub use metric::{Combination, Figure, Metric, MetricUnit, Presence};
-pub use row::Row;
+pub use row::{Row, RowArgument};
 pub use row_set::{RowId, RowKey, RowSet};
 pub use sink::ancestor_kind;
 pub use statistics::{Statistics, keep_rows, rows_left_out_note};

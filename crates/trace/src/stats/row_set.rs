@@ -174,6 +174,7 @@ impl RowSet {
                 kind: key.kind,
                 source: label.source,
                 site: label.site.clone(),
+                argument: None,
                 group,
                 parent,
                 depth,

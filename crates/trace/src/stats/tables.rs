@@ -28,6 +28,7 @@ pub(super) fn row_table(heading: &str, kind: Kind, rows: &[&Row], sorted_by: Opt
     }
     let mut table = Table::default();
     table.add(names);
+    table.add(argument_column(rows));
     table.add_if_varied(domains);
     if has_other_kind {
         table.add(kinds);
@@ -46,6 +47,16 @@ pub(super) fn row_table(heading: &str, kind: Kind, rows: &[&Row], sorted_by: Opt
     }
     table.add(site_column(&sites));
     table
+}
+
+/// It is blank unless the report is by an argument.
+fn argument_column(rows: &[&Row]) -> TextColumn {
+    let Some(first) = rows.iter().find_map(|row| row.argument.as_ref()) else { return TextColumn::left("") };
+    let mut column = TextColumn::left(&first.key);
+    for row in rows {
+        column.push(&row.argument.as_ref().map(|argument| argument.value.to_string()).unwrap_or_default());
+    }
+    column
 }
 
 fn indented_name(row: &Row) -> String {

@@ -10,7 +10,7 @@ use super::anomalies::Anomalies;
 use crate::clock::HostClock;
 use crate::device;
 use crate::index::{HIDDEN, IndexedFile, NAME_LOST};
-use crate::model::{Details, NameId, Value};
+use crate::model::{Details, NameId, PartKey, Value};
 use crate::trace::Trace;
 
 /// Arguments kept per event, however many calls add to it.
@@ -70,6 +70,16 @@ impl<'a> FileView<'a> {
 
     pub fn ns(&self, tick: u64) -> u64 {
         self.clock.tick_to_boot.at(tick).wrapping_add(self.offset_ns)
+    }
+
+    /// `None` unless the file is a part of a followed trace.
+    pub fn part_key(&self, key: u64, began_earlier: bool) -> Option<Box<PartKey>> {
+        if !self.file.is_part {
+            return None;
+        }
+        // A recorder's first anchor stays, and tells it from the process's others.
+        let recorder = self.file.process_key ^ self.file.anchors.first()?.tick;
+        Some(Box::new(PartKey { key: [recorder, key], began_earlier }))
     }
 
     pub fn name(&self, id: u32) -> NameId {

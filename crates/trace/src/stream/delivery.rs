@@ -13,6 +13,7 @@ pub(crate) trait DynSink {
     fn begin(&mut self, range: &Event<'_>);
     fn event(&mut self, event: &Event<'_>);
     fn thread_done(&mut self, thread: ThreadId);
+    fn set_repeating(&mut self, is_repeating: bool);
     fn is_done(&self) -> bool;
     fn read_plain_run(&mut self, run: &mut PlainRun<'_>);
 }
@@ -32,6 +33,10 @@ impl<S: Sink> DynSink for S {
 
     fn thread_done(&mut self, thread: ThreadId) {
         Sink::thread_done(self, thread);
+    }
+
+    fn set_repeating(&mut self, is_repeating: bool) {
+        Sink::set_repeating(self, is_repeating);
     }
 
     fn is_done(&self) -> bool {

@@ -75,7 +75,8 @@ impl LinkTable {
         }
         let (thread, seen_ns) = cause.seen_at.unwrap_or_default();
         let path = self.path_index(&cause.path) as u32;
-        let index = index_of_numbers(&mut self.page_indices, [file as u64, key / KEY_BATCH], self.pages.len());
+        let index =
+            index_of_numbers(&mut self.page_indices, [file as u64, key / KEY_BATCH], self.pages.len());
         if index == self.pages.len() {
             self.pages.push(LinkPage::default());
         }

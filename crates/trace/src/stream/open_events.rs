@@ -44,6 +44,13 @@ impl KeyedRecord<'_> {
     fn map_key(&self) -> [u64; 2] {
         [self.file.index as u64, self.key]
     }
+
+    /// The event that it is about, if nothing is open under its key.
+    fn without_begin(&self) -> Box<OpenEvent> {
+        let mut open = OpenEvent::without_begin(self.file.index, self.spare_id, self.ns);
+        open.attributes.details.part_key = self.file.part_key(self.key, true);
+        open
+    }
 }
 
 struct EarlyClose {
@@ -129,6 +136,7 @@ impl<'a> OpenEvents<'a> {
         delivery: &mut Delivery<'_>,
     ) {
         let event = open.event;
+        open.attributes.details.part_key = record.file.part_key(record.key, false);
         if delivery.corrections.cancelled.contains(event.id) {
             open.is_withdrawn = true;
             return self.insert(record.map_key(), open);
@@ -157,8 +165,8 @@ impl<'a> OpenEvents<'a> {
         delivery: &Delivery<'_>,
     ) -> Option<TaskRef> {
         let map_key = record.map_key();
-        if record.file.file.has_wrapped && !self.newest.contains_key(&map_key) {
-            let mut task = OpenEvent::without_begin(record.file.index, record.spare_id, record.ns);
+        if (record.file.file.has_wrapped || record.file.file.is_part) && !self.newest.contains_key(&map_key) {
+            let mut task = record.without_begin();
             task.is_withdrawn = delivery.corrections.cancelled.contains(record.spare_id);
             self.insert(map_key, task);
         }
@@ -200,7 +208,13 @@ impl<'a> OpenEvents<'a> {
     }
 
     pub fn cancel(&mut self, record: &KeyedRecord<'_>, delivery: &mut Delivery<'_>) {
-        let Some(open) = self.take_newest(record.map_key()) else { return };
+        let open = self.take_newest(record.map_key());
+        if record.file.file.is_part && !open.as_ref().is_some_and(|open| open.has_begun) {
+            let mut cancelled = record.without_begin();
+            cancelled.event.kind = Kind::Mark;
+            cancelled.deliver(record.ns, false, delivery);
+        }
+        let Some(open) = open else { return };
         self.change_children(open.parent, record.ns, -1);
         if open.attributes.details.polls > 0 && !open.is_withdrawn {
             delivery.corrections.cancelled.insert(open.event.id);
@@ -216,10 +230,10 @@ impl<'a> OpenEvents<'a> {
         thread: ThreadId,
         delivery: &mut Delivery<'_>,
     ) {
-        let KeyedRecord { file, key, spare_id, ns } = *record;
+        let KeyedRecord { file, key, ns, .. } = *record;
         let mut open = match self.take_newest(record.map_key()) {
             Some(open) => open,
-            None => OpenEvent::without_begin(file.index, spare_id, ns),
+            None => record.without_begin(),
         };
         self.change_children(open.parent, ns, -1);
         file.apply(arguments, &mut open.attributes, delivery.anomalies);
@@ -235,6 +249,9 @@ impl<'a> OpenEvents<'a> {
         }
         if open.has_begun {
             return open.deliver(ns, false, delivery);
+        }
+        if file.file.is_part {
+            open.deliver(ns, false, delivery);
         }
 
         while let Some(oldest) = self.early_closes.first() {
@@ -256,11 +273,11 @@ impl<'a> OpenEvents<'a> {
         thread: ThreadId,
         delivery: &mut Delivery<'_>,
     ) {
-        let KeyedRecord { file, key, spare_id, ns } = *record;
+        let KeyedRecord { file, key, ns, .. } = *record;
         let mut part = match self.take_part(record, ran.is_last) {
             Some(part) => part,
             // The launch was not recorded, or the flight recorder has dropped it.
-            None => OpenEvent::without_begin(file.index, spare_id, ns),
+            None => record.without_begin(),
         };
         if !part.has_begun {
             part.event.kind = Kind::Kernel;
@@ -310,6 +327,7 @@ impl<'a> OpenEvents<'a> {
         open.event.name = file.name(task.name);
         open.event.start_ns = start_ns;
         open.has_begun = true;
+        open.attributes.details.part_key = file.part_key(task.key, false);
     }
 
     /// Delivers what is still open, in the order in which it began.
@@ -324,7 +342,8 @@ impl<'a> OpenEvents<'a> {
         }
         for slot in &mut self.slots {
             let Some(open) = slot.take() else { continue };
-            if open.has_begun && !trace.files[open.file].has_wrapped {
+            let file = &trace.files[open.file];
+            if (open.has_begun || file.is_part) && !file.has_wrapped && !open.is_withdrawn {
                 unfinished.push(open);
             }
         }

@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
-use rangemark_format::block::KindAndName;
+use rangemark_format::block::{FLAG_KEYED, KindAndName};
 use rangemark_format::record::{self, Action, Allocations, InlineName, ListedRange, Record, RecordPosition};
 use rangemark_format::text::Lossy;
 use rangemark_format::{Kind, limits};
@@ -69,6 +69,8 @@ pub(super) struct StreamReader<'a> {
     body: Vec<u8>,
     /// The id of the block's first word.
     first_id: u64,
+    /// How much of it was in an earlier part of a followed trace. Only its ranges are read again.
+    already_read: usize,
     position: RecordPosition,
     /// The part of the clock's curve that was last of use.
     segment: Segment,
@@ -100,6 +102,7 @@ impl<'a> StreamReader<'a> {
             blocks: &stream.blocks,
             body: Vec::new(),
             first_id: 0,
+            already_read: 0,
             position: RecordPosition { offset: 0, tick: stream.first_tick },
             segment: Segment::default(),
             arguments: 0..0,
@@ -135,7 +138,13 @@ impl<'a> StreamReader<'a> {
     ) -> io::Result<Option<u64>> {
         let mut body = std::mem::take(&mut self.body);
         loop {
-            if let Some(next_ns) = self.read_block_until(until_ns, &body, targets) {
+            let mut next_ns = None;
+            if self.position.offset < self.already_read {
+                targets.delivery.sink.set_repeating(true);
+                next_ns = self.read_block_until(until_ns, &body[..self.already_read], targets);
+                targets.delivery.sink.set_repeating(false);
+            }
+            if let Some(next_ns) = next_ns.or_else(|| self.read_block_until(until_ns, &body, targets)) {
                 self.body = body;
                 return Ok(Some(next_ns));
             }
@@ -171,6 +180,7 @@ impl<'a> StreamReader<'a> {
             self.progress.fetch_add(block.head.length.into(), Ordering::Relaxed);
             if block.read(handle, body)? {
                 self.first_id = block.first_id;
+                self.already_read = body.len().min(block.already_read as usize);
                 self.position = RecordPosition { offset: 0, tick: block.head.first_tick };
                 self.inline_ids = &block.names;
                 self.cpu_ns = None;
@@ -348,6 +358,7 @@ impl<'a> StreamReader<'a> {
         let file = self.file;
         let keyed = |key: u64| KeyedRecord { file, key, spare_id: stamp.id, ns: stamp.ns };
         match action {
+            _ if self.position.offset < self.already_read && action.block_flags() & FLAG_KEYED != 0 => {}
             Action::Begin { .. } if self.open.len() >= MAX_OPEN => return Err(Contradiction),
             Action::Begin { name: record::ENTERED_LINK } => self.enter_link(arguments, stamp, targets),
             Action::Begin { name } => self.begin(name, arguments, stamp, targets),
@@ -446,12 +457,15 @@ impl<'a> StreamReader<'a> {
             attributes.get_or_insert_default().details.cause = Some(cause);
         }
         let Targets { stack, open_events, delivery, .. } = targets;
-        if let (Some(attributes), Some(open)) = (&mut attributes, task.and_then(|task| open_events.find(task))) {
+        if let (Some(attributes), Some(open)) =
+            (&mut attributes, task.and_then(|task| open_events.find(task)))
+        {
             if open.is_withdrawn {
                 open.entered_as = Some(stamp.id);
             } else {
                 attributes.task = task;
                 attributes.details.task = Some(open.event.id);
+                attributes.details.part_key.clone_from(&open.attributes.details.part_key);
             }
         }
 

@@ -223,7 +223,10 @@ impl RangeStack {
 
     /// The task with this id, if the thread is inside it.
     pub fn task_of(&self, id: u64) -> Option<TaskRef> {
-        Some(self.polls[search_from_both_ends(self.polls.len(), |index| self.polls[index].task.id == id)?].task)
+        Some(
+            self.polls[search_from_both_ends(self.polls.len(), |index| self.polls[index].task.id == id)?]
+                .task,
+        )
     }
 
     /// Whether the thread is inside the range or task with this id.

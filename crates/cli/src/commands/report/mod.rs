@@ -32,10 +32,11 @@ pub struct Args {
     /// A row for each call path, not each name
     #[arg(long)]
     tree: bool,
-    /// Separate rows for each rank, process or thread, and the imbalance between them
-    #[arg(long, value_parser = by_parser())]
-    by: Option<SplitBy>,
-    /// List the slowest calls of this name or glob, with their arguments and children
+    /// Separate rows for each rank, process or thread, and the imbalance between them; or with arg:KEY, for each
+    /// value of that argument
+    #[arg(long, value_name = "rank|process|thread|arg:KEY", value_parser = parse_by)]
+    by: Option<By>,
+    /// List the slowest calls of this name or glob, with their arguments, children and linked work
     #[arg(long, value_name = "NAME", conflicts_with_all = ["tree", "by", "sort", "group"])]
     slowest: Option<String>,
     /// Account for each GPU's time: compute, communication, copies, and what the host did while it was idle
@@ -74,8 +75,18 @@ enum ReportFormat {
     Html,
 }
 
-fn by_parser() -> impl TypedValueParser<Value = SplitBy> {
-    values::one_of(SplitBy::ALL.map(|by| (by.noun(), by)).into())
+#[derive(Clone)]
+enum By {
+    Group(SplitBy),
+    Argument(String),
+}
+
+fn parse_by(text: &str) -> Result<By, &'static str> {
+    match (text.strip_prefix("arg:"), SplitBy::ALL.into_iter().find(|by| by.noun() == text)) {
+        (Some(key), _) if !key.is_empty() => Ok(By::Argument(key.into())),
+        (_, Some(by)) => Ok(By::Group(by)),
+        _ => Err("expected rank, process, thread, or arg: and the key of an argument, as in arg:route"),
+    }
 }
 
 fn sort_parser() -> impl TypedValueParser<Value = SortColumn> {
@@ -86,6 +97,9 @@ fn sort_parser() -> impl TypedValueParser<Value = SortColumn> {
 pub fn run(mut args: Args) -> Result<ExitCode> {
     if args.functions && args.format() == ReportFormat::Csv {
         bail!(UsageError::new("--functions writes text, json or html"));
+    }
+    if matches!(args.by, Some(By::Argument(_))) && (args.tree || args.functions) {
+        bail!(UsageError::new("--by arg:KEY goes with neither --tree nor --functions"));
     }
     if args.functions || args.format() == ReportFormat::Html {
         args.input.ask_for_samples();
@@ -141,7 +155,13 @@ impl Args {
         let opened = self.input.open_folded(&self.folding)?;
         // The page's tables are always flat, and its flame graph is always there.
         let tree = self.tree && format != ReportFormat::Html;
-        let options = ReportOptions { tree, by: self.by, globs: self.folding.group.clone() };
+        let mut options =
+            ReportOptions { tree, globs: self.folding.group.clone(), ..ReportOptions::default() };
+        match &self.by {
+            Some(By::Group(by)) => options.by = Some(*by),
+            Some(By::Argument(key)) => options.by_argument = Some(key.clone()),
+            None => {}
+        }
         let mut report = opened.read(|input| Report::read(input, &options))?;
         report.arrange(self.sort, self.top);
         if self.gpu {
@@ -174,7 +194,12 @@ impl Args {
                 if self.top.is_none() {
                     html::shorten_tables(&mut report.statistics);
                 }
-                let options = ReportOptions { tree: true, by: None, ..options };
+                for row in &mut report.statistics.rows {
+                    if let Some(argument) = &row.argument {
+                        row.name = format!("{} {}={}", row.name, argument.key, argument.value).into();
+                    }
+                }
+                let options = ReportOptions { tree: true, globs: options.globs, ..ReportOptions::default() };
                 let tree = opened.read(|input| Report::read(input, &options))?;
                 let flame = html::FlameGraph::new(&tree, profile.as_ref(), &opened.trace);
                 self.write_data(&|out| html::write(&report, &flame, out))

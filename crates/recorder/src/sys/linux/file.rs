@@ -91,6 +91,22 @@ impl Fd {
         Ok(&into[..length])
     }
 
+    /// Fills `into` from `offset` on, and gives the part that was filled. That is less only at the end of the file.
+    pub fn read_at(self, into: &mut [u8], offset: u64) -> OsResult<&mut [u8]> {
+        let mut done = 0;
+        while done < into.len() {
+            let rest = &mut into[done..];
+            // SAFETY: the call writes at most the slice's length.
+            let read =
+                unsafe { syscall!(SYS_pread64, self.0, rest.as_mut_ptr(), rest.len(), offset + done as u64) };
+            match check("pread", read)? {
+                0 => break,
+                more => done += more,
+            }
+        }
+        Ok(&mut into[..done])
+    }
+
     /// One write, which is left out if it would block.
     pub fn write_if_ready(self, bytes: &[u8], signals: &BlockedSignals) {
         let mut poll = libc::pollfd { fd: self.0, events: libc::POLLOUT, revents: 0 };
@@ -256,7 +272,8 @@ pub(super) fn status_at(fd: c_int, path: &CStr, flags: c_int) -> OsResult<FileSt
     #[allow(clippy::useless_conversion, reason = "the width of `st_nlink` differs between CPUs")]
     let links = status.st_nlink.into();
     let id = FileId { device: status.st_dev, inode: status.st_ino };
-    Ok(FileStatus { id, kind, size: status.st_size as u64, links, owner: status.st_uid })
+    let used_bytes = status.st_blocks as u64 * 512;
+    Ok(FileStatus { id, kind, size: status.st_size as u64, used_bytes, links, owner: status.st_uid })
 }
 
 /// A call that fails leaves these as they are, which reads as a file system that gives no figures.

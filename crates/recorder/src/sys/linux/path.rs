@@ -8,7 +8,7 @@ use rangemark_format::text::Text;
 use super::errno::{check, syscall};
 use super::file::{OpenFile, blank_figures, space_of, status_at};
 use super::process::env;
-use crate::bytes::split_once;
+use crate::bytes::{before_first, split_once};
 use crate::sys::types::{DiskSpace, FileStatus, OpenMode, OsResult};
 
 /// Follows a symbolic link.
@@ -34,6 +34,59 @@ pub(crate) fn make_folder(path: &CStr) -> OsResult<()> {
     // SAFETY: the path ends with a NUL.
     check("mkdir", unsafe { syscall!(SYS_mkdirat, libc::AT_FDCWD, path.as_ptr(), 0o777) })?;
     Ok(())
+}
+
+pub(crate) fn rename(from: &CStr, to: &CStr) -> OsResult<()> {
+    // SAFETY: both paths end with a NUL.
+    let result = unsafe { libc::rename(from.as_ptr(), to.as_ptr()) };
+    check("rename", result.into())?;
+    Ok(())
+}
+
+/// Removes a file, or a folder that is empty, if it can.
+pub(crate) fn remove(path: &CStr) {
+    for flags in [0, libc::AT_REMOVEDIR] {
+        // SAFETY: the path ends with a NUL.
+        unsafe { syscall!(SYS_unlinkat, libc::AT_FDCWD, path.as_ptr(), flags) };
+    }
+}
+
+/// Calls `visit` with the path and the name of each entry of a folder that is not hidden, until it fails. The path is made
+/// in `folder`, which is then put back as it was.
+pub(crate) fn for_each_entry(
+    folder: &mut Text<PATH_BYTES>,
+    visit: &mut dyn FnMut(&mut Text<PATH_BYTES>, &[u8]) -> OsResult<()>,
+) -> OsResult<()> {
+    // Offsets in a `linux_dirent64`.
+    const LENGTH: usize = 16;
+    const NAME: usize = 19;
+    let folder_length = folder.as_bytes().len();
+    // The slash lets the folder be a symbolic link.
+    folder.push(b"/");
+    let opened = OpenFile::open(folder.as_c_str(), OpenMode::Read);
+    folder.truncate(folder_length);
+    let opened = opened?;
+    let mut buffer = [0_u8; 512];
+    loop {
+        // SAFETY: the call writes at most the buffer's length.
+        let length = unsafe { syscall!(SYS_getdents64, opened.fd.0, buffer.as_mut_ptr(), buffer.len()) };
+        let mut rest = &buffer[..check("getdents", length)?];
+        if rest.is_empty() {
+            return Ok(());
+        }
+        while !rest.is_empty() {
+            let (entry, after) = rest.split_at(u16::from_ne_bytes([rest[LENGTH], rest[LENGTH + 1]]).into());
+            rest = after;
+            let name = before_first(&entry[NAME..], 0);
+            if !name.starts_with(b".") {
+                folder.push(b"/");
+                folder.push(name);
+                let result = visit(folder, name);
+                folder.truncate(folder_length);
+                result?;
+            }
+        }
+    }
 }
 
 /// Fails unless this process may create files in the folder.

@@ -117,7 +117,8 @@ fn paths_of_rows(tree: &Report) -> Vec<CallPath> {
     let mut own_ns = vec![0_u64; rows.len()];
     for (index, row) in rows.iter().enumerate().rev() {
         if matches!(row.kind, Kind::Range | Kind::Api) {
-            own_ns[index] = own_ns[index].saturating_add(row.totals.self_ns).max(row.totals.durations.total());
+            own_ns[index] =
+                own_ns[index].saturating_add(row.totals.self_ns).max(row.totals.durations.total());
         }
         if let Some(parent) = row.parent {
             own_ns[parent] = own_ns[parent].saturating_add(own_ns[index]);

@@ -1,0 +1,96 @@
+//! The third reading: what a call was queued behind.
+//!
+//! That is whatever the thread that at last took the work up was inside in the meantime: the innermost name that covers
+//! half of the wait.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rangemark_trace::chunks::ExportInput;
+use rangemark_trace::{Event, NameId, Sink, ThreadId};
+
+use super::call::{Blocker, SlowCall};
+
+/// A wait is explained if it takes this part of its call.
+const NOTABLE_PART: u64 = 10;
+
+/// The longest time in a queue on one call's chain.
+struct Wait {
+    call: usize,
+    piece: usize,
+    thread: ThreadId,
+    from_ns: u64,
+    to_ns: u64,
+}
+
+/// The ranges of one name and depth during a wait.
+#[derive(Default)]
+struct Overlap {
+    ns: u64,
+    /// The most that one of them adds to that, and its id, or its task's.
+    largest: (u64, u64),
+}
+
+pub(super) fn explain(calls: &mut [SlowCall], input: ExportInput<'_>) -> Result<()> {
+    let waits: Vec<_> =
+        calls.iter().enumerate().filter_map(|(index, call)| longest_wait(index, call)).collect();
+    if waits.is_empty() {
+        return Ok(());
+    }
+    let new_sink = || OverlapSink { waits: &waits, overlaps: BTreeMap::new() };
+    let sinks = input.trace.read_with_progress(input.selection, input.progress, new_sink)?.sinks;
+    // They come in order of depth, so the innermost is set last.
+    for ((wait, _, name), overlap) in sinks.into_iter().flat_map(|sink| sink.overlaps) {
+        let wait = &waits[wait];
+        if overlap.ns < (wait.to_ns - wait.from_ns) / 2 {
+            continue;
+        }
+        let (largest_ns, id) = overlap.largest;
+        let has_it = |call: &&SlowCall| call.pieces.iter().any(|piece| piece.id == Some(id));
+        let culprit = calls.iter().find(has_it).filter(|_| largest_ns >= overlap.ns / 2).map(|call| call.id);
+        let blocker = Blocker { name: input.trace.name(name).text.clone(), ns: overlap.ns, call: culprit };
+        calls[wait.call].pieces[wait.piece].behind = Some(blocker);
+    }
+    for wait in &waits {
+        let (id, behind) = (calls[wait.call].id, &calls[wait.call].pieces[wait.piece].behind);
+        let culprit = behind.as_ref().and_then(|blocker| blocker.call);
+        if let Some(culprit) = calls.iter_mut().find(|call| Some(call.id) == culprit && call.id != id) {
+            culprit.held_up.push(id);
+        }
+    }
+    Ok(())
+}
+
+fn longest_wait(index: usize, call: &SlowCall) -> Option<Wait> {
+    let on_chain = call.pieces.iter().enumerate().filter(|(_, piece)| piece.chain_ns.is_some());
+    let (piece, longest) = on_chain.max_by_key(|(_, piece)| piece.queued_ns)?;
+    let wait = Wait {
+        call: index,
+        piece,
+        thread: longest.thread?,
+        from_ns: longest.ready_ns(),
+        to_ns: longest.start_ns,
+    };
+    (longest.queued_ns? > call.duration_ns / NOTABLE_PART).then_some(wait)
+}
+
+struct OverlapSink<'a> {
+    waits: &'a [Wait],
+    /// By wait, depth and name.
+    overlaps: BTreeMap<(usize, u32, NameId), Overlap>,
+}
+
+impl Sink for OverlapSink<'_> {
+    fn event(&mut self, event: &Event<'_>) {
+        for (index, wait) in self.waits.iter().enumerate() {
+            // A range that lasts beyond the wait is the worker's loop, which held nothing up.
+            let is_during = event.end_ns > wait.from_ns && event.end_ns <= wait.to_ns;
+            if wait.thread == event.thread && event.stacked && is_during {
+                let ns = event.end_ns - event.start_ns.max(wait.from_ns);
+                let overlap = self.overlaps.entry((index, event.depth, event.name)).or_default();
+                overlap.ns = overlap.ns.saturating_add(ns);
+                overlap.largest = overlap.largest.max((ns, event.details.task.unwrap_or(event.id)));
+            }
+        }
+    }
+}
