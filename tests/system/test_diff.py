@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from kit import program, rangemark, record
+from kit import command, program, rangemark, record
 from kit.synthetic import span, synthesize
+from kit.terminal import on_terminal
 
 MS = 1_000_000
 
@@ -126,3 +127,37 @@ def test_an_incomplete_run_cannot_pass_nor_can_its_saved_report(flags, then, why
             why in rangemark("diff", "whole", part, "--metric", "calls", "--fail-over", 10, status=1).stderr
         )
         assert why in rangemark("diff", "whole", part).stdout
+
+
+def napping(side, ms):
+    """A command line whose one range takes so long, and which notes that it ran."""
+    return f"echo {side} >>order; printf 'push nap\\nsleep {ms}\\npop\\n' | {program('obey')}"
+
+
+def test_commands_take_turns_and_stop_once_it_is_sure():
+    flags = ["--commands", napping("old", 5), napping("new", 300), "--fail-over", 10]
+    found = json.loads(rangemark("diff", *flags, "--format", "json", status=1).stdout)
+    assert 5 <= found["pairs"] < 50 and found["rows"][0]["over_limit"]
+    order = Path("order").read_text().split()
+    assert order == (["old", "new", "new", "old"] * 50)[: 2 * found["pairs"]]
+    assert list(Path().iterdir()) == [Path("order")]
+
+
+def test_commands_that_do_the_same_pass():
+    same = napping("same", 1)
+    done = rangemark("diff", "--commands", same, same, "--metric", "calls", "--fail-over", 0)
+    assert "note: from 5 pairs of runs\n" in done.stdout
+    done = rangemark("diff", "--commands", same, same, "--pairs", 3, "--fail-over", 1000)
+    assert "note: from 3 pairs of runs" in done.stdout
+
+
+def test_a_command_that_fails_or_records_nothing_is_an_error():
+    done = rangemark("diff", "--commands", napping("old", 1), "echo 'no \033[2J input' >&2; exit 3", status=1)
+    assert done.stdout == "" and "failed with exit status: 3\n  no \\u{1b}[2J input" in done.stderr
+    assert "run 1 of `true` is empty" in rangemark("diff", "--commands", "true", "true", status=1).stderr
+    assert "--commands" in rangemark("diff", "a", "b", "--pairs", 5, status=2).stderr
+
+
+def test_commands_have_a_progress_bar_on_a_terminal():
+    with on_terminal(command(), "diff", "--commands", napping("old", 100), napping("new", 900)) as terminal:
+        terminal.shows("^pair 2 of at most 100 ")

@@ -440,3 +440,66 @@ def test_completions_know_the_subcommands_and_their_options():
     script = """source <("$0" completions bash); COMP_WORDS=(rangemark report --sl); COMP_CWORD=2
                 _rangemark rangemark --sl report; echo $COMPREPLY"""
     assert run("bash", "-c", script, command()).stdout == "--slowest\n"
+
+
+def test_rows_by_an_argument():
+    synthesize(
+        span("get", 1, 101, span("parse", 10, 20), route="/a", size=10),
+        span("get", 200, 500, route="=/b\x1b", size=9),
+        span("get", 600, 650),
+        threads=[[span("get", 1, 51, route="/a")]],
+    )
+    found = report("trace", "--by", "arg:route")["rows"]
+    assert [(row["name"], row.get("arg"), row["calls"], row["total_ns"]) for row in found] == [
+        ("get", "=/b\x1b", 1, 300),
+        ("get", "/a", 2, 150),
+        ("get", None, 1, 50),
+        ("parse", None, 1, 10),
+    ]
+    assert [row.get("arg") for row in report("trace", "--by", "arg:size", "--sort", "name")["rows"]] == [
+        9,
+        10,
+        None,
+        None,
+    ]
+    lines = rangemark("report", "trace", "--by", "arg:route").stdout.splitlines()
+    assert [line.split()[:3] for line in lines[2:4]] == [
+        ["name", "route", "calls"],
+        ["get", "=/b\\u{1b}", "1"],
+    ]
+    assert '"\'=/b\x1b"' in rangemark("report", "trace", "--by", "arg:route", "--format", "csv").stdout
+    assert "get route=/a" in rangemark(
+        "report", "trace", "--by", "arg:route", "--format", "html"
+    ).stdout.replace("\\/", "/")
+    assert (
+        'argument "path"; they have route, size'
+        in rangemark("report", "trace", "--by", "arg:path", status=1).stderr
+    )
+    for wrong in ["arg:"], ["route"], ["arg:route", "--tree"]:
+        assert "arg:" in rangemark("report", "trace", "--by", *wrong, status=2).stderr
+
+
+def test_very_many_values_of_an_argument_share_a_row():
+    synthesize(*(span("get", 1 + 10 * index, 5 + 10 * index, id=index) for index in range(10_050)))
+    found = report("trace", "--by", "arg:id")
+    assert (len(found["rows"]), found["rows"][0]["arg"], found["rows"][0]["calls"]) == (
+        10_001,
+        "(other values)",
+        50,
+    )
+    assert "past the first 10,000" in found["notes"][0]
+
+
+def test_a_negative_time_counts_from_the_end():
+    second = 10**9
+    synthesize(*(span(f"at {at}", 1 + at * second, 1 + at * second + 1000) for at in (0, 3, 6, 9)))
+    assert set(rows("trace", "--from", "-5s")) == {"at 6", "at 9"} == set(rows("trace", "--from=-5s"))
+    assert set(rows("trace", "--from", "1s", "--to", "-1s")) == {"at 3", "at 6"}
+    assert len(rows("trace", "--from", "-1h")) == 4
+    assert [event["name"] for event in events("trace", "--from", "-1s")] == ["at 9"]
+    assert (
+        "from 5.00 s before the end to the end" in rangemark("diff", "trace", "trace", "--from", "-5s").stdout
+    )
+    assert (
+        "which lasts 9.00 s" in rangemark("report", "trace", "--from", "-1s", "--to", "1s", status=1).stderr
+    )

@@ -191,12 +191,13 @@ impl ChromeSink<'_> {
                 title(&mut self.out.bytes, "thread_name", thread, &self.timeline.track_title(place.track));
             }
         }
+        let timeline = self.timeline;
         let out = self.open(event, "X", thread, event.start_ns);
         microseconds(out.raw(r#","dur":"#), event.duration_ns());
         if !event.details.launched.is_empty() {
-            out.raw(r#","flow_out":true,"bind_id":"#).number(event.id);
+            out.raw(r#","flow_out":true,"bind_id":"#).number(timeline.flow_id(event.id));
         } else if event.kind.is_device() && event.parent != 0 {
-            out.raw(r#","flow_in":true,"bind_id":"#).number(event.parent);
+            out.raw(r#","flow_in":true,"bind_id":"#).number(timeline.flow_id(event.parent));
         }
         self.close_with_args(event);
     }

@@ -214,7 +214,7 @@ pub struct Cause {
     pub id: u64,
     /// When the link to it was taken.
     pub taken_ns: u64,
-    /// A thread, and a selected moment at which that was inside it. An arrow can start there.
+    /// The thread and the start of the selected range or poll in which that was done.
     pub seen_at: Option<(ThreadId, u64)>,
     /// The names of it and of the ranges around it, outermost first. Only the outermost 64 are kept.
     pub path: Arc<[NameId]>,
@@ -432,10 +432,12 @@ impl Event<'_> {
         if self.is_bare() { None } else { self.details.cause.as_ref().filter(|cause| !cause.is_nested) }
     }
 
-    /// Where a timeline starts the arrow to it. A task's arrow goes to its first poll.
+    /// Where a timeline starts the arrow to it. A task's arrow goes to its first poll. A viewer binds an arrow to the
+    /// slice that began last, even one that has ended, so it starts just after the cause does.
     #[inline]
     pub fn arrow_from(&self) -> Option<(ThreadId, u64)> {
-        self.linked_to().filter(|_| self.details.polls == 0)?.seen_at
+        let (thread, start_ns) = self.linked_to().filter(|_| self.details.polls == 0)?.seen_at?;
+        Some((thread, start_ns.saturating_add(1)))
     }
 
     /// From start to end.

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import subprocess
+import time
 
 from kit.build import cc, collector
 from kit.process import clean_env
@@ -39,3 +40,19 @@ def started(*argv, stderr=None, **env):
 def all_stacks(trace="trace"):
     """What `rangemark stacks` says of each process."""
     return json.loads(rangemark("stacks", trace, "--format", "json").stdout)["processes"]
+
+
+def tell(job, *lines):
+    """Has tests/programs' `obey` do these things, and waits until it has."""
+    for line in lines:
+        job.stdin.write(f"{line}\n".encode())
+        assert job.stdout.readline(), f"it died of: {line}"
+
+
+def eventually(look, seconds=60):
+    """The first true result of `look`."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.02)
+    return found

@@ -73,7 +73,7 @@ pub(super) struct Piece {
 pub(super) struct Blocker {
     pub name: String,
     pub ns: u64,
-    /// The id of the listed call whose piece that was.
+    /// The id of the listed call whose piece that was, or else of its cause.
     pub call: Option<u64>,
 }
 

@@ -27,10 +27,11 @@ struct Wait {
 #[derive(Default)]
 struct Overlap {
     ns: u64,
-    /// The most that one of them adds to that, and its id, or its task's.
-    largest: (u64, u64),
+    /// The most that one of them adds to that, its id or its task's, and that of its cause.
+    largest: (u64, u64, Option<u64>),
 }
 
+/// Gives the pieces their [`Blocker`]s.
 pub(super) fn explain(calls: &mut [SlowCall], input: ExportInput<'_>) -> Result<()> {
     let waits: Vec<_> =
         calls.iter().enumerate().filter_map(|(index, call)| longest_wait(index, call)).collect();
@@ -41,22 +42,19 @@ pub(super) fn explain(calls: &mut [SlowCall], input: ExportInput<'_>) -> Result<
     let sinks = input.trace.read_with_progress(input.selection, input.progress, new_sink)?.sinks;
     // They come in order of depth, so the innermost is set last.
     for ((wait, _, name), overlap) in sinks.into_iter().flat_map(|sink| sink.overlaps) {
-        let wait = &waits[wait];
-        if overlap.ns < (wait.to_ns - wait.from_ns) / 2 {
+        let Wait { call, piece, from_ns, to_ns, .. } = waits[wait];
+        if overlap.ns < (to_ns - from_ns) / 2 {
             continue;
         }
-        let (largest_ns, id) = overlap.largest;
-        let has_it = |call: &&SlowCall| call.pieces.iter().any(|piece| piece.id == Some(id));
-        let culprit = calls.iter().find(has_it).filter(|_| largest_ns >= overlap.ns / 2).map(|call| call.id);
-        let blocker = Blocker { name: input.trace.name(name).text.clone(), ns: overlap.ns, call: culprit };
-        calls[wait.call].pieces[wait.piece].behind = Some(blocker);
-    }
-    for wait in &waits {
-        let (id, behind) = (calls[wait.call].id, &calls[wait.call].pieces[wait.piece].behind);
-        let culprit = behind.as_ref().and_then(|blocker| blocker.call);
-        if let Some(culprit) = calls.iter_mut().find(|call| Some(call.id) == culprit && call.id != id) {
-            culprit.held_up.push(id);
-        }
+        let (largest_ns, id, cause) = overlap.largest;
+        let listed = calls
+            .iter()
+            .find(|call| call.pieces.iter().any(|piece| piece.id == Some(id)))
+            .map(|call| call.id);
+        let behind = &mut calls[call].pieces[piece].behind;
+        let of_outer = behind.as_ref().and_then(|outer| outer.call);
+        let call = listed.or(cause).filter(|_| largest_ns >= overlap.ns / 2).or(of_outer);
+        *behind = Some(Blocker { name: input.trace.name(name).text.clone(), ns: overlap.ns, call });
     }
     Ok(())
 }
@@ -89,7 +87,8 @@ impl Sink for OverlapSink<'_> {
                 let ns = event.end_ns - event.start_ns.max(wait.from_ns);
                 let overlap = self.overlaps.entry((index, event.depth, event.name)).or_default();
                 overlap.ns = overlap.ns.saturating_add(ns);
-                overlap.largest = overlap.largest.max((ns, event.details.task.unwrap_or(event.id)));
+                let cause = event.linked_to().map(|cause| cause.id);
+                overlap.largest = overlap.largest.max((ns, event.details.task.unwrap_or(event.id), cause));
             }
         }
     }

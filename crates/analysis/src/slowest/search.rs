@@ -23,6 +23,8 @@ use crate::scope::Scope;
 #[derive(Serialize)]
 pub struct Slowest {
     pub(super) calls: Vec<SlowCall>,
+    /// Calls of any name that are not among those, and that some of those were queued behind.
+    pub(super) culprits: Vec<SlowCall>,
     lost: u64,
     #[serde(flatten)]
     scope: JsonFields,
@@ -66,33 +68,50 @@ impl Slowest {
             ));
         }
         notes.extend(reading.findings.notes);
-        Ok(Self { calls, lost: reading.findings.lost, scope: scope.fields(left_out), notes })
+        Ok(Self {
+            calls,
+            culprits: Vec::new(),
+            lost: reading.findings.lost,
+            scope: scope.fields(left_out),
+            notes,
+        })
     }
 
     /// Reads the same input again, for what lies within the calls. That counts whatever its length, and outside the time
     /// window too.
     pub fn add_children(&mut self, input: ExportInput<'_>) -> Result<()> {
-        let ExportInput { trace, selection, progress } = input;
-        let selection = &Selection { from_ns: None, to_ns: None, min_duration_ns: 0, ..selection.clone() };
-        let new_sink = || WithinCalls {
-            children: ChildSink::new(&self.calls),
-            descendants: trace.has_tasks_or_links().then(|| DescendantSink::new(&self.calls)),
-        };
-        let sinks = trace.read_with_progress(selection, progress, new_sink)?.sinks;
-        let found: Vec<_> = sinks.into_iter().map(|sink| (sink.children.sums, sink.descendants)).collect();
-        let mut has_overflowed = false;
-        for (sums, descendants) in found {
-            children::add_to(&mut self.calls, sums, trace);
-            if let Some(descendants) = descendants {
-                pieces::add_to(&mut self.calls, &descendants, trace);
-                has_overflowed |= descendants.has_overflowed;
-            }
-        }
-        if has_overflowed {
+        let selection =
+            &Selection { from_ns: None, to_ns: None, min_duration_ns: 0, ..input.selection.clone() };
+        if read_within(&mut self.calls, ExportInput { selection, ..input })? {
             let limit = units::count(MAX_NODES as u64);
             self.notes.push(format!("short pieces past the first {limit} are left out, of the chains too"));
         }
-        queues::explain(&mut self.calls, ExportInput { trace, selection, progress: &AtomicU64::new(0) })
+        let input = ExportInput { trace: input.trace, selection, progress: &AtomicU64::new(0) };
+        queues::explain(&mut self.calls, input)?;
+        self.add_culprits(input)
+    }
+
+    /// Tells each call whom it has held up. That need not have made it one of the slowest.
+    fn add_culprits(&mut self, input: ExportInput<'_>) -> Result<()> {
+        let mut held_up = BTreeMap::<u64, Vec<u64>>::new();
+        for call in &self.calls {
+            let culprits = call.pieces.iter().filter_map(|piece| piece.behind.as_ref()?.call);
+            for culprit in culprits.filter(|&culprit| culprit != call.id) {
+                held_up.entry(culprit).or_default().push(call.id);
+            }
+        }
+        for call in &mut self.calls {
+            call.held_up = held_up.remove(&call.id).unwrap_or_default();
+        }
+        if held_up.is_empty() {
+            return Ok(());
+        }
+        let new_sink = || Culprits { trace: input.trace, held_up: &held_up, calls: Vec::new() };
+        let sinks = input.trace.read(input.selection, new_sink)?.sinks;
+        self.culprits = sinks.into_iter().flat_map(|sink| sink.calls).collect();
+        self.culprits.sort_by_key(|call| (call.start_ns, call.id));
+        read_within(&mut self.culprits, input)?;
+        Ok(())
     }
 
     /// Writes one object with the calls and the notes.
@@ -152,7 +171,43 @@ impl Sink for LongestCalls<'_> {
     }
 }
 
-/// The two sinks of the second reading.
+/// Finds calls by their ids.
+struct Culprits<'a> {
+    trace: &'a Trace,
+    held_up: &'a BTreeMap<u64, Vec<u64>>,
+    calls: Vec<SlowCall>,
+}
+
+impl Sink for Culprits<'_> {
+    fn event(&mut self, event: &Event<'_>) {
+        if let Some(held_up) = self.held_up.get(&event.id) {
+            let mut call = SlowCall::new(event, self.trace, self.trace.start_ns());
+            call.held_up.clone_from(held_up);
+            self.calls.push(call);
+        }
+    }
+}
+
+/// Gives the calls their children and pieces, and says whether some pieces were left out.
+fn read_within(calls: &mut [SlowCall], input: ExportInput<'_>) -> Result<bool> {
+    let ExportInput { trace, selection, progress } = input;
+    let new_sink = || WithinCalls {
+        children: ChildSink::new(calls),
+        descendants: trace.has_tasks_or_links().then(|| DescendantSink::new(calls)),
+    };
+    let sinks = trace.read_with_progress(selection, progress, new_sink)?.sinks;
+    let found: Vec<_> = sinks.into_iter().map(|sink| (sink.children.sums, sink.descendants)).collect();
+    let mut has_overflowed = false;
+    for (sums, descendants) in found {
+        children::add_to(calls, sums, trace);
+        if let Some(descendants) = descendants {
+            pieces::add_to(calls, &descendants, trace);
+            has_overflowed |= descendants.has_overflowed;
+        }
+    }
+    Ok(has_overflowed)
+}
+
 struct WithinCalls<'a> {
     children: ChildSink<'a>,
     descendants: Option<DescendantSink>,

@@ -20,10 +20,14 @@ impl Slowest {
     pub fn write_text(&self, style: Style, out: &mut dyn Write) -> io::Result<()> {
         let fitted = |line: &str| shorten(&printable(line), style.width.max(MIN_WIDTH));
         let mut gap = "";
-        for call in &self.calls {
+        let all: Vec<_> = self.calls.iter().chain(&self.culprits).collect();
+        for (index, call) in all.iter().enumerate() {
+            if index == self.calls.len() {
+                writeln!(out, "\nNot among the slowest, but what they were queued behind:")?;
+            }
             writeln!(out, "{gap}{}", style.paint(Highlight::Bold, &fitted(&heading(call))))?;
             let mut lines = detail_lines(call);
-            lines.extend(waterfall::lines(call, &self.calls, style.width.max(MIN_WIDTH)));
+            lines.extend(waterfall::lines(call, &all, style.width.max(MIN_WIDTH)));
             for line in lines {
                 writeln!(out, "{}", fitted(&line))?;
             }

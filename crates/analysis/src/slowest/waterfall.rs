@@ -12,7 +12,7 @@ const MAX_INDENTED_DEPTH: usize = 12;
 const BAR_WIDTH: u64 = 24;
 
 /// Nothing if the call has no pieces. `all` are the calls that are listed with it.
-pub(super) fn lines(call: &SlowCall, all: &[SlowCall], width: usize) -> Vec<String> {
+pub(super) fn lines(call: &SlowCall, all: &[&SlowCall], width: usize) -> Vec<String> {
     if call.pieces.is_empty() {
         return Vec::new();
     }
@@ -89,7 +89,7 @@ fn bar(piece: &Piece, call: &SlowCall) -> String {
     format!("|{}{}", String::from_iter((0..BAR_WIDTH).map(cell)), if is_late { '>' } else { '|' })
 }
 
-fn largest_step(pieces: &[Piece], all: &[SlowCall]) -> String {
+fn largest_step(pieces: &[Piece], all: &[&SlowCall]) -> String {
     let on_chain = || pieces.iter().filter(|piece| piece.chain_ns.is_some());
     let own = on_chain().max_by_key(|piece| piece.chain_ns).unwrap_or(&pieces[0]);
     let queued = on_chain().max_by_key(|piece| piece.queued_ns).unwrap_or(own);
@@ -104,6 +104,6 @@ fn largest_step(pieces: &[Piece], all: &[SlowCall]) -> String {
     text
 }
 
-fn moment_of(id: u64, all: &[SlowCall]) -> Option<String> {
+fn moment_of(id: u64, all: &[&SlowCall]) -> Option<String> {
     Some(all.iter().find(|call| call.id == id)?.moment())
 }

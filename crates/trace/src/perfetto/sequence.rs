@@ -278,16 +278,16 @@ fn write_details(bytes: &mut Vec<u8>, timeline: &Timeline<'_>, whole: &Event<'_>
         write_argument(bytes, key, &value);
     }
     for &work in &details.launched {
-        bytes.fixed(event::FLOW, work);
+        bytes.fixed(event::FLOW, timeline.flow_id(work));
     }
     if let Some(task) = details.task {
-        bytes.fixed(event::FLOW, task);
+        bytes.fixed(event::FLOW, timeline.flow_id(task));
     }
     if details.polls > 0 {
-        bytes.fixed(event::FLOW, whole.id);
+        bytes.fixed(event::FLOW, timeline.flow_id(whole.id));
     }
     if whole.kind.is_device() && whole.parent != 0 {
-        bytes.fixed(event::FLOW_END, whole.id);
+        bytes.fixed(event::FLOW_END, timeline.flow_id(whole.id));
     }
 }
 

@@ -53,7 +53,7 @@ impl Targets<'_, '_, '_> {
             // So that a sink hears of a cause before it hears of the effects.
             self.stack.announce(self.delivery);
         }
-        let seen_at = if times.selects(ns, ns) { Some((self.stack.thread, ns)) } else { None };
+        let seen_at = if times.selects(ns, ns) { self.stack.start_of_innermost() } else { None };
         Cause { id, taken_ns: ns, seen_at, path: self.links.path(&self.stack.ancestors()), is_nested: false }
     }
 

@@ -221,6 +221,12 @@ impl RangeStack {
         Some(details.task.unwrap_or(id))
     }
 
+    /// The thread and the start of the innermost range, if that lies on the thread's own track.
+    pub fn start_of_innermost(&self) -> Option<(ThreadId, u64)> {
+        let innermost = &self.open.back()?.event;
+        if innermost.stacked { Some((self.thread, innermost.start_ns)) } else { None }
+    }
+
     /// The task with this id, if the thread is inside it.
     pub fn task_of(&self, id: u64) -> Option<TaskRef> {
         Some(

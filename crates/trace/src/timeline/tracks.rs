@@ -195,4 +195,11 @@ impl<'a> Timeline<'a> {
         }
         facts.into_iter()
     }
+
+    /// The number of the flow that an event's id stands for. Perfetto numbers the arrows of links itself, from 0, and
+    /// would mix those up with flows that have the same numbers.
+    #[inline]
+    pub fn flow_id(&self, id: u64) -> u64 {
+        self.trace.id_limit + id
+    }
 }
