@@ -29,6 +29,8 @@ const fn case(
 
 const RECORD: &[(&str, &str)] = &[("RANGEMARK", "record")];
 const FLIGHT: &[(&str, &str)] = &[("RANGEMARK", "record"), ("RANGEMARK_KEEP_LAST", "16M")];
+const TRIGGER: &[(&str, &str)] = &[FLIGHT[0], FLIGHT[1], ("RANGEMARK_SNAPSHOT", "step>10s")];
+const PAUSED: &[(&str, &str)] = &[("RANGEMARK", "record,paused")];
 const COLLECTOR: &[(&str, &str)] = &[("INTEL_LIBITTNOTIFY64", "librangemark_collector.so")];
 const REFERENCE: &[(&str, &str)] = &[("INTEL_LIBITTNOTIFY64", "libreference.so")];
 const IDLE_TOOL: &[(&str, &str)] = &[("INTEL_LIBITTNOTIFY64", "libidle.so")];
@@ -57,6 +59,17 @@ pub const CASES: &[Case] = &[
     case("recording, task", "ours", "task", RECORD),
     case("flight recorder", "ours", "macro", FLIGHT),
     Case { pairs: 1_000_000, ..case("flight recorder, new names", "ours", "new names", FLIGHT) },
+    case("services: off, link", "ours", "link", &[]),
+    case("services: link", "ours", "link", RECORD),
+    case("services: task", "ours", "task", RECORD),
+    case("services: link, entered", "ours", "entered link", RECORD),
+    case("services: task, entered", "ours", "entered task", RECORD),
+    case("services: paused, macro", "ours", "macro", PAUSED),
+    case("services: paused, function", "ours", "function", PAUSED),
+    case("services: paused, two arguments", "ours", "arguments", PAUSED),
+    case("services: paused, task", "ours", "task", PAUSED),
+    case("services: flight recorder", "ours", "macro", FLIGHT),
+    case("services: flight recorder with a trigger", "ours", "macro", TRIGGER),
     case("collector, ITT", "foreign", "itt", COLLECTOR),
     case("collector, ittapi crate with text", "foreign", "ittapi", COLLECTOR),
     Case {

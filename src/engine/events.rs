@@ -199,7 +199,11 @@ impl ActiveTask {
         let state = EngineState::before_event();
         let mut vendor_ids = None;
         if state.vendors() != 0 {
-            vendor_ids = vendor::start(state.vendors(), name.intern(), arguments);
+            let own_arguments = match arguments {
+                [cause, rest @ ..] if cause.label().is_none() => rest,
+                _ => arguments,
+            };
+            vendor_ids = vendor::start(state.vendors(), name.intern(), own_arguments);
         }
         let key = if state.records() { recorder::open(Kind::Task, name, None, arguments) } else { None };
         // The text is gone by the time of a poll. A reader finds it through the key, but a vendor cannot.

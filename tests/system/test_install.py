@@ -66,7 +66,9 @@ def checkout():
 
 def packages(copy, into):
     """Unpacks the crates that would be published, and gives the options with which cargo finds them."""
-    private = ["--exclude=rangemark-test-programs", "--exclude=rangemark-test-runtimes"]
+    private = [
+        f"--exclude=rangemark-{name}" for name in ("test-programs", "test-runtimes", "example-service")
+    ]
     shutil.rmtree(SHARED / "package", ignore_errors=True)
     build("cargo", "package", "--workspace", "--no-verify", "--allow-dirty", *private, cwd=copy)
     for crate in (SHARED / "package").glob("*.crate"):

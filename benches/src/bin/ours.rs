@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::hint::black_box;
 use std::time::Instant;
 
-use rangemark::{Range, range, scope, task, traced};
+use rangemark::{Range, link, range, scope, task, traced};
 use rangemark_benches::{Job, Names};
 
 fn tick() -> u64 {
@@ -70,6 +70,9 @@ fn main() {
         "distinct names" => job.time(|index| drop(range(&format!("request number {index}")))),
         "arguments" => job.time(|index| drop(range!("step", index = index, size = 4096))),
         "task" => job.time(|_| drop(task!("step"))),
+        "link" => job.time(|_| _ = black_box(link())),
+        "entered link" => job.time(|_| drop(link().enter())),
+        "entered task" => job.time(|_| drop(task!("step").enter())),
         "first" => {
             let started = Instant::now();
             drop(range!("step"));

@@ -2,9 +2,8 @@
 //!
 //! A link is `Copy`, so no record says when it is used for the last time. The table therefore has a limit, and forgets
 //! what has been unused for longest. A thread's keys count up, so they are kept in pages, a batch of keys to each. When
-//! there are too many, a hand goes round the pages, and empties the first that was not used since it last came by.
+//! there are too many, the pages that were used least recently are emptied, until a quarter of the room is free.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use rangemark_format::Encoder;
@@ -13,6 +12,7 @@ use rangemark_format::limits::KEY_BATCH;
 use super::anomalies::Anomalies;
 use crate::maps::{NumberMap, TextMap, index_of_numbers, index_of_text};
 use crate::model::{Cause, NameId, ThreadId};
+use crate::sort::sort_by;
 
 const MAX_LINKS: usize = 1 << 21;
 /// Work that keeps handing itself on would have a path without end.
@@ -33,7 +33,8 @@ struct TakenLink {
 #[derive(Default)]
 struct LinkPage {
     links: Vec<TakenLink>,
-    is_used: bool,
+    /// The table's `uses` when it was last used.
+    last_use: u64,
     is_forgotten: bool,
 }
 
@@ -42,8 +43,9 @@ pub(super) struct LinkTable {
     /// From a file and the number of a batch to an index into `pages`.
     page_indices: NumberMap,
     pages: Vec<LinkPage>,
-    /// The pages that have links, in the order in which the hand comes to them.
-    round: VecDeque<usize>,
+    /// Those that have links.
+    filled: Vec<usize>,
+    uses: u64,
     length: usize,
     path_indices: TextMap,
     paths: Vec<Arc<[NameId]>>,
@@ -70,8 +72,8 @@ impl LinkTable {
     }
 
     pub fn insert(&mut self, file: usize, key: u64, cause: &Cause) {
-        while self.length >= MAX_LINKS {
-            self.move_hand();
+        if self.length >= MAX_LINKS {
+            self.forget_oldest();
         }
         let (thread, seen_ns) = cause.seen_at.unwrap_or_default();
         let path = self.path_index(&cause.path) as u32;
@@ -82,7 +84,7 @@ impl LinkTable {
         }
         let page = &mut self.pages[index];
         if page.links.is_empty() {
-            self.round.push_back(index);
+            self.filled.push(index);
         }
         let place = (key % KEY_BATCH) as usize;
         while page.links.len() <= place {
@@ -90,23 +92,22 @@ impl LinkTable {
             self.length += 1;
         }
         page.links[place] = TakenLink { id: cause.id, taken_ns: cause.taken_ns, seen_ns, thread, path };
-        page.is_used = true;
+        self.uses += 1;
+        page.last_use = self.uses;
     }
 
-    fn move_hand(&mut self) {
-        let Some(index) = self.round.pop_front() else { return };
-        let page = &mut self.pages[index];
-        if std::mem::take(&mut page.is_used) {
-            self.round.push_back(index);
-        } else {
-            self.length -= std::mem::take(&mut page.links).len();
-            page.is_forgotten = true;
+    fn forget_oldest(&mut self) {
+        sort_by(&mut self.filled, |&a, &b| self.pages[b].last_use.cmp(&self.pages[a].last_use));
+        while self.length > MAX_LINKS / 4 * 3 {
+            let Some(oldest) = self.filled.pop() else { break };
+            self.length -= std::mem::take(&mut self.pages[oldest].links).len();
+            self.pages[oldest].is_forgotten = true;
         }
     }
 
     pub fn get(&mut self, file: usize, key: u64, anomalies: &mut Anomalies) -> Option<Cause> {
         let page = &mut self.pages[*self.page_indices.get(&[file as u64, key / KEY_BATCH])?];
-        page.is_used = true;
+        page.last_use = self.uses;
         let link = page.links.get((key % KEY_BATCH) as usize).copied().unwrap_or_default();
         if link.id == 0 {
             anomalies.forgotten_links += u64::from(page.is_forgotten);
@@ -139,8 +140,8 @@ mod tests {
             }
         }
         let mut id = |key| table.get(0, key, &mut anomalies).map(|cause| cause.id);
-        let keys = [busy, 2 * KEY_BATCH, 30 * KEY_BATCH, last, last + 1];
-        assert_eq!(keys.map(&mut id), [Some(busy), None, Some(30 * KEY_BATCH), Some(last), None]);
-        assert!(table.length <= MAX_LINKS && anomalies.forgotten_links == 1);
+        let keys = [busy, 2 * KEY_BATCH, 200 * KEY_BATCH, last, last + 1];
+        assert_eq!(keys.map(&mut id), [Some(busy), None, Some(200 * KEY_BATCH), Some(last), None]);
+        assert!(table.length < MAX_LINKS && anomalies.forgotten_links == 1);
     }
 }
