@@ -71,11 +71,18 @@ pub fn begin_text(domain: &StaticName, text: &str) -> Flag {
         let Some(name) = text_name(domain, text) else { return Flag::OFF };
         begin_without_arguments(name)
     }
+    /// It is a function of its own so that a paused program saves no registers for it.
+    #[inline(never)]
+    fn record(domain: NameRef, text: &str) -> Flag {
+        recorded_range(recorder::begin_unpaused(recorder::event_name(domain, text.as_bytes())))
+    }
     match domain.cached() {
-        // Asking here spares a paused program the lookup of the name.
-        Some(_) if EngineState::only_records() && recorder::skips_for_pause() => Flag::OFF,
         Some(domain) if EngineState::only_records() => {
-            recorded_range(recorder::begin(recorder::event_name(domain, text.as_bytes())))
+            if recorder::skips_for_pause() {
+                Flag::OFF
+            } else {
+                record(domain, text)
+            }
         }
         _ => slow_path(domain, text),
     }

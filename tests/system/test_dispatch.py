@@ -312,3 +312,10 @@ def test_off_records_nothing_even_with_our_collector():
     hooks = dict.fromkeys(["INTEL_LIBITTNOTIFY64", "NVTX_INJECTION64_PATH", "LD_PRELOAD"], collector())
     assert annotate("every-kind", hooks | {"RANGEMARK": "off"}).stderr == ""
     assert list(Path().iterdir()) == []
+
+
+def test_the_cause_of_a_traced_future_is_no_argument_to_a_profiler():
+    annotate("futures", roctx_tool() | nvtx_tool())
+    for backend in "roctx", "nvtx":
+        lines = [line for line in log(backend) if "adapter" in line]
+        assert lines and all(re.fullmatch(r"(start|push) \S*adapter", line) for line in lines), lines

@@ -18,7 +18,7 @@
 //! | what a new operating system needs | `sys/mod.rs` |
 //!
 //! Each module uses only those before it: `bytes`, `launcher`, `settings`, `sys`, `sync`, `arena`, `config`, `log`,
-//! `clock`, `identity`, `disk`, `folder`, `file`, `name_table`, `triggers`, `process`, `thread`, `start`, `recording`, `snapshot`, `guard`,
+//! `clock`, `identity`, `disk`, `folder`, `file`, `name_table`, `triggers`, `process`, `thread`, `pause_word`, `start`, `recording`, `snapshot`, `guard`,
 //! `attach`, `allocations`, `names`, `events`, `device`, `setup`.
 
 // The crate is empty where `sys` has no backend, and where the format's numbers are not the CPU's own.
@@ -41,6 +41,7 @@ pub mod launcher;
 pub mod log;
 mod name_table;
 mod names;
+mod pause_word;
 mod process;
 mod recording;
 pub mod settings;
@@ -68,12 +69,12 @@ pub use identity::boot_key;
 pub use name_table::{NAME_OF_TASK, Name, NameMap, Site, hash};
 pub use names::{EventName, domain, event_name, formatted_label, label, name, site, site_scope};
 pub use recording::{
-    OnceWarning, claim, count, is_forked, is_recording, name_other_thread, note, pause, resume, trace_file,
-    warn,
+    OnceWarning, claim, count, is_forked, is_recording, name_other_thread, note, pause, resume,
+    skips_for_pause, trace_file, warn,
 };
 pub use settings::{Level, Modes, Settings};
 pub use setup::{enable, settings_from, settings_from_env};
-pub use start::{GUEST_FILE_VARIABLE, is_paused, offer_to_read_at_exit, skips_for_pause};
+pub use start::{GUEST_FILE_VARIABLE, is_paused, offer_to_read_at_exit};
 pub use sync::{AtomicRef, OnceFlag};
 pub use sys::{
     BlockedSignals, KeepErrno, any_library, at_exit, boot_ns, env, in_forked_child, raw_ns, thread_id,

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rangemark_format::Count;
+use rangemark_format::{Count, header};
 
 use crate::file::Claim;
 use crate::start::{current_process, is_paused, start_process};
-use crate::{identity, log, sys};
+use crate::{identity, log, pause_word, sys};
 
 /// Adds one to a counter in the trace.
 pub fn count(what: Count) {
@@ -71,6 +71,23 @@ pub fn resume() {
     if let Some(process) = start_process() {
         process.file.control.set_paused(false);
     }
+}
+
+/// Whether what is about to begin is left out because recording is paused. Each fast path asks this first.
+#[inline(always)]
+pub fn skips_for_pause() -> bool {
+    /// A forked child comes here by its parent's word. It starts, so that it can be resumed by its own.
+    #[cold]
+    #[inline(never)]
+    fn note_pause() -> bool {
+        let Some(process) = start_process().filter(|process| process.file.control.is_paused()) else {
+            return false;
+        };
+        process.file.set_state(header::STATE_PAUSED);
+        pause_word::set_noted(true);
+        true
+    }
+    pause_word::says_paused() && (pause_word::is_noted() || note_pause())
 }
 
 /// The opposite of [`is_paused`], for a caller that annotates only while this is true. It starts the trace:

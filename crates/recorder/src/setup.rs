@@ -10,7 +10,7 @@ use crate::guard::guard;
 use crate::settings::{Level, Settings};
 use crate::sync::OnceFlag;
 use crate::sys::{self, BlockedSignals, KeepErrno};
-use crate::{allocations, attach, identity, log, start};
+use crate::{allocations, attach, identity, log, pause_word, start};
 
 /// `base` with the environment laid over it. Each invalid value gets a warning.
 pub fn settings_from_env<'a>(base: Settings<'a>) -> Settings<'a> {
@@ -86,6 +86,7 @@ fn forget_parent() {
     // SAFETY: this runs only as the handler of a fork, in the child's only thread.
     unsafe { start::reset_in_child() };
     attach::forget_thread();
+    pause_word::set_noted(false);
 }
 
 fn note_exit() {

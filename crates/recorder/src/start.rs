@@ -10,12 +10,11 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
-use std::ptr::{self, null_mut};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use std::ptr::null_mut;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use rangemark_format::Count;
-use rangemark_format::control::PAUSED;
 use rangemark_format::header::{self, Header};
 use rangemark_format::text::{Lossy, number};
 
@@ -30,7 +29,7 @@ use crate::settings::Level;
 use crate::sync::{AtomicRef, OnceFlag};
 use crate::sys::{self, BlockedSignals, Fd, FileId, Mapping, OsError, OsErrorKind, OsResult};
 use crate::thread::ThreadPool;
-use crate::{disk, log, name_table};
+use crate::{disk, log, name_table, pause_word};
 
 /// Names a file that a launcher has opened for guests: `DESCRIPTOR:DEVICE:INODE`.
 pub const GUEST_FILE_VARIABLE: &CStr = c"RANGEMARK_GUEST_FILE";
@@ -46,8 +45,6 @@ struct StartUp {
     process: AtomicRef<ProcessState>,
     /// It is set before `process`.
     threads: AtomicRef<ThreadPool>,
-    /// Whether the process's header says that something was left out while paused.
-    is_pause_noted: AtomicBool,
     failures: AtomicU64,
     /// Events that were dropped while there was nowhere to count them.
     uncounted: AtomicU64,
@@ -64,9 +61,6 @@ struct StartUp {
 static START_UP: AtomicRef<StartUp> = AtomicRef::new();
 /// This process, or else the nearest of those that it was forked from that had started.
 static LATEST_PROCESS: AtomicRef<ProcessState> = AtomicRef::new();
-/// The word of its control page that says whether it is paused. It is never null, which spares the fast path a test.
-static PAUSE_STATE: AtomicPtr<AtomicU32> = AtomicPtr::new(ptr::from_ref(&NOT_STARTED).cast_mut());
-static NOT_STARTED: AtomicU32 = AtomicU32::new(0);
 static CAN_READ_AT_EXIT: AtomicBool = AtomicBool::new(false);
 
 /// Must come before anything can start.
@@ -140,29 +134,6 @@ pub fn is_paused() -> bool {
     }
 }
 
-/// Whether what is about to begin is left out because recording is paused. Each fast path asks this first.
-#[inline(always)]
-pub fn skips_for_pause() -> bool {
-    // SAFETY: the pointer is to a static, or to a word that is mapped for good.
-    if unsafe { &*PAUSE_STATE.load(Acquire) }.load(Relaxed) != PAUSED {
-        return false;
-    }
-    matches!(START_UP.get(), Some(start_up) if start_up.is_pause_noted.load(Relaxed)) || note_pause()
-}
-
-/// A forked child comes here by its parent's word. It starts, so that it can be resumed by its own.
-#[cold]
-#[inline(never)]
-fn note_pause() -> bool {
-    let (Some(process), Some(start_up)) = (start_process(), START_UP.get()) else { return false };
-    if !process.file.control.is_paused() {
-        return false;
-    }
-    process.file.set_state(header::STATE_PAUSED);
-    start_up.is_pause_noted.store(true, Relaxed);
-    true
-}
-
 impl StartUp {
     #[cold]
     fn attempt(&self) {
@@ -170,7 +141,7 @@ impl StartUp {
         match self.create_process(&once.signals) {
             Ok(process) => {
                 LATEST_PROCESS.set(process);
-                PAUSE_STATE.store(ptr::from_ref(process.file.control.state()).cast_mut(), Release);
+                pause_word::follow(process.file.control.state());
                 self.process.set(process);
                 self.count_in(process.file.counter(Count::LostWriteFailed));
                 once.complete();

@@ -10,7 +10,7 @@ use super::reservation::{OtherRecord, Reservation};
 use super::slow_path::{Purpose, RecordName, attach_for};
 use crate::attach::ThreadGuard;
 use crate::names::EventName;
-use crate::start::skips_for_pause;
+use crate::recording::skips_for_pause;
 
 /// Records a moment.
 pub fn mark(name: EventName<'_>, args: &[Arg<'_>]) {

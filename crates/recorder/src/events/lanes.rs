@@ -16,8 +16,8 @@ use crate::attach::{AttachedThread, ThreadGuard};
 use crate::config::is_enabled;
 use crate::name_table::Name;
 use crate::names::EventName;
-use crate::recording::is_forked;
-use crate::start::{current_process, skips_for_pause};
+use crate::recording::{is_forked, skips_for_pause};
+use crate::start::current_process;
 use crate::thread::RangeTag;
 
 /// A push-and-pop stack of some foreign interface. Ranges of different lanes may cross.

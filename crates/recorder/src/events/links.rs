@@ -14,7 +14,7 @@ use super::slow_path::{Purpose, RecordName};
 use super::tasks::fresh_key;
 use crate::attach::{AttachedThread, ThreadGuard};
 use crate::name_table::ENTERED_LINK;
-use crate::start::skips_for_pause;
+use crate::recording::skips_for_pause;
 
 /// Takes a link to what this thread is inside. `None` if it is paused or lost.
 #[inline(always)]

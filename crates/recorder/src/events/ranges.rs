@@ -14,7 +14,7 @@ use super::usage::reopen_fast_path;
 use crate::attach::{AttachedThread, ThreadGuard};
 use crate::name_table::Name;
 use crate::names::EventName;
-use crate::start::skips_for_pause;
+use crate::recording::skips_for_pause;
 use crate::thread::is_lane;
 
 /// Names an open range to the thread that began it.
@@ -24,6 +24,12 @@ pub struct Token(pub NonZeroU32);
 /// Begins a range on this thread. `None` if it is filtered, paused or lost, and then there is nothing to end.
 #[inline(always)]
 pub fn begin<'a>(name: impl Into<EventName<'a>>) -> Option<Token> {
+    if skips_for_pause() { None } else { begin_unpaused(name) }
+}
+
+/// [`begin`], for a caller that has just asked [`skips_for_pause`].
+#[inline(always)]
+pub fn begin_unpaused<'a>(name: impl Into<EventName<'a>>) -> Option<Token> {
     // It takes one register, where an `EventName` would need a place on the caller's stack.
     #[cold]
     #[inline(never)]
@@ -34,9 +40,6 @@ pub fn begin<'a>(name: impl Into<EventName<'a>>) -> Option<Token> {
             }
         }
         begin_slowly(name.into(), &[])
-    }
-    if skips_for_pause() {
-        return None;
     }
     match name.into() {
         EventName::Interned(name) => match try_begin(name, RecordArgs::NONE) {

@@ -22,7 +22,8 @@ use crate::attach::{AttachedThread, ThreadGuard};
 use crate::file::KeptTask;
 use crate::name_table::{NAME_OF_TASK, Name};
 use crate::names::EventName;
-use crate::start::{current_process, skips_for_pause};
+use crate::recording::skips_for_pause;
+use crate::start::current_process;
 use crate::thread::{StackName, ThreadState};
 
 /// Begins a task or frame under `chosen`, or else under a fresh key. A mark made this way can get arguments later, and
