@@ -9,7 +9,7 @@ import pytest
 
 from kit import ROOT, ancestors, cc, command, events, need, rangemark, record, report, rows, run
 from kit.cuda import assert_none_starts_before_its_launch, device_work, header_flags, real_gpu, stand_in
-from kit.jobs import all_stacks, started
+from kit.jobs import all_stacks, eventually, started
 
 SCALE = "void scale<4>(unsigned long)"
 # CUPTI does not say what memory a fill in a graph writes.
@@ -415,3 +415,12 @@ def test_the_summary_leads_with_the_account():
     text = stand_in(13).record("timed", 3, 1, 50).stderr.strip()
     assert re.match(r"GPU 0: Stand-in was idle 9\d% of .*, most of it outside any range.\n", text)
     assert "would show what the host was doing" in text
+
+
+def test_top_shows_the_use_of_the_gpu_and_the_call_that_waits_for_it(cuda):
+    lines = rangemark("env", "--cuda", "-o", "trace", env=cuda.env).stdout
+    with started("sh", "-c", f"{lines}\nexec {cuda.program} hang", **cuda.env) as job:
+        assert job.stdout.readline() == b"launched\n"
+        frame = eventually(lambda: "GPU 0" in (text := rangemark("top", "trace").stdout) and text)
+        assert re.search(r"^tiny +.*kernel .*\n(.*\n)*GPU 0: .* \d+\.\d%$", frame, re.MULTILINE)
+        eventually(lambda: "step > cuStreamSynchronize" in rangemark("top", "trace").stdout)

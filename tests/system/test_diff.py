@@ -160,4 +160,4 @@ def test_a_command_that_fails_or_records_nothing_is_an_error():
 
 def test_commands_have_a_progress_bar_on_a_terminal():
     with on_terminal(command(), "diff", "--commands", napping("old", 100), napping("new", 900)) as terminal:
-        terminal.shows("^pair 2 of at most 100 ")
+        terminal.shows("^pair 2 of at most 300 ")

@@ -318,4 +318,4 @@ def test_the_cause_of_a_traced_future_is_no_argument_to_a_profiler():
     annotate("futures", roctx_tool() | nvtx_tool())
     for backend in "roctx", "nvtx":
         lines = [line for line in log(backend) if "adapter" in line]
-        assert lines and all(re.fullmatch(r"(start|push) \S*adapter", line) for line in lines), lines
+        assert lines and all(re.fullmatch(r"(start \d+|push) \S*adapter", line) for line in lines), lines

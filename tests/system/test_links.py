@@ -99,7 +99,7 @@ def test_work_that_hands_itself_on_for_ever_has_a_tree_that_ends():
     longest = max(
         len(call["pieces"]) for call in report("trace", "--slowest", "step", "--top", 1000)["calls"]
     )
-    assert longest == 1000
+    assert longest == 256
 
 
 def test_a_flight_recorder_that_has_dropped_a_link_gives_no_wrong_cause():

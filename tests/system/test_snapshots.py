@@ -109,6 +109,13 @@ def test_a_snapshot_that_cannot_be_written_costs_one_warning_and_leaves_nothing(
     assert snapshots() == [] and rows()["work"]["calls"] == 20
 
 
+def test_a_link_in_place_of_the_folder_is_not_followed():
+    Path("trace").mkdir()
+    Path("elsewhere").mkdir()
+    Path("trace/snapshots").symlink_to("../elsewhere")
+    assert "no snapshot: mkdir failed" in obeying("snapshot now").stderr and snapshots() == []
+
+
 def test_the_jobs_other_processes_are_in_it():
     obeying("repeat exited 1")
     with started(program("obey"), **FLIGHT) as other:

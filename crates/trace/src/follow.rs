@@ -32,10 +32,7 @@ impl Follower {
     /// It has new files too. A process that had ended by the last part is not in this one.
     pub fn next_part(&mut self, naming: &Naming) -> Result<Trace, Error> {
         let mut listing = Listing::of(&Vec::from_iter(self.paths.iter().map(PathBuf::as_path)))?;
-        listing.traces.retain(|path| {
-            let final_length = lock(self.files.entry(path.clone()).or_default()).final_length;
-            path.metadata().is_ok_and(|found| Some(found.len()) != final_length)
-        });
+        listing.traces.retain(|path| lock(self.files.entry(path.clone()).or_default()).may_have_more(path));
         let find = |path: &Path, file: &_, ring_size, is_live| {
             lock(&self.files[path]).next_part(file, ring_size, is_live, self.recent_ns)
         };

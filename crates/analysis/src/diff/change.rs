@@ -7,6 +7,9 @@ use rangemark_trace::stats::{Combination, Metric};
 use super::namesakes::{PairedRow, PairedRun};
 use super::noise::{self, Estimate};
 
+/// The chance that a row's true change lies outside its `doubt`.
+const RISK_OF_DOUBT: f64 = 0.02;
+
 /// What a change amounts to.
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,6 +31,8 @@ pub(super) struct Change {
     pub new: Option<f64>,
     /// How far the two could differ by chance.
     pub margin: Option<f64>,
+    /// For pairs: a narrower margin, of this row alone, which says whether to make more.
+    pub doubt: Option<f64>,
     pub status: ChangeStatus,
 }
 
@@ -71,6 +76,7 @@ impl Change {
                 old: None,
                 new: Some(noise::mean(&new)),
                 margin: None,
+                doubt: None,
                 status: ChangeStatus::New,
             };
         }
@@ -80,14 +86,16 @@ impl Change {
                 old: Some(noise::mean(&old)),
                 new: None,
                 margin: None,
+                doubt: None,
                 status: ChangeStatus::Vanished,
             };
         }
         let whole_pairs = old_runs.iter().zip(new_runs).filter_map(|(old, new)| old.zip(*new));
         let (paired_old, paired_new): (Vec<_>, Vec<_>) = whole_pairs.unzip();
-        let Estimate { old, new, margin } = match risk {
-            Some(risk) if !paired_old.is_empty() => noise::paired(&paired_old, &paired_new, risk),
-            _ => noise::unpaired(&old, &new),
+        let paired = |risk: f64| noise::paired(&paired_old, &paired_new, risk);
+        let (Estimate { old, new, margin }, doubt) = match risk {
+            Some(risk) if !paired_old.is_empty() => (paired(risk), paired(RISK_OF_DOUBT).margin),
+            _ => (noise::unpaired(&old, &new), None),
         };
         let size = (new - old).abs();
         let status = if old == new || size < floor {
@@ -99,7 +107,7 @@ impl Change {
         } else {
             ChangeStatus::Decreased
         };
-        Self { row, old: Some(old), new: Some(new), margin, status }
+        Self { row, old: Some(old), new: Some(new), margin, doubt, status }
     }
 
     pub fn difference(&self) -> f64 {
@@ -118,11 +126,16 @@ impl Change {
         matches!((self.old, self.new), (Some(old), Some(new)) if old != 0.0 || new != 0.0)
     }
 
-    /// Whether more runs could hardly move it to the other side of a rise by `percent`, or by the `floor` if that is more.
-    pub fn is_clear_of(&self, percent: f64, floor: f64) -> bool {
+    /// Whether more pairs could hardly change the verdict: it is clearly over the limit, or it is under the limit and
+    /// clearly under twice that.
+    pub fn is_decided(&self, limit_percent: f64, floor: f64) -> bool {
         let (Some(old), Some(_)) = (self.old, self.new) else { return true };
-        let line = (old * percent / 100.0).max(floor);
-        self.margin.is_some_and(|margin| (self.difference() - line).abs() >= margin)
+        let Some(doubt) = self.doubt else { return false };
+        let line = (old * limit_percent / 100.0).max(floor);
+        if self.is_over(Some(limit_percent)) {
+            return self.difference() - doubt >= line;
+        }
+        self.difference() <= line && self.difference() + doubt <= 2.0 * line
     }
 
     pub fn is_over(&self, limit_percent: Option<f64>) -> bool {

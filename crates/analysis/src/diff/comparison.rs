@@ -92,7 +92,7 @@ impl Comparison {
     pub fn is_settled(&self) -> bool {
         let DiffOptions { limit_percent, floor, .. } = self.options;
         let is_clearly_over = |change: &Change| {
-            change.is_over(limit_percent) && change.is_clear_of(limit_percent.unwrap_or(0.0), floor)
+            limit_percent.is_some_and(|limit| change.is_over(Some(limit)) && change.is_decided(limit, floor))
         };
         let is_sure = self.undecided() == 0 || self.changes.iter().any(is_clearly_over);
         (limit_percent.is_some() && !self.flaws.is_empty()) || (self.runs >= MIN_PAIRS && is_sure)
@@ -102,11 +102,11 @@ impl Comparison {
     fn undecided(&self) -> usize {
         let DiffOptions { limit_percent, floor, .. } = self.options;
         let is_decided = |change: &&Change| match limit_percent {
-            Some(limit) => change.is_clear_of(limit, floor),
+            Some(limit) => change.is_decided(limit, floor),
             None if matches!(change.status, ChangeStatus::Increased | ChangeStatus::Decreased) => true,
             None => {
                 let notable = (change.old.unwrap_or(0.0) * NOTABLE_PERCENT / 100.0).max(floor);
-                change.percent().is_none() || change.margin.is_some_and(|margin| margin <= notable)
+                change.percent().is_none() || change.doubt.is_some_and(|doubt| doubt <= notable)
             }
         };
         self.changes.len() - self.changes.iter().filter(is_decided).count()

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use anyhow::Result;
 use rangemark_trace::follow::Follower;
 use rangemark_trace::runs::RecordedRun;
-use rangemark_trace::{Naming, Process, Selection, Trace};
+use rangemark_trace::{Ending, Naming, Process, Selection, Trace};
 use rustc_hash::FxHashSet;
 
 use super::part::{OpenRange, OpenTasks, PartSink, TaskKey, process_key};
@@ -62,7 +62,13 @@ impl LiveJob {
     /// Reads a part. `now_ns` is the wall time just before it was opened.
     pub fn add(&mut self, trace: &Trace, progress: &AtomicU64, now_ns: u64) -> Result<()> {
         self.runs.clone_from(&trace.runs);
+        // Each that still runs is in every part, unless its file has been deleted.
+        for process in self.processes.values_mut().filter(|process| process.ending.may_be_running()) {
+            process.ending = Ending::CutShort;
+        }
         if trace.processes.is_empty() {
+            self.threads.clear();
+            self.tasks.clear();
             return Ok(());
         }
         let wall = |ns: u64| ns.saturating_add(trace.boot_moment_ns.unwrap_or(0));

@@ -1,4 +1,4 @@
-//! Gathering all that a slow call has called, awaited or caused, at any depth and on any thread.
+//! Gathering all that a slow call has called, awaited or caused, on any thread.
 //!
 //! Each range that begins below a slow call gets a node, which points to its owner: its cause if it was linked, and
 //! otherwise what it ran within. A task gets one at its first poll, and its polls stand for it. When a range ends its node

@@ -7,6 +7,8 @@ use super::call::{Piece, SlowCall};
 use super::chain;
 use super::descendants::{DescendantSink, EndedNode};
 
+/// Work that keeps handing itself on would have no end.
+const MAX_DEPTH: usize = 256;
 const NOT_BEGUN: &str = "(linked work that has not begun)";
 
 /// Gives pieces to each of the calls that this sink has read, unless it has only called.
@@ -42,8 +44,8 @@ fn list(
     let mut pieces = Vec::new();
     let mut used_links = FxHashSet::default();
     let mut last_link = None;
-    let mut pending = vec![(call.id, root, None)];
-    while let Some((id, node, mut parent)) = pending.pop() {
+    let mut pending = vec![(call.id, root, None, 1)];
+    while let Some((id, node, mut parent, depth)) = pending.pop() {
         if node.is_piece {
             let mut piece = piece(id, &node, parent, trace);
             // Later work under one link has waited for the earlier, and not in a queue.
@@ -53,10 +55,12 @@ fn list(
             pieces.push(piece);
         }
         last_link = last_link.max(node.last_link_ns.map(|ns| (ns, parent)));
-        let children = owned.get(&id).into_iter().flatten().rev();
+        let children = owned.get(&id).filter(|_| depth < MAX_DEPTH).into_iter().flatten().rev();
         // Two tasks may each follow from the other.
         pending.extend(
-            children.filter(|(child, _)| *child != call.id).map(|&(child, node)| (child, node, parent)),
+            children
+                .filter(|(child, _)| *child != call.id)
+                .map(|&(child, node)| (child, node, parent, depth + 1)),
         );
     }
     if let Some((ns, parent)) = last_link.filter(|(ns, _)| root.unfinished && !used_links.contains(ns)) {

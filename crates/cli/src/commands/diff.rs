@@ -18,7 +18,7 @@ use crate::messages::{UsageError, say};
 use crate::output;
 use crate::values::{self, TextOrJson};
 
-const DEFAULT_PAIRS: u32 = 100;
+const DEFAULT_PAIRS: u32 = 300;
 
 /// Compare two runs name by name, or fail a build that got slower
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ pub struct Args {
     /// OLD and NEW are command lines: run them in turn, until it is sure what has changed
     #[arg(long, conflicts_with_all = ["old", "new"])]
     commands: bool,
-    /// The most pairs of runs to make [default: 100]
+    /// The most pairs of runs to make [default: 300]
     #[arg(long, value_name = "N", requires = "commands", value_parser = clap::value_parser!(u32).range(3..=10_000))]
     pairs: Option<u32>,
     /// Several earlier runs, to tell change from noise

@@ -21,7 +21,7 @@ use crate::process::{NoteText, ProcessState};
 use crate::recording::OnceWarning;
 use crate::settings::Level;
 use crate::start::start_process;
-use crate::sys::{self, BlockedSignals, Fd, KeepErrno, Mapping, OpenFile, OpenMode, OsErrorKind, OsResult};
+use crate::sys::{self, BlockedSignals, Fd, FileKind, KeepErrno, Mapping, OpenFile, OpenMode, OsResult};
 use crate::{disk, identity, log};
 
 /// No further file is begun after this long, since the program is waiting.
@@ -70,9 +70,11 @@ fn try_take(process: &ProcessState, label: &[u8], reason: fmt::Arguments<'_>) ->
 
     target.push(process.folders.own);
     target.print(format_args!("/{SNAPSHOTS_FOLDER}"));
-    match sys::make_folder(target.as_c_str()) {
-        Err(error) if !matches!(error.kind, OsErrorKind::AlreadyExists) => return Err(error.into()),
-        _ => {}
+    if let Err(error) = sys::make_folder(target.as_c_str()) {
+        // One that is there will do, but not a link to one.
+        if !sys::link_status(target.as_c_str()).is_ok_and(|found| found.kind == FileKind::Folder) {
+            return Err(error.into());
+        }
     }
     let earlier = EarlierSnapshots::in_folder(target)?;
     let room = SNAPSHOT_BYTES.saturating_sub(earlier.bytes);

@@ -8,6 +8,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
+use std::time::SystemTime;
 use std::{fs, io};
 
 use rangemark_format::block::{self, BlockHead, FLAG_KEYED, FLAG_LAST, HEAD_SIZE};
@@ -40,11 +42,20 @@ pub(crate) struct FollowedFile {
     gaps: Vec<Range<u64>>,
     /// Where the ring's cursor stood before the buffers were last read.
     ring_position: u64,
-    /// The file's length, if nobody was writing to it when it was last read.
-    pub final_length: Option<u64>,
+    /// The file's length and time, if nobody was writing to it when it was last read.
+    final_state: Option<(u64, SystemTime)>,
+}
+
+fn state(metadata: &fs::Metadata) -> io::Result<(u64, SystemTime)> {
+    Ok((metadata.len(), metadata.modified()?))
 }
 
 impl FollowedFile {
+    /// A guest may still join a file whose own process has ended.
+    pub fn may_have_more(&self, path: &Path) -> bool {
+        path.metadata().and_then(|found| state(&found)).is_ok_and(|now| Some(now) != self.final_state)
+    }
+
     /// The first time, a thread that has no tasks gives only what it wrote in the file's last `recent_ns`.
     pub fn next_part(
         &mut self,
@@ -54,7 +65,7 @@ impl FollowedFile {
         recent_ns: u64,
     ) -> io::Result<FileContents> {
         let is_first = self.scanned == 0;
-        self.final_length = if is_live { None } else { Some(file.metadata()?.len()) };
+        self.final_state = if is_live { None } else { Some(state(&file.metadata()?)?) };
         self.scanned = self.scanned.max(header::SIZE as u64 + ring_size);
         // The order is that in which any running file is read.
         let mut new = FileContents::of_growing_file();
