@@ -35,7 +35,7 @@ pub trait TraceFuture: Future + Sized {
     /// ```
     #[inline]
     fn linked(self) -> Linked<Self> {
-        Linked { future: self, link: link() }
+        link().wrap(self)
     }
 }
 
@@ -102,12 +102,29 @@ impl<F: Future> Future for Traced<F> {
     }
 }
 
-/// A future with its [`Link`], from [`TraceFuture::linked`].
+/// A future with its [`Link`], from [`TraceFuture::linked`] or [`Link::wrap`].
 #[derive(Debug)]
 #[must_use = "futures do nothing unless they are awaited or polled"]
 pub struct Linked<F> {
     future: F,
     link: Link,
+}
+
+impl Link {
+    /// Enters the link for each poll of `future`. The guard of [`enter`](Self::enter) cannot be held across an `.await`.
+    ///
+    /// ```
+    /// # async fn query() {}
+    /// # async fn example(link: rangemark::Link) {
+    /// link.wrap(query()).await;
+    /// # }
+    /// # let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+    /// # assert!(std::future::Future::poll(std::pin::pin!(example(rangemark::link())), &mut context).is_ready());
+    /// ```
+    #[inline]
+    pub fn wrap<F: Future>(self, future: F) -> Linked<F> {
+        Linked { future, link: self }
+    }
 }
 
 impl<F: Future> Future for Linked<F> {

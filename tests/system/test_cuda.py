@@ -417,10 +417,13 @@ def test_the_summary_leads_with_the_account():
     assert "would show what the host was doing" in text
 
 
-def test_top_shows_the_use_of_the_gpu_and_the_call_that_waits_for_it(cuda):
+def test_top_shows_the_gpu_and_a_snapshot_does_not_call_running_work_lost(cuda):
     lines = rangemark("env", "--cuda", "-o", "trace", env=cuda.env).stdout
     with started("sh", "-c", f"{lines}\nexec {cuda.program} hang", **cuda.env) as job:
         assert job.stdout.readline() == b"launched\n"
         frame = eventually(lambda: "GPU 0" in (text := rangemark("top", "trace").stdout) and text)
         assert re.search(r"^tiny +.*kernel .*\n(.*\n)*GPU 0: .* \d+\.\d%$", frame, re.MULTILINE)
         eventually(lambda: "step > cuStreamSynchronize" in rangemark("top", "trace").stdout)
+        rangemark("snapshot", "trace", "-o", "copy")
+    [process] = all_stacks("copy")
+    assert untimed(process)[0][-1][:2] == ("behind", 5) and report("copy")["lost"] == 0

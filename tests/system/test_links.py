@@ -165,3 +165,10 @@ def test_the_slowest_calls_name_what_they_were_queued_behind():
     assert "Not among the slowest" not in text and "3 of the calls listed were queued behind it" in text
     assert re.search(r"most of all \d+ ms in stall itself", text)
     assert re.search(r"\*   job .*\|·+█ +\|\n.* in the queue for job, behind stall of the call at", text)
+
+
+def test_an_async_worker_that_waits_holds_up_those_behind_it():
+    traced("async-queue")
+    calls = report("trace", "--slowest", "request", "--top", 20)["calls"]
+    [culprit] = [call for call in calls if call["held_up"]]
+    assert len(culprit["held_up"]) == 19 and culprit["pieces"][1]["waiting_ns"] >= 599 * MS

@@ -93,6 +93,11 @@ impl Ending {
     pub fn may_be_running(self) -> bool {
         matches!(self, Self::Running | Self::Unknown { is_recent: true })
     }
+
+    /// Whether it may have gone on after the last of its events that are here.
+    pub fn may_go_on(self) -> bool {
+        self == Self::Copied || self.may_be_running()
+    }
 }
 
 /// What becomes of the names as a trace is opened. A program may have one for each request.

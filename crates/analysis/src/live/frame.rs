@@ -145,8 +145,7 @@ fn names(window: &Period, options: &FrameOptions) -> Option<Table> {
     let text = |name: &LiveName| {
         if name.kind == Kind::Kernel { brief_kernel_name(&name.text) } else { name.text.clone() }
     };
-    let kind =
-        |name: &LiveName, row: &LiveRow| if row.tasks.count() > 0 { Kind::Task } else { name.kind }.as_str();
+    let kind = |name: &LiveName, row: &LiveRow| if row.is_task() { Kind::Task } else { name.kind }.as_str();
     let mut table = Table::default();
     table.text("name", rows.iter().map(|(name, _)| text(name)));
     table.add_if_varied(TextColumn::left("domain").with(rows.iter().map(|(name, _)| &name.domain)));

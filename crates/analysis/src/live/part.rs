@@ -148,6 +148,7 @@ impl<'a> PartSink<'a> {
             None => self.row(range.name, range.kind),
         };
         row.busy_ns = row.busy_ns.saturating_add(busy_ns);
+        row.has_polls |= range.details.task.is_some();
         if range.measured.cpu {
             row.cpu_ns = row.cpu_ns.saturating_add(range.usage.cpu_ns);
             row.measured_ns = row.measured_ns.saturating_add(range.duration_ns());

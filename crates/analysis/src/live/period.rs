@@ -19,6 +19,7 @@ pub(super) struct LiveRow {
     /// Those that ended.
     pub tasks: Durations,
     pub others: Durations,
+    pub has_polls: bool,
     /// The time in the period during which a thread or a device was inside one, ended or not.
     pub busy_ns: u64,
     /// The CPU time of those that have one, and their durations.
@@ -29,15 +30,20 @@ pub(super) struct LiveRow {
 impl LiveRow {
     pub fn merge(&mut self, other: &Self) {
         self.tasks.merge(&other.tasks);
+        self.has_polls |= other.has_polls;
         self.others.merge(&other.others);
         self.busy_ns = self.busy_ns.saturating_add(other.busy_ns);
         self.cpu_ns = self.cpu_ns.saturating_add(other.cpu_ns);
         self.measured_ns = self.measured_ns.saturating_add(other.measured_ns);
     }
 
+    pub fn is_task(&self) -> bool {
+        self.tasks.count() > 0 || (self.has_polls && self.others.count() == 0)
+    }
+
     /// A poll that is no longer known as one must not count as a call of its task.
     pub fn calls(&self) -> &Durations {
-        if self.tasks.count() > 0 { &self.tasks } else { &self.others }
+        if self.is_task() { &self.tasks } else { &self.others }
     }
 
     /// The ranges whose CPU time is not known are taken to be like the others.

@@ -1,6 +1,6 @@
 //! One slow call, its children and its pieces, with the fields that they have in JSON.
 
-use rangemark_trace::{Event, Kind, Site, ThreadId, Trace};
+use rangemark_trace::{Event, Kind, NameId, Site, ThreadId, Trace};
 use serde::{Serialize, Serializer};
 
 use crate::json::{JsonFields, json_value, site_fields};
@@ -53,6 +53,8 @@ pub(super) struct Piece {
     /// An index into the call's pieces.
     pub parent: Option<usize>,
     #[serde(skip)]
+    pub name_id: NameId,
+    #[serde(skip)]
     pub thread: Option<ThreadId>,
     pub tid: Option<u32>,
     /// From when its link was taken to its start.
@@ -68,7 +70,7 @@ pub(super) struct Piece {
     pub behind: Option<Blocker>,
 }
 
-/// What a piece's thread was inside while the piece was queued.
+/// What was in a piece's way while it was queued.
 #[derive(Serialize)]
 pub(super) struct Blocker {
     pub name: String,

@@ -75,6 +75,7 @@ fn piece(id: u64, node: &EndedNode, parent: Option<usize>, trace: &Trace) -> Pie
     let duration_ns = node.end_ns - node.start_ns;
     Piece {
         name: trace.name(node.name).text.clone(),
+        name_id: node.name,
         kind: node.kind.as_str(),
         id: Some(id),
         parent,

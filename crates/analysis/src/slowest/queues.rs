@@ -1,13 +1,14 @@
 //! The third reading: what a call was queued behind.
 //!
 //! That is whatever the thread that at last took the work up was inside in the meantime: the innermost name that covers
-//! half of the wait.
+//! half of the wait. An async worker holds no thread while it waits, so failing that, it is the tasks that ended during the wait:
+//! those of the same name, or one linked task that lasted for half of it.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rangemark_trace::chunks::ExportInput;
-use rangemark_trace::{Event, NameId, Sink, ThreadId};
+use rangemark_trace::{Event, Kind, NameId, Sink, ThreadId, Trace};
 
 use super::call::{Blocker, SlowCall};
 
@@ -19,11 +20,12 @@ struct Wait {
     call: usize,
     piece: usize,
     thread: ThreadId,
+    name: NameId,
     from_ns: u64,
     to_ns: u64,
 }
 
-/// The ranges of one name and depth during a wait.
+/// The events of one name and depth during a wait.
 #[derive(Default)]
 struct Overlap {
     ns: u64,
@@ -38,7 +40,7 @@ pub(super) fn explain(calls: &mut [SlowCall], input: ExportInput<'_>) -> Result<
     if waits.is_empty() {
         return Ok(());
     }
-    let new_sink = || OverlapSink { waits: &waits, overlaps: BTreeMap::new() };
+    let new_sink = || OverlapSink { trace: input.trace, waits: &waits, overlaps: BTreeMap::new() };
     let sinks = input.trace.read_with_progress(input.selection, input.progress, new_sink)?.sinks;
     // They come in order of depth, so the innermost is set last.
     for ((wait, _, name), overlap) in sinks.into_iter().flat_map(|sink| sink.overlaps) {
@@ -66,6 +68,7 @@ fn longest_wait(index: usize, call: &SlowCall) -> Option<Wait> {
         call: index,
         piece,
         thread: longest.thread?,
+        name: longest.name_id,
         from_ns: longest.ready_ns(),
         to_ns: longest.start_ns,
     };
@@ -73,19 +76,32 @@ fn longest_wait(index: usize, call: &SlowCall) -> Option<Wait> {
 }
 
 struct OverlapSink<'a> {
+    trace: &'a Trace,
     waits: &'a [Wait],
-    /// By wait, depth and name.
-    overlaps: BTreeMap<(usize, u32, NameId), Overlap>,
+    /// By wait, depth and name. Tasks have no depth.
+    overlaps: BTreeMap<(usize, Option<u32>, NameId), Overlap>,
 }
 
 impl Sink for OverlapSink<'_> {
     fn event(&mut self, event: &Event<'_>) {
         for (index, wait) in self.waits.iter().enumerate() {
             // A range that lasts beyond the wait is the worker's loop, which held nothing up.
-            let is_during = event.end_ns > wait.from_ns && event.end_ns <= wait.to_ns;
-            if wait.thread == event.thread && event.stacked && is_during {
-                let ns = event.end_ns - event.start_ns.max(wait.from_ns);
-                let overlap = self.overlaps.entry((index, event.depth, event.name)).or_default();
+            if event.end_ns <= wait.from_ns || event.end_ns > wait.to_ns {
+                continue;
+            }
+            let ns = event.end_ns - event.start_ns.max(wait.from_ns);
+            let is_in_the_way = match event.kind {
+                Kind::Task if event.name == wait.name => true,
+                Kind::Task => event.linked_to().is_some() && ns > (wait.to_ns - wait.from_ns) / 2,
+                _ => event.stacked && event.thread == wait.thread,
+            };
+            if is_in_the_way
+                && self.trace.thread(event.thread).process == self.trace.thread(wait.thread).process
+            {
+                let overlap = self
+                    .overlaps
+                    .entry((index, event.stacked.then_some(event.depth), event.name))
+                    .or_default();
                 overlap.ns = overlap.ns.saturating_add(ns);
                 let cause = event.linked_to().map(|cause| cause.id);
                 overlap.largest = overlap.largest.max((ns, event.details.task.unwrap_or(event.id), cause));

@@ -12,7 +12,7 @@ use super::row_set::RowSet;
 use super::sink::FlatSink;
 use crate::sort::sorted_indices;
 use crate::text::units;
-use crate::{Count, Ending, Error, Findings, Kind, Reading, Selection, Trace};
+use crate::{Count, Error, Findings, Kind, Reading, Selection, Trace};
 
 /// What the selected events of a trace add up to.
 pub struct Statistics {
@@ -148,7 +148,7 @@ fn is_partial(trace: &Trace, findings: &Findings) -> bool {
         is_partial |= *count == Count::LostEnd;
     }
     for process in &trace.processes {
-        is_partial |= process.ending.may_be_running() || process.ending == Ending::Copied;
+        is_partial |= process.ending.may_go_on();
     }
     is_partial
 }

@@ -356,7 +356,7 @@ impl<'a> OpenEvents<'a> {
                 continue;
             }
             let missing = open.missing_parts();
-            if !trace.processes[trace.files[open.file].process].ending.may_be_running() {
+            if !trace.processes[trace.files[open.file].process].ending.may_go_on() {
                 delivery.anomalies.never_completed =
                     delivery.anomalies.never_completed.saturating_add(missing);
             }

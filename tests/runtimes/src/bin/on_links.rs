@@ -25,6 +25,7 @@ fn main() {
         "odd" => odd_links(),
         "relay" => relay(count),
         "queue" => queue(),
+        "async-queue" => runtime.block_on(async_queue()),
         "many" => runtime.block_on(many(count, 1000)),
         "backlog" => runtime.block_on(many(count, count)),
         other => panic!("no scenario {other}"),
@@ -173,6 +174,31 @@ fn queue() {
             }
         }
     });
+}
+
+/// One task serves all requests in turn, and holds no thread while it waits for the first.
+async fn async_queue() {
+    let (jobs, mut queue) =
+        tokio::sync::mpsc::unbounded_channel::<(Link, tokio::sync::oneshot::Sender<()>)>();
+    tokio::spawn(async move {
+        let mut ms = 600;
+        while let Some((link, _done)) = queue.recv().await {
+            let job = async {
+                tokio::time::sleep(Duration::from_millis(std::mem::take(&mut ms))).traced("job").await
+            };
+            link.wrap(job).await;
+        }
+    });
+    let request = |_| {
+        let jobs = jobs.clone();
+        let body = async move {
+            let (done, is_done) = tokio::sync::oneshot::channel();
+            jobs.send((link(), done)).unwrap();
+            let _ = is_done.await;
+        };
+        body.traced("request")
+    };
+    requests(request).await;
 }
 
 #[traced]
