@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kit import cargo_build, command, program, rangemark, report, rows
+from kit import cargo_build, command, events, program, rangemark, report, rows, run
 from kit.jobs import RECORD, eventually, started, tell
 from kit.synthetic import counter, span, synthesize, task, work
 from kit.terminal import on_terminal
@@ -67,6 +67,18 @@ def test_it_shows_what_threads_and_old_tasks_are_inside_until_they_end(env):
             terminal.shows("^the job has ended")
             terminal.press("q")
             assert terminal.job.wait(30) == 0 and terminal.is_as_it_was()
+
+
+def test_the_rates_of_a_small_flight_recorder_are_of_the_time_that_it_holds():
+    run(
+        program("obey"),
+        input="repeat early 1\nsleep 2000\nrepeat filler 100000\n",
+        env=RECORD | {"RANGEMARK_KEEP_LAST": "128K"},
+    )
+    kept = events()
+    rate = len(kept) * S / (kept[-1]["end_ns"] - kept[0]["start_ns"])
+    shown = re.search(r"^filler +([\d,]+) ", rangemark("top", "trace").stdout, re.MULTILINE)[1]
+    assert len(kept) < 50_000 and rate / 10 < int(shown.replace(",", "")) <= rate * 1.01
 
 
 def bytes_read(terminal):

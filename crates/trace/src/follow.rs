@@ -39,3 +39,16 @@ impl Follower {
         Ok(Trace::of_index(index::open_listed(listing, naming, on_all_cores, &find)?, on_all_cores))
     }
 }
+
+/// The time from which a part has every event. It is 0 unless a flight recorder has dropped some that no part has had.
+pub fn whole_since_ns(part: &Trace) -> u64 {
+    let mut since_ns = 0;
+    for file in part.files.iter().filter(|file| file.has_wrapped) {
+        for first in file.streams.iter().map(|stream| &stream.blocks[0]) {
+            if first.head.sequence > 1 && first.already_read == 0 {
+                since_ns = since_ns.max(part.clocks[file.clock].ns(first.head.first_tick));
+            }
+        }
+    }
+    since_ns
+}

@@ -112,6 +112,9 @@ fn header(job: &LiveJob, window: &Period) -> Vec<String> {
         (0, None, None) => "the job has ended".into(),
     };
     let mut second = format!("the last {}", time(window.span.end - window.span.start));
+    if window.length_ns < window.span.end - window.span.start {
+        second += &format!(", of which the flight recorder still held {}", time(window.length_ns));
+    }
     if running > 0 && job.processes.len() as u64 > running {
         second += &format!(
             "; {} ended",
@@ -125,7 +128,7 @@ fn header(job: &LiveJob, window: &Period) -> Vec<String> {
 }
 
 fn share(ns: f64, window: &Period) -> String {
-    format!("{:.1}%", 100.0 * ns / (window.span.end - window.span.start).max(1) as f64)
+    format!("{:.1}%", 100.0 * ns / window.length_ns.max(1) as f64)
 }
 
 fn names(window: &Period, options: &FrameOptions) -> Option<Table> {
@@ -137,7 +140,7 @@ fn names(window: &Period, options: &FrameOptions) -> Option<Table> {
     let cells = |column: LiveColumn, show: &dyn Fn(f64) -> String| -> Vec<_> {
         rows.iter().map(|(name, row)| column.figure(name, row).map(show).unwrap_or_default()).collect()
     };
-    let seconds = (window.span.end - window.span.start).max(1) as f64 / 1e9;
+    let seconds = window.length_ns.max(1) as f64 / 1e9;
     let rate = |calls: f64| match calls / seconds {
         rate @ ..100.0 => format!("{rate:.1}"),
         rate => units::count(rate.round() as u64),

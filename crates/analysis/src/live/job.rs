@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::Result;
-use rangemark_trace::follow::Follower;
+use rangemark_trace::follow::{Follower, whole_since_ns};
 use rangemark_trace::runs::RecordedRun;
 use rangemark_trace::{Ending, Naming, Process, Selection, Trace};
 use rustc_hash::FxHashSet;
@@ -73,13 +73,13 @@ impl LiveJob {
         }
         let wall = |ns: u64| ns.saturating_add(trace.boot_moment_ns.unwrap_or(0));
         let is_running = trace.processes.iter().any(|process| process.ending.may_be_running());
-        let end_ns = if is_running { now_ns } else { wall(trace.end_ns()) };
-        let span = match self.periods.back() {
-            Some(last) => last.span.end..end_ns.max(last.span.end),
-            None => end_ns.saturating_sub(WINDOW_NS).max(wall(trace.start_ns())).min(end_ns)..end_ns,
-        };
+        let last_ns = self.periods.back().map(|last| last.span.end);
+        let end_ns = wall(trace.end_ns()).max(if is_running { now_ns } else { 0 }).max(last_ns.unwrap_or(0));
+        let start_ns = last_ns.unwrap_or(end_ns.saturating_sub(WINDOW_NS).max(wall(trace.start_ns())));
+        // Rates are of the time for which all events are there.
+        let span = start_ns.max(wall(whole_since_ns(trace))).min(end_ns)..end_ns;
         let selection = Selection { with_untimed_work: true, ..Selection::default() };
-        let new_sink = || PartSink::new(trace, &self.tasks, &span, self.periods.is_empty());
+        let new_sink = || PartSink::new(trace, &self.tasks, &span, last_ns == Some(span.start));
         let reading = trace.read_with_progress(&selection, progress, new_sink)?;
         let found: Vec<_> = reading.sinks.into_iter().map(PartSink::finish).collect();
         self.lost = self.lost.max(reading.findings.lost);
@@ -93,7 +93,7 @@ impl LiveJob {
             }
         }
         self.tasks.retain(|_, task| carried.contains(&task.process));
-        let mut period = Period { span, ..Period::default() };
+        let mut period = Period { length_ns: span.end - span.start, span, ..Period::default() };
         let mut ranges = Vec::new();
         let mut ended = FxHashSet::default();
         for contents in found {

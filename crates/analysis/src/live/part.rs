@@ -65,14 +65,14 @@ pub(super) struct PartSink<'a> {
 }
 
 impl<'a> PartSink<'a> {
-    /// `span` is in wall time. Unless this is the first part, what ended before it is late, and counts all the same.
-    pub fn new(trace: &'a Trace, earlier: &'a OpenTasks, span: &Range<u64>, is_first: bool) -> Self {
+    /// `span` is in wall time. If it follows on from the last part's, what ended before it is late, and counts all the same.
+    pub fn new(trace: &'a Trace, earlier: &'a OpenTasks, span: &Range<u64>, follows_on: bool) -> Self {
         let on_clock = |ns: u64| ns.saturating_sub(trace.boot_moment_ns.unwrap_or(0));
         Self {
             trace,
             earlier,
             span: on_clock(span.start)..on_clock(span.end),
-            oldest_ns: if is_first { on_clock(span.start) } else { 0 },
+            oldest_ns: if follows_on { 0 } else { on_clock(span.start) },
             is_repeating: false,
             rows: FxHashMap::default(),
             counters: FxHashMap::default(),
@@ -236,10 +236,10 @@ fn row_name(task: &OpenTask) -> LiveName {
 
 impl Sink for PartSink<'_> {
     fn event(&mut self, event: &Event<'_>) {
-        let is_recent = event.unfinished || event.end_ns >= self.oldest_ns;
         if self.is_repeating {
             return;
         }
+        let is_recent = event.unfinished || event.end_ns >= self.oldest_ns;
         if matches!(event.kind, Kind::Range | Kind::Api) {
             if is_recent {
                 self.add_range(event);
@@ -247,9 +247,10 @@ impl Sink for PartSink<'_> {
             return;
         }
         let Some(part) = &event.details.part_key else {
-            return if is_recent {
-                self.add_other(event)
-            };
+            if is_recent {
+                self.add_other(event);
+            }
+            return;
         };
         if event.unfinished {
             return self.add_unfinished(event, part.key, part.began_earlier);

@@ -71,6 +71,8 @@ impl CounterSamples {
 #[derive(Default)]
 pub(super) struct Period {
     pub span: Range<u64>,
+    /// How much of that the figures are of. It is less where a flight recorder has dropped events unread.
+    pub length_ns: u64,
     pub rows: BTreeMap<LiveName, LiveRow>,
     pub counters: BTreeMap<String, CounterSamples>,
     /// By host and label: when the device ran anything.
@@ -83,6 +85,7 @@ impl Period {
     }
 
     pub fn merge(&mut self, other: &Self) {
+        self.length_ns += other.length_ns;
         for (name, row) in &other.rows {
             self.rows.entry(name.clone()).or_default().merge(row);
         }

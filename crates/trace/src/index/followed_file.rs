@@ -1,13 +1,15 @@
 //! Finding what is new in a file since it was last looked at.
 //!
 //! Blocks are given their places before they are written, and buffers are cut from slabs that are still empty. So what has
-//! been scanned may have *gaps*, at whose starts a block may yet appear.
+//! been scanned may have *gaps*, in which a block may yet appear.
 //!
 //! A thread's last block is given again each time, since it says which ranges are open. Its `already_read` tells the
 //! reader how much of it is old.
+#![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::time::SystemTime;
 use std::{fs, io};
@@ -18,9 +20,6 @@ use rangemark_format::{checksum, header};
 use super::contents::FileContents;
 use super::file::IndexedBlock;
 use super::scan::{FoundBlock, Scanner, read_at};
-
-/// Slabs start at a page, and no system has pages of other sizes.
-const PAGE_SIZES: [u64; 3] = [4 << 10, 16 << 10, 64 << 10];
 
 #[derive(Default)]
 struct FollowedStream {
@@ -114,25 +113,35 @@ impl FollowedFile {
 
     /// Looks at the gaps, and at what has been appended. Blocks of events go to `new`.
     fn scan(&mut self, file: &fs::File, new: &mut FileContents) -> io::Result<()> {
-        for mut gap in std::mem::take(&mut self.gaps) {
-            while let Some(found) = block_at_start(file, &gap)? {
-                if !self.add(file, found, new)? {
-                    break;
-                }
-                gap.start = found.offset + u64::from(found.head.length);
-            }
-            self.add_gap(gap);
-        }
+        // The length comes first, so that no block is found without all that its thread has written before it.
         let end = file.metadata()?.len();
-        let mut scanner = Scanner::new(file, self.scanned, end);
+        for gap in std::mem::take(&mut self.gaps) {
+            let start =
+                if is_blank(file, &gap)? { gap.start } else { self.add_blocks(file, gap.clone(), new)? };
+            self.add_gap(start..gap.end);
+        }
+        self.scanned = self.add_blocks(file, self.scanned..end, new)?;
+        Ok(())
+    }
+
+    /// Adds the blocks in a stretch, and the gaps before them. Gives the end of the last.
+    fn add_blocks(
+        &mut self,
+        file: &fs::File,
+        stretch: Range<u64>,
+        new: &mut FileContents,
+    ) -> io::Result<u64> {
+        let mut reached = stretch.start;
+        let mut scanner = Scanner::new(file, stretch.start, stretch.end);
         while let Some(found) = scanner.next()? {
-            self.add_gap(self.scanned..found.offset - HEAD_SIZE as u64);
-            self.scanned = scanner.at;
+            let start = found.offset - HEAD_SIZE as u64;
+            self.add_gap(reached..start);
+            reached = scanner.at;
             if !self.add(file, found, new)? {
-                self.add_gap(found.offset - HEAD_SIZE as u64..scanner.at);
+                self.add_gap(start..reached);
             }
         }
-        Ok(())
+        Ok(reached)
     }
 
     fn add_gap(&mut self, gap: Range<u64>) {
@@ -224,17 +233,21 @@ fn ring_cursor(file: &fs::File) -> io::Result<u64> {
     Ok(header::LiveFields(&start).ring_cursor())
 }
 
-/// The block at the start of a gap, or after the padding that comes before a slab.
-fn block_at_start(file: &fs::File, gap: &Range<u64>) -> io::Result<Option<FoundBlock>> {
+/// Whether a stretch has only zeros. Most of a gap is a hole in the file, which is not read.
+fn is_blank(file: &fs::File, stretch: &Range<u64>) -> io::Result<bool> {
+    const CHUNK: u64 = 4096;
     let mut bytes = Vec::new();
-    let mut starts = vec![gap.start];
-    starts.extend(PAGE_SIZES.map(|size| gap.start.next_multiple_of(size)));
-    starts.dedup();
-    for start in starts.into_iter().filter(|start| start + HEAD_SIZE as u64 <= gap.end) {
-        read_at(file, start, HEAD_SIZE, &mut bytes)?;
-        if let Some(head) = BlockHead::decode(&bytes) {
-            return Ok(Some(FoundBlock { head, offset: start + HEAD_SIZE as u64 }));
+    let mut at = stretch.start;
+    while at < stretch.end {
+        // SAFETY: the descriptor is open, and no memory is involved. Nothing here uses the position that it moves.
+        let data = unsafe { libc::lseek(file.as_raw_fd(), at as libc::off_t, libc::SEEK_DATA) };
+        at = u64::try_from(data).unwrap_or(at);
+        let end = stretch.end.min((at + 1).next_multiple_of(CHUNK));
+        read_at(file, at, end.saturating_sub(at) as usize, &mut bytes)?;
+        if bytes.iter().any(|&byte| byte != 0) {
+            return Ok(false);
         }
+        at = end;
     }
-    Ok(None)
+    Ok(true)
 }

@@ -183,8 +183,9 @@ async fn async_queue() {
     tokio::spawn(async move {
         let mut ms = 600;
         while let Some((link, _done)) = queue.recv().await {
+            let name = if ms > 0 { "first job" } else { "job" };
             let job = async {
-                tokio::time::sleep(Duration::from_millis(std::mem::take(&mut ms))).traced("job").await
+                tokio::time::sleep(Duration::from_millis(std::mem::take(&mut ms))).traced(name).await
             };
             link.wrap(job).await;
         }
