@@ -21,7 +21,10 @@ use crate::process::{NoteText, ProcessState};
 use crate::recording::OnceWarning;
 use crate::settings::Level;
 use crate::start::start_process;
-use crate::sys::{self, BlockedSignals, Fd, FileKind, KeepErrno, Mapping, OpenFile, OpenMode, OsResult};
+use crate::sys::{
+    self, BlockedSignals, Fd, FileKind, KeepErrno, Mapping, OpenFile, OpenMode, OsError, OsErrorKind,
+    OsResult,
+};
 use crate::{disk, identity, log};
 
 /// No further file is begun after this long, since the program is waiting.
@@ -60,6 +63,10 @@ struct Texts {
 }
 
 fn try_take(process: &ProcessState, label: &[u8], reason: fmt::Arguments<'_>) -> Result<(), WriteError> {
+    // After a `chroot`, the folder's path may lead anywhere.
+    if process.file.is_guest() {
+        return Err(OsError::new("mkdir", OsErrorKind::PermissionDenied).into());
+    }
     let signals = BlockedSignals::new();
     let deadline_ns = sys::boot_ns() + MAX_NS;
     let memory = Mapping::zeroed(size_of::<Texts>())?;
@@ -204,7 +211,11 @@ impl Snapshot<'_> {
                     return Ok(());
                 };
                 self.room = room;
-                self.add(file.fd, name)
+                match self.add(file.fd, name) {
+                    // It has exited since it was copied.
+                    Err(OsError { kind: OsErrorKind::AlreadyExists, .. }) => Ok(()),
+                    result => result,
+                }
             })?;
         }
         Ok(is_whole)
