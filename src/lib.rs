@@ -178,7 +178,7 @@ pub fn resume() {
 
 /// Keeps what the flight recorder holds now, as a trace of its own under the trace's `snapshots/`.
 ///
-/// The calling thread makes the copy, which takes about a millisecond for every 2 MB. It does nothing unless the program
+/// The calling thread makes the copy, which takes about half a millisecond for each MiB. It does nothing unless the program
 /// records with `--keep-last` or `RANGEMARK_KEEP_LAST`, nor within a second or more of the last snapshot.
 ///
 /// ```

@@ -28,6 +28,11 @@ fn main() {
         "async-queue" => runtime.block_on(async_queue()),
         "many" => runtime.block_on(many(count, 1000)),
         "backlog" => runtime.block_on(many(count, count)),
+        "all-open" => {
+            scope!("request");
+            let futures = Vec::from_iter((0..count).map(|_| async {}.traced("spawned")));
+            futures.into_iter().for_each(|future| runtime.block_on(future));
+        }
         other => panic!("no scenario {other}"),
     }
 }
