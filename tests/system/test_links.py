@@ -114,7 +114,8 @@ def test_perfetto_draws_an_arrow_from_the_cause(file):
     traced("everywhere")
     rangemark("export", "trace", "-o", file)
     query = """select a.name as origin, b.name as work, count(*) as arrows from flow
-        join slice a on a.id = slice_out join slice b on b.id = slice_in where a.name != b.name group by 1, 2"""
+        join slice a on a.id = slice_out join slice b on b.id = slice_in
+        where a.name != b.name group by 1, 2"""
     names = ["wrapped", "async_fn", "begun_at_the_call", "traced", "blocking", "thread"]
     assert {(row["origin"], row["work"]): row["arrows"] for row in perfetto(file, query)} == {
         ("request", name): 20 for name in names
