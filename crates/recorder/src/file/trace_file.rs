@@ -14,7 +14,7 @@
 
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use rangemark_format::block::{self, BlockHead, HEAD_SIZE};
 use rangemark_format::header::{self, Anchor, Header};
@@ -52,7 +52,21 @@ pub(crate) struct TraceFile {
     slabs: SlabAllocator,
     /// Bytes that may be written before the disk's free space is looked at again.
     allowance: AtomicU64,
+    /// Bytes that threads are about to write, and that the disk's free space may not show yet.
+    under_way: AtomicU64,
     anchors_added: AtomicU64,
+}
+
+/// Bytes that count as under way until this is dropped.
+struct DiskClaim<'a> {
+    under_way: &'a AtomicU64,
+    size: u64,
+}
+
+impl Drop for DiskClaim<'_> {
+    fn drop(&mut self) {
+        self.under_way.fetch_sub(self.size, Release);
+    }
 }
 
 impl TraceFile {
@@ -90,6 +104,7 @@ impl TraceFile {
             ring_size: file_header.long(header::RING_SIZE).load(Relaxed),
             slabs: SlabAllocator::new(),
             allowance: AtomicU64::new(0),
+            under_way: AtomicU64::new(0),
             anchors_added: AtomicU64::new(0),
         })
     }
@@ -148,15 +163,13 @@ impl TraceFile {
         if self.ring_size > 0 && head.kind == block::EVENTS {
             let position = self.reserve_in_ring(size);
             // Only the first lap takes new space on the disk.
-            if position < self.ring_size {
-                self.check_disk(size)?;
-            }
+            let _claim = if position < self.ring_size { Some(self.check_disk(size)?) } else { None };
             return self.write(head, body, header::SIZE as u64 + position % self.ring_size, signals);
         }
         // With no descriptor, nothing is charged or reserved.
         self.fd()?;
         self.charge(size)?;
-        self.check_disk(size)?;
+        let _claim = self.check_disk(size)?;
         self.add_block_past_limits(head, body, signals)
     }
 
@@ -180,7 +193,7 @@ impl TraceFile {
         signals: &BlockedSignals,
     ) -> Result<NonNull<u8>, WriteError> {
         let size = HEAD_SIZE + body_size;
-        self.check_disk(size as u64)?;
+        let _claim = self.check_disk(size as u64)?;
         let place = self.slabs.take(size, |slab_size| self.map_slab(slab_size))?;
         let head =
             BlockHead { kind, length: body_size as u32, guest: self.guest_number, ..BlockHead::default() };
@@ -214,21 +227,24 @@ impl TraceFile {
         }
     }
 
-    fn check_disk(&self, size: u64) -> Result<(), WriteError> {
+    /// The claim must be held until the bytes are written.
+    fn check_disk(&self, size: u64) -> Result<DiskClaim<'_>, WriteError> {
+        let needed = self.under_way.fetch_add(size, Acquire) + size;
+        let claim = DiskClaim { under_way: &self.under_way, size };
         let mut allowance = self.allowance.load(Relaxed);
         while allowance >= size {
             match self.allowance.compare_exchange(allowance, allowance - size, Relaxed, Relaxed) {
-                Ok(_) => return Ok(()),
+                Ok(_) => return Ok(claim),
                 Err(now) => allowance = now,
             }
         }
         let usable = disk::usable_bytes(self.fd()?.disk_space());
-        if usable < size {
+        if usable < needed {
             return Err(WriteError::DiskNearlyFull);
         }
         // A thousand other processes may each be using up an allowance of their own.
-        self.allowance.store(MAX_ALLOWANCE.min((usable - size) / 1024), Relaxed);
-        Ok(())
+        self.allowance.store(MAX_ALLOWANCE.min((usable - needed) / 1024), Relaxed);
+        Ok(claim)
     }
 
     fn end_of_ring(&self) -> u64 {
