@@ -218,7 +218,8 @@ def test_at_the_size_limit_recorded_plus_lost_equals_launched(cuda, scenario):
 
 def test_a_kernel_takes_at_most_64_bytes(cuda):
     for kernels in 50_000, 150_000:
-        cuda.record("many", kernels, 50, output=str(kernels))
+        # Readings of CPU time come by the clock, so a busy machine would add to the size.
+        cuda.record("many", kernels, 50, output=str(kernels), env={"RANGEMARK_CPU": "off"})
         assert counts(str(kernels)) == ({"tiny": kernels}, 0)
     small, large = (sum(file.stat().st_size for file in Path(run).iterdir()) for run in ("50000", "150000"))
     assert (large - small) / 100_000 <= 64
