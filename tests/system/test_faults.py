@@ -203,7 +203,8 @@ def run_with_fault(scenario, library, kind, number, onward=False, **options):
         fault = {"FAULT_KIND": kind, "FAULT_AT": number, "FAULT_ONWARD": onward or None}
         done = scenario.run(True, [library], FAULT_LOG=log.name, **fault, **options)
         with mmap.mmap(log.fileno(), 0) as text:
-            lines = [line.split() for line in text[: text.find(b"\0")].decode().splitlines()]
+            # A process may end in the middle of writing a line.
+            lines = [line.split() for line in text[: text.find(b"\0")].decode().split("\n")[:-1]]
     return done, [Call(name, failed == "1", stderr == "1", stack) for name, failed, stderr, stack in lines]
 
 
