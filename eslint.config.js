@@ -3,6 +3,6 @@ const globals = require("globals");
 
 module.exports = [
   js.configs.recommended,
-  { files: ["crates/**"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  { files: ["crates/**"], languageOptions: { sourceType: "module", globals: globals.browser } },
   { ignores: ["crates/**"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
 ];

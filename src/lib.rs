@@ -80,6 +80,13 @@ cfg_if::cfg_if! {
     ))] {
         mod engine;
         mod vendor;
+
+        /// What the bindings for other languages are built on. Not part of the API.
+        #[cfg(feature = "__bindings")]
+        #[doc(hidden)]
+        pub mod __engine {
+            pub use crate::engine::*;
+        }
     } else {
         mod inert;
         use inert as engine;

@@ -35,17 +35,17 @@ fn open_range(serial: u32, token: Option<Token>) -> Flag {
 }
 
 #[inline(always)]
-fn recorded_range(token: Option<Token>) -> Flag {
+pub(super) fn recorded_range(token: Option<Token>) -> Flag {
     if token.is_some() { open_range(0, token) } else { Flag::OFF }
 }
 
 #[inline(always)]
-fn serial_of(range: Flag) -> u32 {
+pub(super) fn serial_of(range: Flag) -> u32 {
     (range.bits() >> 32) as u32
 }
 
 #[inline(always)]
-fn token_of(range: Flag) -> Option<Token> {
+pub(super) fn token_of(range: Flag) -> Option<Token> {
     Some(Token(NonZeroU32::new(range.bits() as u32)?))
 }
 
@@ -99,7 +99,7 @@ pub fn begin<'a>(name: impl AnyName, arguments: &(impl AsRef<[Arg<'a>]> + ?Sized
 }
 
 #[inline(always)]
-fn begin_without_arguments(name: EventName<'_>) -> Flag {
+pub(super) fn begin_without_arguments(name: EventName<'_>) -> Flag {
     if EngineState::only_feeds_itt() { begin_in_itt(name.intern()) } else { begin_slow_path(name, &[], None) }
 }
 
@@ -138,14 +138,14 @@ pub fn end(range: Flag) {
         end_in_vendors(serial);
     }
     match (serial_of(range), token_of(range)) {
-        (0, Some(token)) => recorder::end(token),
+        (0, Some(token)) => _ = recorder::end(token),
         (serial, Some(token)) => slow_path(serial, token),
         (serial, None) => end_in_vendors(serial),
     }
 }
 
 #[inline(never)]
-fn end_in_vendors(serial: u32) {
+pub(super) fn end_in_vendors(serial: u32) {
     vendor::end(serial, || EngineState::now().vendors());
 }
 
@@ -179,10 +179,10 @@ pub fn caused_here() -> Arg<'static> {
 /// A task that somebody listens for.
 pub struct ActiveTask {
     /// What its polls are called.
-    name: NameRef,
+    pub(super) name: NameRef,
     /// `None` if its begin is not in the trace.
-    key: Option<Key>,
-    vendor_ids: Option<Box<TaskIds>>,
+    pub(super) key: Option<Key>,
+    pub(super) vendor_ids: Option<Box<TaskIds>>,
 }
 
 impl ActiveTask {
@@ -229,6 +229,12 @@ impl ActiveTask {
         }
     }
 
+    /// What stands for it as a cause.
+    #[cfg(any(feature = "tracing", feature = "__bindings"))]
+    pub fn key(&self) -> Option<Key> {
+        self.key
+    }
+
     /// `None` stands for what the thread is inside.
     pub fn set_cause(&self, cause: Option<Key>) {
         if let Some(key) = self.key {
@@ -263,11 +269,6 @@ impl ActiveTask {
         Self { name, key, vendor_ids: None }
     }
 
-    /// What stands for it as a cause.
-    pub fn key(&self) -> Option<Key> {
-        self.key
-    }
-
     pub fn enter_with(&self, arguments: &[Arg<'_>]) -> Flag {
         begin_slow_path(self.name.get(), arguments, Some(self))
     }
@@ -298,7 +299,11 @@ pub fn mark(name: impl AnyName, arguments: &[Arg<'_>]) {
 }
 
 pub fn counter(name: EventName<'_>, number: Raw<'_>) {
-    let value = to_value(number);
+    counter_value(name, to_value(number));
+}
+
+#[inline]
+pub fn counter_value(name: EventName<'_>, value: Value<'_>) {
     let state = EngineState::now();
     if state.records() {
         recorder::counter(name, value, &[]);

@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 
 /// Zero for off, or on with some bits, which are kept inverted so that on is negative.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
 pub struct Flag(i64);
 
 impl Flag {
@@ -33,6 +34,13 @@ impl Flag {
             1 => std::process::abort(),
             _ => unlikely(),
         }
+    }
+
+    /// For a word that has been through another language's hands, and may be anything.
+    #[cfg(feature = "__bindings")]
+    #[inline(always)]
+    pub(super) fn is_off(self) -> bool {
+        self.0 >= 0
     }
 
     /// Those given to [`on`](Self::on); all ones if off.

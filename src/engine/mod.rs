@@ -1,11 +1,14 @@
 //! Sends each annotation to the recorder and to the vendors' profilers. `inert` has the same items, and does nothing.
 //!
-//! Each module uses only those before it: `flag`, `state`, `startup`, `method_name`, `names`, `name_cache`, `events`.
+//! Each module uses only those before it: `flag`, `state`, `startup`, `method_name`, `names`, `name_cache`, `events`,
+//! `foreign`.
 
 #![allow(missing_docs, reason = "public only for the macros")]
 
 mod events;
 mod flag;
+#[cfg(feature = "__bindings")]
+mod foreign;
 mod method_name;
 mod name_cache;
 mod names;
@@ -29,5 +32,12 @@ pub use rangemark_recorder::OwnWork;
 pub use rangemark_recorder::{Arg as Argument, EventName, Key as LinkKey, count_allocation};
 pub use startup::{enabled, set_paused, snapshot, start_with};
 pub use state::flag;
+#[cfg(feature = "__bindings")]
+pub use {
+    events::counter_value,
+    foreign::{PlainTask, begin_named, count_misuse, end_foreign},
+    name_cache::domain_of,
+    startup::is_anyone_listening,
+};
 
 pub use crate::vendor::find_profilers;

@@ -218,5 +218,10 @@ pub fn foreign_name(domain: &str, text: &str, module: &str, file: &str, line: u3
 }
 
 fn domain_called(text: &str) -> NameRef {
-    recorder::domain(Source::Rust, if text.is_empty() { DEFAULT_DOMAIN } else { text }.as_bytes())
+    domain_of(Source::Rust, text.as_bytes())
+}
+
+#[inline]
+pub fn domain_of(source: Source, text: &[u8]) -> NameRef {
+    recorder::domain(source, if text.is_empty() { DEFAULT_DOMAIN.as_bytes() } else { text })
 }

@@ -177,7 +177,9 @@ fn start_cuda_tracer() {
         rangemark_cuda::attach();
     }
     #[cfg(not(feature = "cuda"))]
-    log::warn(format_args!("CUDA is not traced: this program was built without the `cuda` feature"));
+    if !recorder::is_claimed(recorder::Claim::CudaTracer) {
+        log::warn(format_args!("CUDA is not traced: this program was built without the `cuda` feature"));
+    }
 }
 
 /// Start-up calls this after it has published the state, and a dropped annotation after it has added itself to

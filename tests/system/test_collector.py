@@ -132,8 +132,8 @@ with nvtx.annotate("outer", domain="library", payload=7, category="io", color="g
     )
 
 
-def mixed_libraries():
-    example, target = ROOT / "examples/mixed", TARGET.parent / "mixed"
+def vendors_libraries():
+    example, target = ROOT / "examples/vendors", TARGET.parent / "vendors"
     for name in "decode", "solve":
         run(
             "cargo",
@@ -153,8 +153,8 @@ def mixed_libraries():
 
 def test_python_two_rust_libraries_and_c_make_one_tree():
     need_module("nvtx")
-    mixed_libraries()
-    record(sys.executable, ROOT / "examples/mixed/main.py", ".")
+    vendors_libraries()
+    record(sys.executable, ROOT / "examples/vendors/request.py", ".")
     assert len(list(Path("trace").glob("*.rmk"))) == 3
     assert tree(events(), lambda event: f"{event['name']} ({event['source']})") == (
         "request (nvtx)\n"
@@ -177,7 +177,7 @@ def test_python_two_rust_libraries_and_c_make_one_tree():
 
 
 def test_recorders_share_a_pause_and_a_folder_even_after_chdir():
-    mixed_libraries()
+    vendors_libraries()
     script = """
 import ctypes, os, sys
 collector, solve = ctypes.CDLL(sys.argv[1]), os.path.abspath("libsolve.so")

@@ -2,12 +2,14 @@
 
 import collections
 import json
+import os
 import re
 import sys
 
 import pytest
 
-from kit import CLIENTS, ancestors, events, need, need_gpu, need_module, record, report, rows, run
+from kit import CLIENTS, ROOT, ancestors, events, need, need_gpu, need_module, record, report, rows, run
+from kit.bindings import package, sdk
 from kit.browser import loopback_only
 from kit.build import TARGET
 from kit.cuda import assert_none_starts_before_its_launch, device_work, real_gpu, toolkit
@@ -155,6 +157,73 @@ def test_nsight_compute_picks_kernels_by_the_crates_ranges():
     assert (profiled("app@main/step/")[0], profiled("app@main/download/")[0]) == (2, 0)
     count, said = profiled("app@main/step/", RANGEMARK="cuda")
     assert (count, "CUDA is not traced: another tool" in said) == (2, True)
+
+
+def mixed():
+    """examples/mixed, with a kernel in its innermost range: the command, and its variables."""
+    need_module("cupy")
+    libraries = heat().with_name("mixed")
+    env = {
+        "PYTHONPATH": f"{package()['PYTHONPATH']}:{ROOT}/examples/mixed",
+        "LD_LIBRARY_PATH": f"{libraries}:{sdk()}/lib:{os.environ.get('LD_LIBRARY_PATH', '')}",
+    }
+    return [sys.executable, CLIENTS / "python/mixed_with_kernel.py", libraries], env
+
+
+def test_nsight_compute_picks_kernels_by_the_ranges_of_four_languages():
+    argv, env = mixed()
+
+    def profiled(ranges):
+        ncu = need("ncu"), "--nvtx", "--nvtx-include", ranges, "--launch-count", 2, "--clock-control", "none"
+        done = run(*ncu, "--metrics", "launch__grid_size", *argv, env=env)
+        assert "settled" in done.stdout
+        return done.stdout.count('Profiling "warm"')
+
+    # It keeps a stack for each copy of the engine, so a path cannot lead from Python to Rust or to C.
+    expected = {"simulate/heater": 2, "converge": 2, "step/relax": 2, "sweep": 0, "load": 0}
+    assert {path: profiled(f"app@{path}/") for path in expected} == expected
+
+
+@pytest.mark.parametrize("launcher", [False, True])
+def test_each_kernel_is_there_once_under_the_ranges_of_four_languages(launcher):
+    argv, env = mixed()
+    if launcher:
+        done = record(*argv, flags=["--cuda"], env=env)
+    else:
+        done = run(*argv, env=env | {"RANGEMARK": "cuda,summary", "RANGEMARK_OUTPUT": "trace"})
+    steps = int(done.stdout.split()[-1])
+    assert re.search(rf"^warm +{steps} ", done.stderr, re.MULTILINE) and "not traced" not in done.stderr
+    table = whole_table()
+    paths = [ancestors(table, event)[1:] for event in table if event["name"] == "warm"]
+    assert paths == [["heater", "relax", "step", "converge", "simulate"]] * steps
+
+
+def test_the_header_under_nvcc():
+    run(
+        need("nvcc"),
+        "-Werror",
+        "all-warnings",
+        f"-I{sdk()}/include",
+        CLIENTS / "sdk/launch.cu",
+        "-o",
+        "launch",
+    )
+    run("./launch", env={"RANGEMARK": "cuda", "RANGEMARK_OUTPUT": "trace"})
+    table = whole_table()
+    assert [ancestors(table, event)[-2:] for event in device_work(table)] == [
+        ["first", "main"],
+        ["second", "main"],
+    ]
+
+
+@pytest.mark.parametrize("env", [{}, {"RANGEMARK": "cuda", "RANGEMARK_OUTPUT": "trace"}], ids=["off", "on"])
+def test_torch_compile_makes_one_graph_for_a_gpu(env):
+    need_module("torch")
+    done = run(sys.executable, CLIENTS / "python/compiled.py", "inductor", "cuda", env=package() | env)
+    assert done.stdout == "[1, 1, 1] 2\n"
+    if env:
+        table = whole_table()
+        assert any(ancestors(table, event)[-2:] == ["step", "outside"] for event in device_work(table))
 
 
 def test_thirty_million_kernels_of_graphs_are_all_there():

@@ -5,11 +5,13 @@ A block fenced as `sh` runs, after those before it on its page, with the example
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
 from kit import ROOT, command, example, run
+from kit.bindings import c_program, fortran_program, package
 from kit.pages import PAGES, README, fenced
 
 
@@ -29,6 +31,27 @@ def test_the_readmes_first_command_prints_the_examples_table():
     )
     assert re.search(r"^count_words +app +120 ", done.stderr, re.MULTILINE)
     assert second in (ROOT / ".ci/run").read_text().splitlines()
+
+
+@pytest.mark.parametrize(
+    ("page", "language"), [("python", "python"), ("c-and-fortran", "c"), ("c-and-fortran", "fortran")]
+)
+def test_the_programs_on_a_page(page, language):
+    sources = fenced(ROOT / f"docs/{page}.md", language)
+    for number, source in enumerate(sources):
+        file = (
+            Path(f"example{number}")
+            .absolute()
+            .with_suffix({"python": ".py", "c": ".c", "fortran": ".f90"}[language])
+        )
+        file.write_text(source)
+        if language == "python":
+            argv = [sys.executable, file]
+        else:
+            argv = [c_program(sources=[file]) if language == "c" else fortran_program(source=file)]
+        summary = run(*argv, env=package() | {"RANGEMARK": "summary"}).stderr
+        assert re.search(r"^(step +100|network +2) ", summary, re.MULTILINE), summary
+    assert sources
 
 
 def anchors(page):

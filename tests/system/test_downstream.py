@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from kit import CLIENTS, ROOT, cc, collector, events, need, record, report, run, tree
+from kit.counting import instructions
 from kit.cuda import stand_in
 
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "downstream"
@@ -162,16 +163,6 @@ def test_disabled_leaves_the_instructions_of_a_bare_function():
         bare = machine_code(library, f"{function}_bare")
         assert bare.count("\n") > 3
         assert machine_code(library, f"{function}_annotated") == bare
-
-
-def instructions(program, case, env=None):
-    """Per repetition, by callgrind."""
-
-    def total(times):
-        done = run(need("valgrind"), "--tool=callgrind", program, case, times, env=env)
-        return int(re.search(r"Collected : (\d+)", done.stderr)[1])
-
-    return round((total(30_000) - total(10_000)) / 20_000)
 
 
 def added(program, shape, env=None):

@@ -136,7 +136,7 @@ def test_the_text_has_each_table_and_other_formats_are_refused(recorded_on_a_gpu
     lines = rangemark("report", "trace", "--gpu", "--top", 2).stdout.split("\n\n")
     headings = ["device ", "idle during ", "shorter than their launch: ", "host blocked in ", "note: "]
     assert [part[: len(heading)] for part, heading in zip(lines, headings, strict=True)] == headings
-    assert "text or json" in rangemark("report", "trace", "--gpu", "--format", "csv", status=2).stderr
+    assert "text, json or html" in rangemark("report", "trace", "--gpu", "--format", "csv", status=2).stderr
 
 
 def test_a_trace_with_no_device_work_says_how_to_get_some():

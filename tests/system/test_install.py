@@ -3,6 +3,7 @@
 The builds are unoptimised and share a target folder, to keep the tests' time down.
 """
 
+import collections
 import fcntl
 import os
 import re
@@ -13,9 +14,10 @@ from pathlib import Path
 
 import pytest
 
-from kit import ROOT, example, need, need_module, rows, run, tree
+from kit import ROOT, example, need, need_module, report, rows, run, tree
 from kit.build import TARGET
 from kit.pages import README, fenced
+from kit.profilers import heard, nvtx_tool, pushes, reference_collector, reference_log, roctx_tool
 from kit.traces import events
 
 pytestmark = pytest.mark.timeout(1800)
@@ -117,6 +119,64 @@ def check_the_main_job(installed):
     assert list(Path("cache").glob("rangemark/*/librangemark_collector.so"))
 
 
+def build_the_mixed_example(installed, patches):
+    """Its Rust part takes the crate as it would from a registry. All else is from the wheel."""
+    manifest = Path("mixed/Cargo.toml")
+    manifest.write_text(manifest.read_text().replace('{ path = "../.." }', '"0.1"'))
+    Path("mixed/.cargo").mkdir()
+    Path("mixed/.cargo/config.toml").write_text("\n".join(line.removeprefix("--config=") for line in patches))
+    sdk = Path("the SDK").absolute()
+    run(installed / "rangemark", "sdk", sdk)
+    options = [
+        f"-DCMAKE_PREFIX_PATH={sdk}",
+        f"-DCARGO_TARGET={SHARED}",
+        f"-DCMAKE_Fortran_COMPILER={need('gfortran')}",
+    ]
+    build(need("cmake"), "-S", "mixed", "-B", "build", *options)
+    build("cmake", "--build", "build")
+
+
+def check_the_mixed_example(installed, patches):
+    build_the_mixed_example(installed, patches)
+    main, threads = [installed / "python", "mixed/main.py", "build"], {"OMP_NUM_THREADS": 2}
+    done = run(*main, env=threads)
+    steps = int(re.fullmatch(r"settled after (\d+) steps\n", done.stdout)[1])
+    assert done.stderr == "" and steps > 10
+    ranges = dict.fromkeys(["simulate", "load", "make_plate", "converge"], 1)
+    ranges |= dict.fromkeys(["step", "relax", "heater"], steps) | {"sweep": 2 * steps}
+
+    summary = run(*main, env=threads | {"RANGEMARK": "summary", "RANGEMARK_OUTPUT": "alone"}).stderr
+    counted = re.findall(r"^(\w+) +(\d+) ", summary.partition("\ncounter ")[0], re.MULTILINE)
+    assert sorted((name, int(calls)) for name, calls in counted if name in ranges) == sorted(ranges.items())
+    cache = {"XDG_CACHE_HOME": Path("cache").absolute()}
+    run(installed / "rangemark", "record", "-o", "launched", "--", *main, env=threads | cache)
+    for trace in "alone", "launched":
+        table = events(trace)
+        by_id = {event["id"]: event for event in table}
+        edges = collections.Counter(
+            (by_id.get(event["parent"] or event["cause"], {}).get("name"), event["name"], event["source"])
+            for event in table
+            if event["kind"] == "range"
+        )
+        assert edges == {
+            (None, "simulate", "python"): 1,
+            ("simulate", "load", "python"): 1,
+            ("simulate", "make_plate", "c"): 1,
+            ("simulate", "converge", "rust"): 1,
+            ("converge", "step", "c"): steps,
+            ("step", "relax", "c"): steps,
+            ("relax", "heater", "python"): steps,
+            ("relax", "sweep", "c"): 2 * steps,
+        }
+        assert (report(trace)["lost"], report(trace)["misuse"]) == (0, 0)
+
+    assert run(*main, env=threads | reference_collector() | roctx_tool() | nvtx_tool()).stderr == ""
+    assert pushes("roctx") == collections.Counter(re.findall(r"push app/(\w+)", heard("nvtx"))) == ranges
+    text = reference_log()
+    assert collections.Counter(re.findall(r"__itt_task_begin\(.* handle=(\w+)", text)) == ranges
+    assert text.count("__itt_task_end(") == sum(ranges.values()) and "Incorrect" not in text
+
+
 def test_from_git():
     copy = checkout()
     build(
@@ -150,9 +210,13 @@ def test_from_packages():
 def test_from_a_wheel():
     copy = checkout()
     build(need("maturin"), "build", "--profile=dev", "--out", Path("wheels").absolute(), cwd=copy)
+    patches = packages(copy, "crates")
+    shutil.copytree(copy / "examples/mixed", "mixed", ignore=shutil.ignore_patterns("build", "sdk"))
     shutil.rmtree(copy)
-    run(sys.executable, "-m", "pip", "install", "--no-index", "--prefix=installed", *Path("wheels").iterdir())
+    run(sys.executable, "-m", "venv", "installed")
+    run("installed/bin/python", "-m", "pip", "install", "--no-index", *Path("wheels").iterdir())
     check_the_main_job("installed/bin/rangemark")
+    check_the_mixed_example(Path("installed/bin").absolute(), patches)
 
 
 def test_beside_an_incompatible_version():

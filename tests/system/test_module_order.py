@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PLACES = "src", "macros/src", "crates/*/src", "crates/gpu/*/src"
+PLACES = "src", "macros/src", "bindings/*/src", "crates/*/src", "crates/gpu/*/src"
 SOURCES = sorted(folder for place in PLACES for folder in ROOT.glob(place))
 SENTENCE = "Each module uses only those before it:"
 

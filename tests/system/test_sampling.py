@@ -45,7 +45,7 @@ def test_four_ranges_each_tell_their_cause():
     ]
     assert sum(function["self_samples"] for function in in_libc) > 0.3 * allocate["samples"]
     assert "spin;why::keep_busy;why::scramble" in folded_lines()
-    assert "from why::allocate" in section(text, "allocate")
+    assert "from why::allocate" in section(text, "allocate") and "from <rangemark::allocator" not in text
     assert re.search(r"^\d+ holder +\d+ +\d+\.\d% +\d+\.\d%$", text, re.MULTILINE)
 
 

@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from kit import clean_env, command, events, perfetto_slices, program, rangemark, report, rows, run
-from kit.browser import browser_page
 from kit.synthetic import span, synthesize, task
+from kit.viewer import opened, shows
 
 
 def record_shape(*arguments):
@@ -110,14 +110,16 @@ def test_a_tree_past_its_limit_says_so_and_its_rows_have_all_their_calls():
     assert any("call paths past the first 524,288 are left out" in note for note in found["notes"])
 
     page = page_data()
-    assert any("call paths past the first 524,288" in note for note in page["notes"])
+    assert any("call paths past the first 524,288" in note for note in page["limits"])
     # Self times add up to the time of the outermost ranges.
     assert width_below(page, None) == sum(row["self_ns"] for row in rows().values())
 
 
 def page_data(*flags):
     html = rangemark("report", "trace", "--format", "html", *flags).stdout
-    return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', html)[1])
+    return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', html)[1])[
+        "summary"
+    ]
 
 
 def width_below(page, parent):
@@ -129,28 +131,24 @@ def test_a_page_of_many_names_has_the_largest_and_accounts_for_the_rest():
     children = (span(f"n{ns}", count * ns, count * ns + ns) for ns in range(1, count + 1))
     synthesize(span("main", 1, count * (count + 2), *children), task("brief", 1, 2))
     page = page_data("--no-fold")
+    kept, boxes = len(page["rows"]) - 2, len(page["tree"]) - 2
+    assert 10_000 < kept < count and 5000 < boxes < count
     # The table of tasks keeps its row, though that is the smallest.
-    assert [row["name"] for row in page["rows"]] == [
-        "main",
-        *(f"n{ns}" for ns in range(count, 1002, -1)),
-        "brief",
-    ]
+    assert [row["name"] for row in page["rows"]] == ["main", *(f"n{count - n}" for n in range(kept)), "brief"]
     assert width_below(page, 0) == count * (count + 1) // 2
-    assert (page["tree"][-1]["name"], page["tree"][-1]["width_ns"]) == ("(1,001 narrower)", 1001 * 1002 // 2)
+    narrow, rest = page["tree"][-1], count - boxes
+    assert (narrow["name"], narrow["width_ns"]) == (f"({rest:,} narrower)", rest * (rest + 1) // 2)
     assert len(page_data("--no-fold", "--top", 30_000)["rows"]) == count + 2
 
-    rangemark("report", "trace", "--no-fold", "-o", "report.html")
-    with browser_page() as tab:
-        problems = []
-        tab.on("pageerror", lambda problem: problems.append(problem))
-        tab.goto(Path("report.html").absolute().as_uri())
-        notes = tab.text_content("#notes")
-        assert "last 1,002 rows, with 1,002 calls and a total of 503 µs" in notes
-        assert "the widest 20,000 of 21,001 call paths" in notes
-        tab.locator("#flame button", has_text="(1,001 narrower)").dispatch_event("click")
-        assert tab.locator("#flame button").all_text_contents() == ["all", "main", "(1,001 narrower)"]
-        tab.fill("#search", "n12345")
-        assert (tab.locator("#rows tbody td:first-child").all_text_contents(), problems) == (["n12345"], [])
+    with opened("report", "--no-fold") as screen:
+        notes, cut = screen.page.text_content("#notes"), count - kept
+        assert f"last {cut:,} rows, with {cut:,} calls" in notes
+        assert shows(notes.split("a total of")[1], cut * (cut + 1) // 2)
+        assert f"the widest {boxes + 1:,} of 21,001 call paths" in notes
+        screen.flame_boxes(narrow["name"]).click()
+        assert screen.page.locator("#flame span").all_text_contents() == ["all", "main", narrow["name"]]
+        screen.page.fill("#filter", "n12345")
+        assert list(screen.table()) == ["n12345"]
 
 
 def test_otf2_takes_ten_thousand_open_tasks():

@@ -25,7 +25,7 @@ impl Scope {
     /// The JSON fields that only a result on less than everything has.
     pub(crate) const FIELDS: [&str; 5] = ["from_ns", "to_ns", "filter", "min_duration_ns", "rows_left_out"];
 
-    pub(crate) fn of(trace: &Trace, selection: &Selection) -> Self {
+    pub fn of(trace: &Trace, selection: &Selection) -> Self {
         let since_start = |ns: u64| ns.saturating_sub(trace.start_ns()).into();
         Self {
             from_ns: selection.from_ns.map(since_start),
@@ -40,7 +40,7 @@ impl Scope {
     }
 
     /// A sentence for each way in which it is less than all.
-    pub(crate) fn notes(&self) -> Vec<String> {
+    pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         if self.from_ns.is_some() || self.to_ns.is_some() {
             let moment =

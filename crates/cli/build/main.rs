@@ -13,12 +13,22 @@ use std::{env, fs};
 use process::{succeeds, variable};
 
 /// Each is a dependency whose build script gives its folder as the metadata `source`.
-const LIBRARIES: &[&str] = &["rangemark-collector", "rangemark-hip-tool"];
+const LIBRARIES: &[&str] = &["rangemark-collector", "rangemark-hip-tool", "rangemark-c"];
 
 fn main() {
     println!("cargo::rerun-if-changed=build");
     let out = PathBuf::from(variable("OUT_DIR"));
-    let mut files = nested::build(LIBRARIES, &out.join("libraries"));
+    let mut packages = LIBRARIES.to_vec();
+    if cfg!(feature = "python") {
+        packages.push("rangemark-python");
+    }
+    let mut files = nested::build(&packages, &out.join("libraries"));
+    if files.len() > LIBRARIES.len() {
+        // The command does not carry the Python module: maturin takes it from here into the wheel.
+        let module = files.remove(LIBRARIES.len());
+        fs::copy(module, out.join("_native.abi3.so")).expect("OUT_DIR is writable");
+    }
+    println!("cargo::rustc-env=C_BINDING={}", nested::source_folder("rangemark-c").display());
     files.push(link_roctx_stand_in(&files[0], &out));
 
     // The hash names the folder that this build unpacks its libraries into. Only this build ever looks for that

@@ -36,6 +36,8 @@ pub fn build(packages: &[&str], root: &Path) -> Vec<PathBuf> {
         build.arg("--release");
     }
     build.env("CARGO_PROFILE_DEV_OPT_LEVEL", variable("OPT_LEVEL"));
+    // The Python module is for the stable ABI, whichever interpreter is installed.
+    build.env("PYO3_NO_PYTHON", "1");
     assert!(succeeds(&mut build), "cannot build {packages:?}");
 
     let built = root.join("target").join(variable("TARGET")).join(if release { "release" } else { "debug" });
@@ -51,7 +53,7 @@ pub fn build(packages: &[&str], root: &Path) -> Vec<PathBuf> {
 }
 
 /// Cargo passes a dependency's metadata `source` in a variable that is named after its `links` key.
-fn source_folder(package: &str) -> PathBuf {
+pub fn source_folder(package: &str) -> PathBuf {
     let prefix = format!("DEP_{}_", package.to_uppercase().replace('-', "_"));
     for (name, value) in env::vars_os() {
         let name = name.to_string_lossy();
@@ -102,7 +104,8 @@ fn patches(source: &Path) -> String {
 
 /// A name with a dot is that of a folder which holds another version.
 fn is_ours(package: &str) -> bool {
-    let has_our_name = package.starts_with("rangemark-") || matches!(package, "level-zero-sys" | "roctx-sys");
+    let has_our_name =
+        package.starts_with("rangemark-") || matches!(package, "rangemark" | "level-zero-sys" | "roctx-sys");
     has_our_name && !package.contains('.')
 }
 

@@ -18,3 +18,31 @@ pub const PAUSED: u32 = 2;
 pub const CLAIMS: usize = 12;
 /// Offset of a `u64`: bytes charged against the size limit. It has a cache line of its own.
 pub const BYTES_USED: usize = 128;
+/// Offset of a `u64`: how often the state has changed, a start in pause included.
+pub const CHANGES: usize = 256;
+/// How many of the newest changes the page keeps, in a ring after that count.
+pub const KEPT_CHANGES: u64 = 448;
+
+/// The process was paused or resumed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StateChange {
+    /// `CLOCK_BOOTTIME`.
+    pub boot_ns: u64,
+    pub is_paused: bool,
+}
+
+impl StateChange {
+    /// The offset of the `u64` for the change that has so many before it.
+    pub fn offset(number: u64) -> usize {
+        CHANGES + 8 + 8 * (number % KEPT_CHANGES) as usize
+    }
+
+    pub fn encode(self) -> u64 {
+        self.boot_ns << 1 | u64::from(self.is_paused)
+    }
+
+    /// `None` if the slot has not been written.
+    pub fn decode(word: u64) -> Option<Self> {
+        if word == 0 { None } else { Some(Self { boot_ns: word >> 1, is_paused: word & 1 == 1 }) }
+    }
+}

@@ -31,6 +31,8 @@ pub const STATE_PAUSED: u64 = 2;
 pub const STATE_COUNTS_ALLOCATIONS: u64 = 4;
 /// The file is a copy that was made while its writers ran.
 pub const STATE_SNAPSHOT: u64 = 8;
+/// The program gave some range, mark or counter a time of its own, which may be far from that of its record.
+pub const STATE_OWN_TIMES: u64 = 16;
 /// Offset of a `u64`: bytes after the ring that have been given to blocks.
 pub const APPENDED: usize = 536;
 /// Offset of a `u64`: how many [guests](crate::block::GUEST) have joined the file.

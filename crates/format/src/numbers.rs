@@ -43,6 +43,9 @@ numbered! {
         Hip = 5 "hip",
         Hsa = 6 "hsa",
         Cuda = 7 "cuda",
+        /// `rangemark.h` and the Fortran module.
+        C = 8 "c",
+        Python = 9 "python",
         /// What a reader gives for a source of a later release. No recorder writes it.
         Unknown = 255 "unknown",
     }
@@ -72,6 +75,12 @@ numbered! {
 }
 
 impl Kind {
+    /// Whether this is a stretch of one thread's time, which an API call is too.
+    #[inline]
+    pub fn is_range(self) -> bool {
+        matches!(self, Self::Range | Self::Api)
+    }
+
     /// Whether this is work on a device.
     pub fn is_device(self) -> bool {
         matches!(self, Self::Kernel | Self::Copy | Self::DeviceRange)
@@ -92,6 +101,7 @@ numbered! {
         UnmatchedEnd = 8 "end{|s} with no matching begin",
         UnknownId = 9 "call{|s} with an unknown id or handle",
         NullName = 10 "call{|s} with a NULL name",
+        WrongValue = 11 "value{|s} of a type that cannot be recorded",
         TooManyNames = 16 "{use of a name|uses of names} past the name limit, shown as (too many names)",
         CutText = 17 "{name or argument|names or arguments} cut at {its|their} size limit",
         LostEnd = 18 "end{|s} that could not be written, leaving {its range|their ranges} unfinished",

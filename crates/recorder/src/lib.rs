@@ -69,8 +69,8 @@ pub use identity::boot_key;
 pub use name_table::{NAME_OF_TASK, Name, NameMap, Site, hash};
 pub use names::{EventName, domain, event_name, formatted_label, label, name, site, site_scope};
 pub use recording::{
-    OnceWarning, claim, count, is_forked, is_recording, name_other_thread, note, pause, resume,
-    skips_for_pause, trace_file, warn,
+    OnceWarning, claim, count, is_claimed, is_forked, is_recording, name_other_thread, note, note_own_time,
+    pause, resume, skips_for_pause, trace_file, warn,
 };
 pub use settings::{Level, Modes, Settings};
 pub use setup::{enable, settings_from, settings_from_env};

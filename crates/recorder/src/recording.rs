@@ -16,6 +16,14 @@ pub fn count(what: Count) {
     }
 }
 
+/// To be called before a range, mark or counter is given [a start](crate::Arg::start). A reader of a window of time then
+/// knows that it may be in any block.
+pub fn note_own_time() {
+    if let Some(process) = start_process() {
+        process.file.set_state(header::STATE_OWN_TIMES);
+    }
+}
+
 /// Puts a sentence for the user into the trace; every reader shows it.
 pub fn note(text: fmt::Arguments<'_>) {
     if let Some(process) = start_process() {
@@ -57,6 +65,11 @@ pub fn name_other_thread(tid: u32, name: &[u8]) {
 pub fn claim(claim: Claim) -> bool {
     let Some(process) = start_process() else { return false };
     process.file.control.claim(claim)
+}
+
+/// Whether any recorder in the process has made this [`claim`].
+pub fn is_claimed(claim: Claim) -> bool {
+    matches!(start_process(), Some(process) if process.file.control.is_claimed(claim))
 }
 
 /// Stops every recorder in the process from recording anything new. Ends are still recorded.

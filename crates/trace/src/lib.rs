@@ -8,8 +8,8 @@
 //! only the command calls is generic, `#[inline]` or behind a feature, so that a traced program does not compile it.
 //!
 //! Each module uses only those before it: `sort`, `maps`, `parallel`, `error`, `model`, `sink`, `device`, `clock`,
-//! `text`, `fold`, `runs`, `index`, `trace`, `follow`, `stream`, `findings`, `reading`, `chunks`, `timeline`, `perfetto`, `stats`,
-//! `summary`, `at_exit`, `writer`.
+//! `text`, `fold`, `runs`, `index`, `trace`, `follow`, `stream`, `findings`, `reading`, `thread_reader`, `chunks`,
+//! `timeline`, `perfetto`, `stats`, `summary`, `at_exit`, `writer`.
 
 #[cfg(all(feature = "at-exit", target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
 pub mod at_exit;
@@ -34,6 +34,8 @@ pub mod stats;
 mod stream;
 mod summary;
 pub mod text;
+#[cfg(feature = "seek")]
+mod thread_reader;
 pub mod timeline;
 mod trace;
 #[cfg(feature = "writer")]
@@ -49,4 +51,6 @@ pub use rangemark_format::{Count, Kind, Memory, Source, Vendor};
 pub use reading::Reading;
 pub use sink::{Selection, Sink};
 pub use summary::{summary, summary_below};
+#[cfg(feature = "seek")]
+pub use thread_reader::{RecordingRate, ThreadReader};
 pub use trace::Trace;

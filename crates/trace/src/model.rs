@@ -131,6 +131,8 @@ pub struct Process {
     pub ending: Ending,
     /// Whether anything was left out because it was paused.
     pub was_paused: bool,
+    /// Whether it stopped recording, at the size limit or at a failed write.
+    pub has_stopped: bool,
     /// Whether a flight recorder has dropped its old events.
     pub has_wrapped: bool,
     /// Whether it ran with a filter.
@@ -145,6 +147,20 @@ pub struct Process {
     /// Where its control page is, through which it can be paused while it runs.
     pub control_file: PathBuf,
     pub control_offset: u64,
+}
+
+impl Process {
+    /// `first_ns`, on the clock of its events.
+    #[inline]
+    pub fn shifted_first_ns(&self) -> u64 {
+        self.first_ns.saturating_add_signed(self.shift_ns)
+    }
+
+    /// The same for `last_ns`.
+    #[inline]
+    pub fn shifted_last_ns(&self) -> u64 {
+        self.last_ns.saturating_add_signed(self.shift_ns)
+    }
 }
 
 /// A thread. Two threads that had the same id one after the other are two of these.
@@ -260,6 +276,8 @@ pub struct Details {
     pub result: Option<Value>,
     /// When device work was submitted.
     pub submitted_ns: Option<u64>,
+    /// For what has a key, when its end was recorded. For device work that may be long after it ended.
+    pub closed_ns: Option<u64>,
     /// For device work, how many kernels and copies its launch made, if that was several. For a launch that has no
     /// times, how many of them lack theirs.
     pub parts: Option<u64>,
@@ -302,6 +320,7 @@ static NO_DETAILS: Details = Details {
     copy: None,
     result: None,
     submitted_ns: None,
+    closed_ns: None,
     parts: None,
     caller: None,
     inferred_ancestors: Vec::new(),

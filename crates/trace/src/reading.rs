@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::findings::Findings;
 use crate::parallel::{Jobs, lock};
 use crate::sink::{Selection, Sink};
-use crate::stream::{self, Anomalies, DynSink, Selector};
+use crate::stream::{self, Anomalies, DynSink, Seek, SelectedNames, Selector};
 use crate::trace::Trace;
 
 /// The result of reading a trace.
@@ -55,7 +55,12 @@ impl Trace {
         progress: &AtomicU64,
         with_new_sink: &(dyn Fn(Fill<'_>) + Sync),
     ) -> Result<Findings, Error> {
-        let selector = Selector::new(self, selection);
+        let names = SelectedNames::new(self, selection);
+        let mut selector = Selector::new(self, selection, &names);
+        let window = [(selection.from_ns.unwrap_or(0), selection.to_ns.unwrap_or(u64::MAX))];
+        if window != [(0, u64::MAX)] {
+            selector.seek = Some(Seek { windows: &window, keeps_edges: !selection.is_clipped });
+        }
         let jobs = Jobs::new(self.groups.len());
         let outcome = Mutex::new(Ok(Anomalies::default()));
         let fill = |sink: &mut dyn DynSink| {

@@ -1,5 +1,8 @@
 //! What consumes a trace's events, and which events it gets.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
 use rangemark_format::Kind;
 
 use crate::model::{Event, Name, ThreadId};
@@ -22,6 +25,9 @@ pub trait Sink: Send {
     /// No more `stacked` events or counters will come for this thread. Its tasks, device work and late marks may.
     fn thread_done(&mut self, _thread: ThreadId) {}
 
+    /// The thread's records between these times are gone: damaged, or dropped by a flight recorder.
+    fn records_missing(&mut self, _thread: ThreadId, _from_ns: u64, _to_ns: u64) {}
+
     /// Only in a part of a followed trace: whether the events that come next were in an earlier part too.
     fn set_repeating(&mut self, _is_repeating: bool) {}
 
@@ -38,6 +44,11 @@ pub struct Selection {
     pub from_ns: Option<u64>,
     /// Leave out what began after this.
     pub to_ns: Option<u64>,
+    /// Cut what reaches past the window at its edges instead. What is cut has no usage, and nothing is unfinished.
+    pub is_clipped: bool,
+    /// If the caller knows it: the time in which the window's tasks, links and device work have all their records. Without
+    /// it, threads that have any are read whole.
+    pub keyed_records_ns: Option<(u64, u64)>,
     /// A list like `RANGEMARK_FILTER`. What it leaves out is nobody's parent either.
     pub filter: String,
     /// Leave out what is shorter, marks and counters included.
@@ -48,6 +59,8 @@ pub struct Selection {
     pub with_untimed_work: bool,
     /// By name, a bit for each kind that is left out as if by the filter. It may be empty.
     pub left_out: Vec<u16>,
+    /// Setting this ends the reading early, for a result that is no longer wanted.
+    pub cancelled: Arc<AtomicBool>,
 }
 
 impl Selection {

@@ -124,11 +124,21 @@ impl Trace {
         Some(self.clocks[self.files.iter().find(|file| file.boot_key == boot_key)?.clock].offset_ns)
     }
 
+    /// The same for a process that has recorded, with its shift.
+    #[inline]
+    pub fn boot_offset_of(&self, process: usize) -> Option<u64> {
+        Some(self.offset_of(self.files.iter().find(|file| file.process == process)?))
+    }
+
+    pub(crate) fn offset_of(&self, file: &IndexedFile) -> u64 {
+        self.clocks[file.clock].offset_ns.wrapping_add_signed(self.processes[file.process].shift_ns)
+    }
+
     /// When the first process began to record.
     pub fn start_ns(&self) -> u64 {
         let mut start_ns = if self.processes.is_empty() { 0 } else { u64::MAX };
         for process in &self.processes {
-            start_ns = start_ns.min(process.first_ns.saturating_add_signed(process.shift_ns));
+            start_ns = start_ns.min(process.shifted_first_ns());
         }
         start_ns
     }
@@ -137,7 +147,7 @@ impl Trace {
     pub fn end_ns(&self) -> u64 {
         let mut end_ns = 0;
         for process in &self.processes {
-            end_ns = end_ns.max(process.last_ns.saturating_add_signed(process.shift_ns));
+            end_ns = end_ns.max(process.shifted_last_ns());
         }
         end_ns
     }

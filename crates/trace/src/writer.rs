@@ -81,6 +81,8 @@ pub struct TraceWriter {
     /// The id of each name, device and queue, by what defines it.
     ids: TextMap,
     threads: Vec<ThreadWriter>,
+    /// The header's `STATE_*` bits.
+    state: u64,
 }
 
 impl TraceWriter {
@@ -94,7 +96,7 @@ impl TraceWriter {
         }
         let mut out = BufWriter::new(fs::File::create_new(path)?);
         out.write_all(&page)?;
-        Ok(Self { out, ids: TextMap::default(), threads: Vec::new() })
+        Ok(Self { out, ids: TextMap::default(), threads: Vec::new(), state: header::STATE_EXITED })
     }
 
     /// Writes a block that defines an id, unless it has been written. The body is given without the id in front.
@@ -179,6 +181,9 @@ impl TraceWriter {
             thread.start_block(ns);
         }
         thread.add(ns, step, fields);
+        if !matches!(step, Step::Close(_)) && fields.iter().any(|field| matches!(field, Field::Start(_))) {
+            self.state |= header::STATE_OWN_TIMES;
+        }
         Ok(())
     }
 
@@ -190,7 +195,7 @@ impl TraceWriter {
             }
         }
         let length = self.out.stream_position()?;
-        for (offset, value) in [(header::WRITTEN, length), (header::STATE, header::STATE_EXITED)] {
+        for (offset, value) in [(header::WRITTEN, length), (header::STATE, self.state)] {
             self.out.seek(SeekFrom::Start(offset as u64))?;
             self.out.write_all(&value.to_le_bytes())?;
         }

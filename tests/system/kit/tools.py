@@ -31,6 +31,8 @@ _PLACES = {
     "onednn": _LIB / "libdnnl.so",
     "openmp": _LIB / "libomp.so.5",
     "perfetto-ui": _CACHE / "perfetto-ui",
+    "python3.10": _CACHE / "conda/python-3.10/bin/python",
+    "python3.14": _CACHE / "conda/python-3.14/bin/python",
     "python3.12": _CACHE / "conda/python-3.12/bin/python",
     "rocprofv3-files": Path(os.environ.get("RANGEMARK_TEST_DATA", ROOT.parent / "shared/data")) / "rocprofv3",
     "tbb": _LIB / "libtbb.so",

@@ -240,7 +240,7 @@ impl Sink for PartSink<'_> {
             return;
         }
         let is_recent = event.unfinished || event.end_ns >= self.oldest_ns;
-        if matches!(event.kind, Kind::Range | Kind::Api) {
+        if event.kind.is_range() {
             if is_recent {
                 self.add_range(event);
             }

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rangemark_format::samples::ThreadActivity;
+use rangemark_trace::Trace;
 use rangemark_trace::stats::{RowLabels, Statistics};
-use rangemark_trace::{Kind, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
@@ -124,10 +124,7 @@ impl<'a> FunctionReport<'a> {
         // A long range with no samples needs an explanation too.
         let long_ns = samples.runs.first().map_or(u64::MAX, |run| run.period_ns.saturating_mul(LONG_PERIODS));
         for (index, row) in statistics.rows.iter().enumerate() {
-            if matches!(row.kind, Kind::Range | Kind::Api)
-                && row.totals.self_ns >= long_ns
-                && profile.is_whole
-            {
+            if row.kind.is_range() && row.totals.self_ns >= long_ns && profile.is_whole {
                 report.rows.entry(index).or_default();
             }
         }

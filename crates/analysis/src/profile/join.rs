@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rangemark_format::samples::ThreadActivity;
 use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::stats::{RowLabels, Statistics, ancestor_kind};
-use rangemark_trace::{Event, Kind, NameId, Sink, ThreadId, Trace};
+use rangemark_trace::{Event, NameId, Sink, ThreadId, Trace};
 use rustc_hash::FxHashMap;
 
 use super::file::ThreadSample;
@@ -167,7 +167,7 @@ impl Sink for JoinSink<'_> {
 
     #[inline(always)]
     fn event(&mut self, event: &Event<'_>) {
-        if !matches!(event.kind, Kind::Range | Kind::Api) {
+        if !event.kind.is_range() {
             return;
         }
         let thread = self.thread(event.thread);

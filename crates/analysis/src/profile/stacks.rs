@@ -12,6 +12,8 @@ const MAX_DEPTH: u32 = 1024;
 /// The namespaces, and the starts of the files and libraries, of the languages' own code.
 const SYSTEM_FILES: [&str; 4] = ["/rustc/", "/rust/deps/", "/usr/include/", "/usr/lib/gcc/"];
 const SYSTEM_NAMESPACES: [&str; 5] = ["std", "core", "alloc", "__rustc", "__gnu_cxx"];
+/// It only passes a call on, and is not inlined in a debug build.
+const COUNTING_ALLOCATOR: &str = "<rangemark::allocator::Allocator<";
 const SYSTEM_LIBRARIES: [&str; 10] = [
     "libc.so",
     "libc-",
@@ -136,6 +138,7 @@ impl StackTree {
                 || file.contains("/include/c++/")
         };
         let is_system = is_system_code
+            || function.name.starts_with(COUNTING_ALLOCATOR)
             || function.library.is_empty()
             || starts_with(&function.library, &SYSTEM_LIBRARIES);
         Frame { function: FunctionId(self.functions.number(function)), file, line, is_inlined, is_system }

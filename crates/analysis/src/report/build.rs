@@ -97,7 +97,7 @@ impl Report {
     }
 
     /// The lines above the tables: what ran, how it ended, and where.
-    pub fn header(&self, width: usize) -> Vec<String> {
+    pub(super) fn header(&self, width: usize) -> Vec<String> {
         let mut lines = run_lines(&self.runs, width);
         lines.extend(self.process_line.clone());
         lines

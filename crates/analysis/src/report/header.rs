@@ -1,11 +1,23 @@
 //! The first lines of a report: what `rangemark record` ran, and how it ended.
 
+use rangemark_trace::Trace;
 use rangemark_trace::runs::{RecordedRun, RunEnding};
+use rangemark_trace::stats::layout;
 use rangemark_trace::text::units::{self, MAX_LISTED};
 use rangemark_trace::text::{printable, shorten};
 
 /// A command is not shortened below this, however narrow the terminal.
 const MIN_COMMAND_WIDTH: usize = 40;
+
+/// The width that a page's commands are shortened to.
+const PAGE_WIDTH: usize = 400;
+
+/// What ran, how it ended, and where, for a page.
+pub fn header(trace: &Trace) -> Vec<String> {
+    let mut lines = run_lines(&trace.runs, PAGE_WIDTH);
+    lines.extend(layout::process_line(trace));
+    lines
+}
 
 /// A line for each command and way of ending, the failures first.
 pub(super) fn run_lines(runs: &[RecordedRun], width: usize) -> Vec<String> {

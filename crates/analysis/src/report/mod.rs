@@ -18,5 +18,6 @@ mod tree;
 
 pub use build::{Report, ReportOptions};
 pub use groups::SplitBy;
+pub use header::header;
 pub use summary::summary;
 pub use tree::path_limit_note;

@@ -1,6 +1,6 @@
 //! One slow call, its children and its pieces, with the fields that they have in JSON.
 
-use rangemark_trace::{Event, Kind, NameId, Site, ThreadId, Trace};
+use rangemark_trace::{Event, NameId, Site, ThreadId, Trace};
 use serde::{Serialize, Serializer};
 
 use crate::json::{JsonFields, json_value, site_fields};
@@ -92,7 +92,7 @@ impl Piece {
 
 /// The events of one name and kind directly within a call.
 #[derive(Serialize)]
-pub(super) struct ChildCalls {
+pub struct ChildCalls {
     pub name: String,
     pub kind: &'static str,
     #[serde(flatten, serialize_with = "serialize_site")]
@@ -138,7 +138,7 @@ impl SlowCall {
         if event.parent != 0 {
             call.within = Some(trace.name(event.parent_name).text.clone());
         }
-        if details.polls > 0 || matches!(event.kind, Kind::Range | Kind::Api) {
+        if details.polls > 0 || event.kind.is_range() {
             call.self_ns = Some(event.self_ns);
         }
         if details.polls > 0 {

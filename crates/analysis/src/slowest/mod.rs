@@ -5,12 +5,13 @@
 //! repeated for that call.
 //!
 //! Each module uses only those before it: `call`, `children`, `descendants`, `chain`, `pieces`, `queues`, `search`,
-//! `waterfall`, `text`.
+//! `of_rows`, `waterfall`, `text`.
 
 mod call;
 mod chain;
 mod children;
 mod descendants;
+mod of_rows;
 mod pieces;
 mod queues;
 mod search;
@@ -19,4 +20,6 @@ mod tests;
 mod text;
 mod waterfall;
 
+pub use call::ChildCalls;
+pub use of_rows::{RowCall, of_rows};
 pub use search::Slowest;

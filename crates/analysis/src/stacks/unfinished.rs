@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rangemark_trace::chunks::ExportInput;
-use rangemark_trace::{Event, Findings, Kind, Selection, Sink, Site, ThreadId, Trace};
+use rangemark_trace::{Event, Findings, Selection, Sink, Site, ThreadId, Trace};
 
 use super::launches::UntimedLaunch;
 
@@ -77,7 +77,7 @@ impl UnfinishedSink<'_> {
             name: name.into(),
             domain: domain.clone(),
             site: known.site.clone(),
-            is_range: matches!(event.kind, Kind::Range | Kind::Api),
+            is_range: event.kind.is_range(),
             thread: event.thread,
             depth: event.depth,
             start_ns: event.start_ns,

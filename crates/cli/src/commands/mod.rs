@@ -1,7 +1,7 @@
 //! The subcommands. Each module has a clap `Args`, whose doc comment is its help, and a function that runs it.
 //!
 //! Each module uses only those before it: `completions`, `diff`, `doctor`, `env`, `export`, `import`, `pause`, `record`,
-//! `report`, `rocprofv3`, `snapshot`, `stacks`, `top`, `unitrace`, `view`.
+//! `report`, `rocprofv3`, `sdk`, `snapshot`, `stacks`, `top`, `unitrace`, `view`.
 
 mod completions;
 mod diff;
@@ -13,6 +13,7 @@ mod pause;
 mod record;
 mod report;
 mod rocprofv3;
+mod sdk;
 mod snapshot;
 mod stacks;
 mod top;
@@ -23,7 +24,7 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-/// Record the annotations of Rust, C, C++ and Python programs, and see where the time went.
+/// Record the annotations of Rust, C, C++, Fortran and Python programs, and see where the time went.
 #[derive(clap::Parser)]
 #[command(name = "rangemark", version, max_term_width = 110)]
 pub enum Cli {
@@ -41,6 +42,7 @@ pub enum Cli {
     /// Let a paused program record again
     Resume(pause::Args),
     Import(import::Args),
+    Sdk(sdk::Args),
     Doctor(doctor::Args),
     Unitrace(unitrace::Args),
     Rocprofv3(rocprofv3::Args),
@@ -62,6 +64,7 @@ impl Cli {
             Self::Pause(args) => pause::pause(args),
             Self::Resume(args) => pause::resume(args),
             Self::Import(args) => import::run(args),
+            Self::Sdk(args) => sdk::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Unitrace(args) => unitrace::run(args),
             Self::Rocprofv3(args) => rocprofv3::run(args),

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use rangemark_format::control;
+use rangemark_format::control::{self, StateChange};
+use rangemark_recorder::boot_ns;
 use rangemark_trace::text::{printable, units};
 use rangemark_trace::{Naming, Process, Trace};
 
@@ -58,20 +59,31 @@ fn set_state(args: &Args, state: u32, verb: &str) -> Result<ExitCode> {
 }
 
 pub(super) fn write_state(process: &Process, state: u32) -> Result<()> {
-    at_state(process, |file, offset| file.write_all_at(&state.to_le_bytes(), offset))
+    if read_state(process)? == state {
+        return Ok(());
+    }
+    at_page(process, |file, page| {
+        file.write_all_at(&state.to_le_bytes(), page + control::STATE as u64)?;
+        let mut count = [0; 8];
+        file.read_exact_at(&mut count, page + control::CHANGES as u64)?;
+        let number = u64::from_le_bytes(count);
+        let change = StateChange { boot_ns: boot_ns(), is_paused: state == control::PAUSED };
+        file.write_all_at(&change.encode().to_le_bytes(), page + StateChange::offset(number) as u64)?;
+        file.write_all_at(&number.wrapping_add(1).to_le_bytes(), page + control::CHANGES as u64)
+    })
 }
 
 pub(super) fn read_state(process: &Process) -> Result<u32> {
     let mut bytes = [0; 4];
-    at_state(process, |file, offset| file.read_exact_at(&mut bytes, offset))?;
+    at_page(process, |file, page| file.read_exact_at(&mut bytes, page + control::STATE as u64))?;
     Ok(u32::from_le_bytes(bytes))
 }
 
-/// Calls `act` with the file of the process's control page, and the offset of its state.
-fn at_state(process: &Process, act: impl FnOnce(&File, u64) -> io::Result<()>) -> Result<()> {
+/// Calls `act` with the file of the process's control page, and the offset of that page.
+fn at_page(process: &Process, act: impl FnOnce(&File, u64) -> io::Result<()>) -> Result<()> {
     let path = &process.control_file;
     let file =
         File::options().read(true).write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
-    file.and_then(|file| act(&file, process.control_offset + control::STATE as u64))
+    file.and_then(|file| act(&file, process.control_offset))
         .with_context(|| format!("{}: cannot reach process {}", path.display(), process.pid))
 }

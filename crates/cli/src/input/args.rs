@@ -31,6 +31,12 @@ impl InputArgs {
         self.selection.with_samples = true;
     }
 
+    /// Decides now which trace is the newest, for a reader that opens it again.
+    pub fn settle_traces(&mut self) -> Result<()> {
+        self.traces = or_latest(&self.traces)?;
+        Ok(())
+    }
+
     /// Keeps each name as it is.
     pub fn open(&self) -> Result<Opened> {
         self.selection.open(&or_latest(&self.traces)?, &Naming::Exact)

@@ -42,6 +42,17 @@ impl Opened {
     }
 }
 
+impl From<Opened> for rangemark_viewer::Input {
+    fn from(opened: Opened) -> Self {
+        Self {
+            title: opened.title(),
+            trace: opened.trace,
+            selection: opened.selection,
+            samples: opened.samples,
+        }
+    }
+}
+
 /// The names of calls and copies stay as they are.
 pub fn shorten_kernel_names(trace: &mut Trace) {
     for name in &mut trace.names {

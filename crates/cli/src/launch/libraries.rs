@@ -18,6 +18,8 @@ use super::options::warn;
 
 /// The collector's file name.
 pub const COLLECTOR: &str = "librangemark_collector.so";
+/// That of the library which `rangemark.h` and the Fortran module look for.
+pub const C_LIBRARY: &str = "librangemark_c.so";
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
 const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("LIBRARIES_HASH"));
@@ -30,6 +32,11 @@ const ROCTX_NAMES: [&str; 5] = [
     "librocprofiler-sdk-roctx.so.0",
     "librocprofiler-sdk-roctx.so.1",
 ];
+
+/// The bytes of one of the libraries.
+pub fn contents(name: &str) -> &'static [u8] {
+    FILES.iter().find(|file| file.0 == name).expect("the command carries it").1
+}
 
 /// The folder that holds this build's libraries, and libroctx's names as links.
 pub fn unpack() -> Result<PathBuf> {

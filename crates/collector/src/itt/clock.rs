@@ -105,6 +105,7 @@ pub extern "C" fn clock_domain_reset() {
 
 /// Without a clock domain, the timestamp is one of [`get_timestamp`]'s. One that says nothing means now.
 pub fn time(clock: Option<&ClockDomain>, timestamp: u64) -> Time {
+    rangemark_recorder::note_own_time();
     let ns = match clock {
         _ if timestamp == NO_TIMESTAMP => None,
         Some(clock) => clock.to_boot_ns(timestamp),

@@ -154,13 +154,19 @@ unsafe fn bytes<'a>(data: *const u8, size: usize) -> &'a [u8] {
     unsafe { std::slice::from_raw_parts(data, size) }
 }
 
+fn own_time(time: Option<Time>) -> Option<Arg<'static>> {
+    let time = time?;
+    recorder::note_own_time();
+    Some(Arg::start(time))
+}
+
 impl NvtxCounter {
     /// Without a time, the sample is of now, unless it is a struct that holds a timestamp.
     fn record(&self, sample: PayloadField<'_>, time: Option<Time>) {
         match self.kind {
             ElementType::Number { format, size } if size <= sample.bytes().len() => {
                 let value = format.read(&sample.bytes()[..size]);
-                recorder::counter(self.name.into(), value, time.map(Arg::start).as_slice());
+                recorder::counter(self.name.into(), value, own_time(time).as_slice());
             }
             ElementType::Struct(_) => self.record_group(sample, time),
             _ => note_undecoded(),
@@ -197,7 +203,7 @@ impl NvtxCounter {
                     text.print(format_args!("[{index}]"));
                 }
                 let name = recorder::event_name(self.domain, text.as_bytes());
-                recorder::counter(name, format.read(element.bytes()), time.map(Arg::start).as_slice());
+                recorder::counter(name, format.read(element.bytes()), own_time(time).as_slice());
             }
         }
     }

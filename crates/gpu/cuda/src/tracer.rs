@@ -203,7 +203,8 @@ impl Tracer {
     fn end_range(&self, word: u64, result: u32) {
         let Some(token) = NonZeroU32::new(word as u32).map(Token) else { return };
         if result == 0 || result == abi::NOT_READY {
-            return recorder::end(token);
+            recorder::end(token);
+            return;
         }
         match self.driver.error_name(result) {
             Some(name) => device::end_failed(token, Value::Name(recorder::label(name))),

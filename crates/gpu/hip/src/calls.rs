@@ -56,7 +56,7 @@ impl CallTracer {
             // SAFETY: the record is the SDK's, and its phase is the exit.
             match unsafe { self.error_of(record) } {
                 Some(error) => device::end_failed(token, Value::Uint(error.into())),
-                None => recorder::end(token),
+                None => _ = recorder::end(token),
             }
         }
     }

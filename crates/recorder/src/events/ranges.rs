@@ -14,7 +14,7 @@ use super::usage::reopen_fast_path;
 use crate::attach::{AttachedThread, ThreadGuard};
 use crate::name_table::Name;
 use crate::names::EventName;
-use crate::recording::skips_for_pause;
+use crate::recording::{is_forked, skips_for_pause};
 use crate::thread::is_lane;
 
 /// Names an open range to the thread that began it.
@@ -90,19 +90,15 @@ pub(super) fn begin_with_new_token(reservation: Reservation<'_, BeginRecord>) ->
     Token(token)
 }
 
-/// Ends a range, on the thread that began it and in any order.
+/// Ends a range, on the thread that began it and in any order. False if the thread is known to have no such range.
 #[inline(always)]
-pub fn end(token: Token) {
+pub fn end(token: Token) -> bool {
     #[cold]
     #[inline(never)]
-    fn slowly(token: Token) {
-        if !(reopen_fast_path() && try_end_newest(token.0)) {
-            end_with(token, &[]);
-        }
+    fn slowly(token: Token) -> bool {
+        (reopen_fast_path() && try_end_newest(token.0)) || end_with(token, &[])
     }
-    if !try_end_newest(token.0) {
-        slowly(token);
-    }
+    try_end_newest(token.0) || slowly(token)
 }
 
 #[inline(always)]
@@ -115,9 +111,11 @@ pub(super) fn try_end_newest(token: NonZeroU32) -> bool {
 }
 
 /// [`end`], adding arguments to the range.
-pub fn end_with(token: Token, args: &[Arg<'_>]) {
-    if let Some(attached) = AttachedThread::current() {
-        end_anywhere(&attached, token.0, args);
+pub fn end_with(token: Token, args: &[Arg<'_>]) -> bool {
+    match AttachedThread::current() {
+        Some(attached) => end_anywhere(&attached, token.0, args),
+        // A forked child may end what its parent began.
+        None => is_forked(),
     }
 }
 

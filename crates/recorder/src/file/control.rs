@@ -2,12 +2,12 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use rangemark_format::control::{BYTES_USED, CLAIMS, MAGIC, PAUSED, RUNNING, STATE};
+use rangemark_format::control::{BYTES_USED, CHANGES, CLAIMS, MAGIC, PAUSED, RUNNING, STATE, StateChange};
 
 use super::page::SharedPage;
 use crate::folder::{self, PathText};
 use crate::sync::add_within;
-use crate::sys::{BlockedSignals, OsResult};
+use crate::sys::{self, BlockedSignals, OsResult};
 
 /// A job that only one recorder in a process does. The numbers are shared between versions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +61,9 @@ impl ControlPage {
     pub(super) fn new(page: SharedPage, is_paused: bool) -> Self {
         let state = if is_paused { PAUSED } else { RUNNING };
         let _ = page.long(0).compare_exchange(0, MAGIC, Relaxed, Relaxed);
-        let _ = page.word(STATE).compare_exchange(0, state, Relaxed, Relaxed);
+        if page.word(STATE).compare_exchange(0, state, Relaxed, Relaxed).is_ok() && is_paused {
+            Self(page).note_change(true);
+        }
         Self(page)
     }
 
@@ -75,13 +77,26 @@ impl ControlPage {
     }
 
     pub fn set_paused(self, is_paused: bool) {
-        self.state().store(if is_paused { PAUSED } else { RUNNING }, Relaxed);
+        let state = if is_paused { PAUSED } else { RUNNING };
+        if self.state().swap(state, Relaxed) != state {
+            self.note_change(is_paused);
+        }
+    }
+
+    fn note_change(self, is_paused: bool) {
+        let change = StateChange { boot_ns: sys::boot_ns(), is_paused };
+        let number = self.0.long(CHANGES).fetch_add(1, Relaxed);
+        self.0.long(StateChange::offset(number)).store(change.encode(), Relaxed);
     }
 
     /// True for the first caller only.
     pub fn claim(self, claim: Claim) -> bool {
         let bit = 1 << claim as u32;
         self.0.word(CLAIMS).fetch_or(bit, Relaxed) & bit == 0
+    }
+
+    pub fn is_claimed(self, claim: Claim) -> bool {
+        self.0.word(CLAIMS).load(Relaxed) & 1 << claim as u32 != 0
     }
 
     /// Counts `bytes` against the process's size limit. False if they do not fit.

@@ -94,6 +94,8 @@ pub(crate) struct IndexedFile {
     pub is_growing: bool,
     pub is_flight_recorder: bool,
     pub counts_allocations: bool,
+    /// The program gave some events times of its own, which may be far from those of their records.
+    pub has_own_times: bool,
     /// The flight recorder has dropped old events.
     pub has_wrapped: bool,
     /// It has only what is new in a followed trace.
@@ -152,7 +154,10 @@ impl IndexedFile {
         }
         self.about.was_paused = fields.has_state(header::STATE_PAUSED);
         self.counts_allocations = fields.has_state(header::STATE_COUNTS_ALLOCATIONS);
+        self.has_own_times = fields.has_state(header::STATE_OWN_TIMES);
         self.counts = fields.counts();
+        self.about.has_stopped = self.counts[Count::LostSizeLimit as usize] > 0
+            || self.counts[Count::LostWriteFailed as usize] > 0;
         self.anchors.clear();
         for slot in 0..header::ANCHOR_SLOTS {
             if let Some(anchor) = fields.anchor(slot) {

@@ -36,6 +36,8 @@ pub(crate) use name_table::SortedNames;
 use open_file::{FindContents, OpenedFile, open_file};
 use rangemark_format::{Encoder, GUESTS_EXTENSION, is_trace_file, tally, u64_at};
 pub(crate) use threads::ThreadGroup;
+#[cfg(feature = "seek")]
+pub(crate) use {file::IndexedStream, scan::read_at, threads::StreamInGroup};
 
 use crate::clock::HostClock;
 use crate::error::{Error, Problem};

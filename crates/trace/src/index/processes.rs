@@ -31,6 +31,7 @@ pub(super) fn group(files: &mut [IndexedFile], clocks: &[HostClock]) -> Vec<Proc
         process.first_ns = process.first_ns.min(file.about.first_ns);
         process.last_ns = process.last_ns.max(file.about.last_ns);
         process.was_paused |= file.about.was_paused;
+        process.has_stopped |= file.about.has_stopped;
         process.has_wrapped |= file.has_wrapped;
         process.was_filtered |= file.about.was_filtered;
         process.files.push(file.path.clone());

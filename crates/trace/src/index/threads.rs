@@ -28,6 +28,8 @@ pub(crate) struct ThreadGroup {
     pub may_cross: bool,
     /// Whether a task might be cancelled after its polls.
     pub may_cancel: bool,
+    /// Whether an event might have a time of its own, far from that of its record.
+    pub may_have_own_times: bool,
     pub bytes: u64,
 }
 
@@ -78,10 +80,10 @@ pub(super) fn group(
         let id = ThreadId(threads.len() as u32);
         threads.push(describe_thread(streams, &given_names));
         if streams.iter().any(|candidate| candidate.stream.flags & FLAG_KEYED != 0) {
-            keyed_groups[first.process].add(id, streams);
+            keyed_groups[first.process].add(id, streams, files);
         } else {
             let mut group = ThreadGroup { process: first.process, ..ThreadGroup::default() };
-            group.add(id, streams);
+            group.add(id, streams, files);
             groups.push(group);
         }
     }
@@ -175,12 +177,14 @@ fn add_threads_of_open_tasks(file: &IndexedFile, group: &mut ThreadGroup, thread
 }
 
 impl ThreadGroup {
-    fn add(&mut self, thread: ThreadId, streams: &[Candidate<'_>]) {
+    fn add(&mut self, thread: ThreadId, streams: &[Candidate<'_>], files: &[IndexedFile]) {
         self.may_cross |= streams.len() > 1;
         for &Candidate { file, index, stream, .. } in streams {
             self.streams.push(StreamInGroup { thread: self.threads.len(), file, stream: index });
             self.may_cross |= stream.flags & FLAG_CROSSED != 0;
             self.may_cancel |= stream.flags & FLAG_CANCELS != 0;
+            // Format 1 does not tell.
+            self.may_have_own_times |= files[file].has_own_times || files[file].is_format_1;
             for block in &stream.blocks {
                 self.bytes += u64::from(block.head.length);
             }

@@ -110,7 +110,8 @@ fn captions(rows: &[Row], style: Style) -> String {
     let mut may_launch = false;
     for row in rows {
         has_polled_task |= row.totals.busy_ns > 0;
-        may_launch |= !matches!(row.source, Source::Rust | Source::Itt) || &*row.domain == "PyTorch";
+        may_launch |= !matches!(row.source, Source::Rust | Source::C | Source::Python | Source::Itt)
+            || &*row.domain == "PyTorch";
     }
     let mut lines = String::new();
     if has_polled_task {

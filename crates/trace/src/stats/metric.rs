@@ -261,9 +261,7 @@ impl Metric {
             Presence::Always => true,
             Presence::NonZero => self.of(&row.totals) > 0.0,
             Presence::Timed => row.is_timed(),
-            Presence::Nesting => {
-                row.is_timed() && (matches!(row.kind, Kind::Range | Kind::Api) || row.totals.busy_ns > 0)
-            }
+            Presence::Nesting => row.is_timed() && (row.kind.is_range() || row.totals.busy_ns > 0),
             Presence::OfKind(kind) => row.kind == kind,
             Presence::OnDevice => row.kind.is_device(),
             Presence::Sampled => row.kind == Kind::Counter && row.totals.calls() > 0,

@@ -51,7 +51,7 @@ pub(super) struct EventAttributes {
 
 /// A file, with what it takes to understand its records.
 #[derive(Clone, Copy)]
-pub(super) struct FileView<'a> {
+pub(crate) struct FileView<'a> {
     trace: &'a Trace,
     pub index: usize,
     pub file: &'a IndexedFile,
@@ -63,9 +63,7 @@ pub(super) struct FileView<'a> {
 impl<'a> FileView<'a> {
     pub fn new(trace: &'a Trace, index: usize) -> Self {
         let file = &trace.files[index];
-        let clock = &trace.clocks[file.clock];
-        let offset_ns = clock.offset_ns.wrapping_add_signed(trace.processes[file.process].shift_ns);
-        Self { trace, index, file, clock, offset_ns }
+        Self { trace, index, file, clock: &trace.clocks[file.clock], offset_ns: trace.offset_of(file) }
     }
 
     pub fn ns(&self, tick: u64) -> u64 {
@@ -87,14 +85,14 @@ impl<'a> FileView<'a> {
     }
 
     /// Adds what the body of an arguments record says.
-    pub fn apply(&self, arguments: &[u8], to: &mut EventAttributes, anomalies: &mut Anomalies) {
+    pub(super) fn apply(&self, arguments: &[u8], to: &mut EventAttributes, anomalies: &mut Anomalies) {
         if let Some(id) = self.apply_own(arguments, to, anomalies) {
             self.apply_shared(id, to, anomalies);
         }
     }
 
     /// Adds what a block of fields says. One that refers to another is not followed.
-    pub fn apply_shared(&self, id: u32, to: &mut EventAttributes, anomalies: &mut Anomalies) {
+    pub(super) fn apply_shared(&self, id: u32, to: &mut EventAttributes, anomalies: &mut Anomalies) {
         if let Some(fields) = self.file.shared_fields.get(id as usize) {
             self.apply_own(fields, to, anomalies);
         }

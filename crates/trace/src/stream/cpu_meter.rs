@@ -27,6 +27,8 @@ pub(super) struct CpuMeter {
     read_at_ns: u64,
     /// Some record of the thread lacked the reading that was due, so nothing is known from then on.
     pub is_blind: bool,
+    /// Records since the last reading were passed over, so the waiting that the next one shows lies behind.
+    pub has_skipped: bool,
 }
 
 impl CpuMeter {
@@ -41,7 +43,12 @@ impl CpuMeter {
             self.owed_ns = wall_ns.saturating_sub(running_ns).min(gap_ns.saturating_add(MAX_OWED_NS));
             self.credit_ns =
                 running_ns.saturating_sub(wall_ns).saturating_sub(passed_ns / DRIFT).min(MAX_CREDIT_NS);
+            if self.has_skipped {
+                self.waited_ns += wall_ns.saturating_sub(running_ns);
+                self.owed_ns = 0;
+            }
         }
+        self.has_skipped = false;
         self.cpu_ns = cpu_ns;
         self.read_at_ns = ns;
     }

@@ -1,5 +1,7 @@
 //! Where a pass over a group puts what it finds.
 
+use std::sync::atomic::Ordering;
+
 use super::anomalies::Anomalies;
 use super::corrections::Corrections;
 use super::plain_ranges::PlainRun;
@@ -13,6 +15,7 @@ pub(crate) trait DynSink {
     fn begin(&mut self, range: &Event<'_>);
     fn event(&mut self, event: &Event<'_>);
     fn thread_done(&mut self, thread: ThreadId);
+    fn records_missing(&mut self, thread: ThreadId, from_ns: u64, to_ns: u64);
     fn set_repeating(&mut self, is_repeating: bool);
     fn is_done(&self) -> bool;
     fn read_plain_run(&mut self, run: &mut PlainRun<'_>);
@@ -33,6 +36,10 @@ impl<S: Sink> DynSink for S {
 
     fn thread_done(&mut self, thread: ThreadId) {
         Sink::thread_done(self, thread);
+    }
+
+    fn records_missing(&mut self, thread: ThreadId, from_ns: u64, to_ns: u64) {
+        Sink::records_missing(self, thread, from_ns, to_ns);
     }
 
     fn set_repeating(&mut self, is_repeating: bool) {
@@ -83,9 +90,19 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    /// Whether a sink that wants begins can have each at once, without waiting to see how its range ends.
-    pub fn can_announce_at_once(&self) -> bool {
-        !self.wants_begins || (self.selector.times.selects_all && self.corrections.crossing.is_empty())
+    pub fn is_done(&self) -> bool {
+        self.sink.is_done() || self.selector.cancelled.load(Ordering::Relaxed)
+    }
+
+    /// The time up to which the inner loop may read, from a record at `now_ns`. It does not cut ranges, and it gives a
+    /// sink that wants begins each at once, without waiting to see how its range ends.
+    pub fn plain_until_ns(&self, now_ns: u64) -> Option<u64> {
+        let times = self.selector.times;
+        if !self.wants_begins && !times.is_clipped {
+            return Some(u64::MAX);
+        }
+        let may_cross = self.wants_begins && !self.corrections.crossing.is_empty();
+        if times.selects(now_ns, now_ns) && !may_cross { Some(times.to_ns) } else { None }
     }
 
     /// Delivers an event that is not stacked, whose times may be the wrong way round.
@@ -97,6 +114,7 @@ impl<'a> Delivery<'a> {
             }
             std::mem::swap(&mut event.start_ns, &mut event.end_ns);
         }
+        self.selector.times.clip(&mut event);
         event.self_ns = event.self_ns.min(event.duration_ns());
         if self.selector.admits(event.kind, event.name)
             && self.selector.times.selects(event.start_ns, event.end_ns)

@@ -9,7 +9,7 @@
 //!
 //! Nothing here is generic but the loop in `plain_ranges`, so that the rest is compiled once for all sinks.
 //!
-//! Each module uses only those before it: `anomalies`, `corrections`, `selector`, `attributes`, `cpu_meter`,
+//! Each module uses only those before it: `anomalies`, `corrections`, `selector`, `attributes`, `seek`, `cpu_meter`,
 //! `plain_ranges`, `delivery`, `stack`, `open_event`, `open_events`, `link_table`, `causes`, `reader`.
 
 mod anomalies;
@@ -23,6 +23,8 @@ mod open_event;
 mod open_events;
 mod plain_ranges;
 mod reader;
+#[cfg(feature = "seek")]
+mod seek;
 mod selector;
 mod stack;
 
@@ -32,6 +34,7 @@ use std::fs;
 use std::sync::atomic::AtomicU64;
 
 pub(crate) use anomalies::Anomalies;
+pub(crate) use attributes::FileView;
 use causes::Targets;
 use corrections::Corrections;
 use delivery::Delivery;
@@ -39,7 +42,7 @@ pub(crate) use delivery::DynSink;
 use link_table::LinkTable;
 use open_events::OpenEvents;
 use reader::StreamReader;
-pub(crate) use selector::Selector;
+pub(crate) use selector::{Seek, SelectedNames, Selector};
 use stack::RangeStack;
 
 use crate::error::Error;
@@ -71,12 +74,13 @@ pub(crate) fn read(
 fn read_once(group: &ThreadGroup, progress: &AtomicU64, delivery: &mut Delivery<'_>) -> Result<(), Error> {
     let trace = delivery.selector.trace;
     let process = &trace.processes[group.process];
-    let last_ns = process.last_ns.saturating_add_signed(process.shift_ns);
+    let times = delivery.selector.times;
+    let last_ns = times.clipped(process.shifted_last_ns());
     let mut open_events = OpenEvents::new(trace, group);
     let mut links = LinkTable::default();
     let mut stacks = Vec::new();
     for &thread in &group.threads {
-        stacks.push(RangeStack::new(thread));
+        stacks.push(RangeStack::new(thread, times));
     }
 
     let mut handles = Vec::new();
@@ -90,14 +94,16 @@ fn read_once(group: &ThreadGroup, progress: &AtomicU64, delivery: &mut Delivery<
             let path = &trace.files[stream.file].path;
             handles.push(fs::File::open(path).map_err(|error| Error::io(path, error))?);
         }
-        let reader = StreamReader::new(trace, stream.file, stream.stream, progress);
+        let file = FileView::new(trace, stream.file);
+        let chosen = choose_blocks(delivery.selector, group, file, stream.stream, &handles[handle]);
+        let reader = StreamReader::new(file, stream.stream, chosen, progress);
         waiting.push(Reverse((reader.first_ns(), readers.len())));
         readers.push((reader, handle));
         stacks[stream.thread].add_stream();
     }
 
     while let Some(Reverse((_, index))) = waiting.pop() {
-        if delivery.sink.is_done() {
+        if delivery.is_done() {
             break;
         }
         let until_ns = match waiting.peek() {
@@ -118,4 +124,30 @@ fn read_once(group: &ThreadGroup, progress: &AtomicU64, delivery: &mut Delivery<
     }
     open_events.finish(last_ns, delivery);
     Ok(())
+}
+
+/// The indices of the stream's blocks that the selected time needs. `None` is all.
+#[cfg_attr(not(feature = "seek"), expect(unused_variables))]
+fn choose_blocks(
+    selector: &Selector<'_>,
+    group: &ThreadGroup,
+    file: FileView<'_>,
+    stream: usize,
+    handle: &fs::File,
+) -> Option<Vec<usize>> {
+    let mut seek = selector.seek?;
+    let mut keyed_window = [(0, 0)];
+    if group.is_keyed {
+        let (first_ns, last_ns) = selector.keyed_records_ns?;
+        // A task that is cancelled later is no event, so the caller cannot have counted with it.
+        keyed_window[0] = (first_ns, if group.may_cancel { u64::MAX } else { last_ns });
+        seek = Seek { windows: &keyed_window, keeps_edges: false };
+    }
+    if group.may_have_own_times || (seek.keeps_edges && group.may_cross) {
+        return None;
+    }
+    #[cfg(feature = "seek")]
+    return Some(seek::needed_blocks(selector, seek, file, &file.file.streams[stream], handle));
+    #[cfg(not(feature = "seek"))]
+    None
 }

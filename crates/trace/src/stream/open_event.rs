@@ -151,6 +151,7 @@ impl OpenEvent {
         }
 
         let details = &mut self.attributes.details;
+        details.closed_ns = Some(ns);
         if details.polls == 0 {
             // Nothing is within it, so all its time is its own.
             event.self_ns = event.start_ns.abs_diff(event.end_ns);

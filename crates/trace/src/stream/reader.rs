@@ -21,7 +21,6 @@ use rangemark_format::{Kind, limits};
 use super::anomalies::Anomalies;
 use super::attributes::{EventAttributes, FileView};
 use super::causes::Targets;
-use super::delivery::Delivery;
 use super::open_event::OpenEvent;
 use super::open_events::KeyedRecord;
 use super::plain_ranges::{PlainRange, PlainRun};
@@ -29,7 +28,6 @@ use super::stack::{EnteredLink, RangeStack, infer_caller};
 use crate::clock::Segment;
 use crate::index::{IndexedBlock, NAME_LOST};
 use crate::model::{Measured, NameId, Usage};
-use crate::trace::Trace;
 
 /// Twice what the recorder allows. A file that goes deeper is damaged.
 const MAX_OPEN: usize = 2 * limits::DEPTH;
@@ -64,8 +62,11 @@ struct Contradiction;
 pub(super) struct StreamReader<'a> {
     file: FileView<'a>,
     progress: &'a AtomicU64,
-    /// Those after the one in `body`.
     blocks: &'a [IndexedBlock],
+    /// The index of the block after the one in `body`.
+    next_block: usize,
+    /// The indices of those that are still to be read, the next one last. `None` is all.
+    chosen: Option<Vec<usize>>,
     body: Vec<u8>,
     /// The id of the block's first word.
     first_id: u64,
@@ -93,13 +94,22 @@ pub(super) struct StreamReader<'a> {
 }
 
 impl<'a> StreamReader<'a> {
-    pub fn new(trace: &'a Trace, file: usize, stream: usize, progress: &'a AtomicU64) -> Self {
-        let file = FileView::new(trace, file);
+    pub fn new(
+        file: FileView<'a>,
+        stream: usize,
+        mut chosen: Option<Vec<usize>>,
+        progress: &'a AtomicU64,
+    ) -> Self {
         let stream = &file.file.streams[stream];
+        if let Some(chosen) = &mut chosen {
+            chosen.reverse();
+        }
         Self {
             file,
             progress,
             blocks: &stream.blocks,
+            next_block: 0,
+            chosen,
             body: Vec::new(),
             first_id: 0,
             already_read: 0,
@@ -151,7 +161,7 @@ impl<'a> StreamReader<'a> {
             if self.position.offset != body.len() {
                 self.note_damage(targets.delivery.anomalies);
             }
-            if !self.load_next_block(handle, &mut body, targets.delivery)? {
+            if !self.load_next_block(handle, &mut body, targets)? {
                 break;
             }
         }
@@ -170,14 +180,27 @@ impl<'a> StreamReader<'a> {
         &mut self,
         handle: &fs::File,
         body: &mut Vec<u8>,
-        delivery: &mut Delivery<'_>,
+        Targets { stack, delivery, .. }: &mut Targets<'_, '_, '_>,
     ) -> io::Result<bool> {
-        while let [block, rest @ ..] = self.blocks {
-            if delivery.sink.is_done() {
-                break;
-            }
-            self.blocks = rest;
+        let blocks = self.blocks;
+        while self.next_block < self.blocks.len() && !delivery.is_done() {
+            let index = match &mut self.chosen {
+                Some(chosen) => chosen.pop().unwrap_or(blocks.len()),
+                None => self.next_block,
+            };
+            let Some(block) = blocks.get(index) else { break };
+            stack.meter.has_skipped |= index > self.next_block;
+            self.next_block = index + 1;
             self.progress.fetch_add(block.head.length.into(), Ordering::Relaxed);
+
+            let first_ns = self.file.ns(block.head.first_tick);
+            let (sequence_before, before_ns) = match blocks[..index].last() {
+                Some(before) => (before.head.sequence, self.file.ns(before.head.last_tick)),
+                None => (0, 0),
+            };
+            if block.head.sequence != sequence_before.wrapping_add(1) {
+                delivery.sink.records_missing(stack.thread, before_ns, first_ns);
+            }
             if block.read(handle, body)? {
                 self.first_id = block.first_id;
                 self.already_read = body.len().min(block.already_read as usize);
@@ -186,6 +209,9 @@ impl<'a> StreamReader<'a> {
                 self.cpu_ns = None;
                 self.forget_prefixes();
                 return Ok(true);
+            }
+            if !self.file.file.is_growing {
+                delivery.sink.records_missing(stack.thread, first_ns, self.file.ns(block.head.last_tick));
             }
             self.note_damage(delivery.anomalies);
         }
@@ -208,17 +234,17 @@ impl<'a> StreamReader<'a> {
         body: &[u8],
         targets: &mut Targets<'_, '_, '_>,
     ) -> Option<u64> {
-        let may_run_plain = targets.delivery.can_announce_at_once();
         loop {
             let has_prefixes = !self.arguments.is_empty() || !self.inline_names.is_empty();
             let has_waited = self.cpu_ns.is_some() || targets.stack.meter.owed_ns > 0;
-            if may_run_plain
-                && !has_prefixes
+            if !has_prefixes
                 && !has_waited
                 && targets.stack.entered_link().is_none()
                 && record::decode_begin(body, self.position.offset).is_some()
             {
-                self.read_plain_run(until_ns, body, targets);
+                if let Some(plain_until_ns) = targets.delivery.plain_until_ns(targets.stack.now_ns) {
+                    self.read_plain_run(until_ns.min(plain_until_ns), body, targets);
+                }
             }
             let (record, next) = record::decode(body, self.position)?;
             let ns = self.ns(next.tick);
@@ -230,6 +256,8 @@ impl<'a> StreamReader<'a> {
                 Record::Action(action) => {
                     self.take_cpu_time(ns, targets.stack);
                     let arguments = &body[self.arguments.clone()];
+                    let (true_ns, ns) = (ns, targets.delivery.selector.times.clipped(ns));
+                    targets.stack.is_beyond_window = ns != true_ns;
                     if let Err(Contradiction) =
                         self.act(action, arguments, RecordStamp { id, tick: next.tick, ns }, targets)
                     {
@@ -315,7 +343,7 @@ impl<'a> StreamReader<'a> {
             body,
             first_id: self.first_id,
             names: &self.file.file.names,
-            kinds: &delivery.selector.range_kinds,
+            kinds: &delivery.selector.names.range_kinds,
             times: delivery.selector.times,
             segment: self.segment,
             offset_ns: self.file.offset_ns,
@@ -577,7 +605,8 @@ impl<'a> StreamReader<'a> {
             record::INLINE_NAME => self.next_inline_name().unwrap_or_default(),
             _ => ResolvedName { id: self.file.name(name_in_file), text: None },
         };
-        if name.id == NAME_LOST {
+        // The begin that has its name may be in a block that was passed over.
+        if name.id == NAME_LOST && (self.chosen.is_none() || name_in_file != record::NAME_NOT_REPEATED) {
             anomalies.nameless += 1;
         }
         name

@@ -21,6 +21,7 @@ use rangemark_format::Kind;
 use super::attributes::{EventAttributes, TaskRef};
 use super::cpu_meter::CpuMeter;
 use super::delivery::Delivery;
+use super::selector::TimeSelector;
 use crate::model::{Details, Event, Measured, NameId, ThreadId};
 use crate::trace::Trace;
 
@@ -100,21 +101,27 @@ pub(super) struct RangeStack {
     links: Vec<(EnteredLink, usize)>,
     /// How many of `open` the sink has been told of.
     announced: usize,
-    now_ns: u64,
+    pub now_ns: u64,
+    /// It may stop the clock at the edges of a window.
+    times: TimeSelector,
+    /// Whether the record at hand lies beyond them, so that what it begins or ends is cut.
+    pub is_beyond_window: bool,
     pub meter: CpuMeter,
     /// How many of the thread's streams have not ended.
     streams: usize,
 }
 
 impl RangeStack {
-    pub fn new(thread: ThreadId) -> Self {
+    pub fn new(thread: ThreadId, times: TimeSelector) -> Self {
         Self {
             thread,
             open: VecDeque::new(),
             polls: VecDeque::new(),
             links: Vec::new(),
             announced: 0,
-            now_ns: 0,
+            now_ns: times.clipped(0),
+            times,
+            is_beyond_window: false,
             meter: CpuMeter::default(),
             streams: 0,
         }
@@ -133,13 +140,13 @@ impl RangeStack {
         while let Some(innermost) = self.open.back() {
             self.end(innermost.event.id, last_ns, true, delivery);
         }
-        *self = Self::new(self.thread);
+        *self = Self::new(self.thread, self.times);
         delivery.sink.thread_done(self.thread);
     }
 
     /// Charges the time since the last record to the innermost range, and gives the new time.
     pub fn advance(&mut self, ns: u64) -> u64 {
-        let ns = ns.max(self.now_ns);
+        let ns = self.times.clipped(ns).max(self.now_ns);
         let waited_ns = self.meter.pass(ns - self.now_ns);
         if let Some(innermost) = self.open.back_mut() {
             innermost.event.self_ns += ns - self.now_ns;
@@ -151,13 +158,14 @@ impl RangeStack {
 
     /// Advances to a record that has a reading of the thread's CPU clock.
     pub fn advance_to_reading(&mut self, ns: u64, cpu_ns: u64) {
+        self.meter.has_skipped |= ns < self.times.clipped(ns);
         self.meter.read(ns, cpu_ns, ns.saturating_sub(self.now_ns));
         self.advance(ns);
     }
 
     /// Passes over time that is not the innermost range's own.
     pub fn skip_to(&mut self, ns: u64) {
-        self.now_ns = self.now_ns.max(ns);
+        self.now_ns = self.now_ns.max(self.times.clipped(ns));
     }
 
     /// An event with no length, at the time of the last record and within the innermost range.
@@ -271,7 +279,7 @@ impl RangeStack {
         let Some(kind) = delivery.selector.range_kind(name) else { return false };
         self.advance(ns);
         let mut event = self.event_here(kind, id, name);
-        event.measured = measured;
+        event.measured = if self.is_beyond_window { Measured::NOTHING } else { measured };
         event.stacked = !(delivery.wants_begins && delivery.corrections.crossing.contains(id));
         if let Some(attributes) = &attributes {
             event.stacked &= attributes.start_ns.is_none();
@@ -290,6 +298,7 @@ impl RangeStack {
 
     /// Takes up a range whose begin is not in the trace, but which a block lists as open.
     pub fn resume(&mut self, id: u64, name: NameId, start_ns: u64, delivery: &Delivery<'_>) -> bool {
+        let start_ns = self.times.clipped(start_ns);
         if start_ns >= self.now_ns {
             self.skip_to(start_ns);
             return self.begin(id, name, start_ns, Measured::NOTHING, None, delivery);
@@ -341,6 +350,9 @@ impl RangeStack {
         let index = self.index_of(id)?;
         let end_ns = self.advance(ns);
         self.open[index].complete_usage(end_ns, &self.meter);
+        if self.is_beyond_window {
+            self.open[index].event.measured = Measured::NOTHING;
+        }
         let poll = self.open[index].as_poll();
         if poll.is_some() {
             self.forget_poll(id);
@@ -374,7 +386,9 @@ impl RangeStack {
         if index < self.announced || delivery.selector.times.selects(self.open[index].event.start_ns, end_ns)
         {
             self.announce(delivery);
-            delivery.sink.event(&self.open[index].ended(end_ns, unfinished));
+            let mut event = self.open[index].ended(end_ns, unfinished);
+            self.times.clip(&mut event);
+            delivery.sink.event(&event);
         }
         self.open.pop_back();
         self.announced = self.announced.min(index);

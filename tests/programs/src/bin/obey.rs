@@ -44,6 +44,8 @@ fn main() {
             }
             ["sleep", _] => thread::sleep(Duration::from_millis(number(1))),
             ["counter", name, _] => counter(name, number(2)),
+            ["pause"] => rangemark::pause(),
+            ["resume"] => rangemark::resume(),
             ["thread"] => drop(thread::spawn(count_up)),
             ["snapshot", ..] => rangemark::snapshot(&words[1..].join(" ")),
             _ => panic!("cannot {line}"),

@@ -4,6 +4,8 @@
 //! | --- | --- | --- |
 //! | `names` | ranges, each with a name of its own | threads that share the work |
 //! | `paths` | ranges in random call paths | threads that share the work |
+//! | `nested` | ranges of six depths, in steps of some 100,000 | threads that share the work |
+//! | `polled` | tasks, one after the other, each polled once | |
 //! | `oldest-first` | ranges that end in the order in which they began | how many are open at once |
 //! | `tasks` | tasks that are all open at once | |
 //! | `threads` | threads, one after the other, each with one range more than the last | |
@@ -24,6 +26,8 @@ fn main() {
     match std::env::args().nth(1).expect("a shape").as_str() {
         "names" => on_threads(more, |random| names(count / more, random)),
         "paths" => on_threads(more, |random| paths(count / more, random)),
+        "nested" => on_threads(more, |random| nested(count / more, random)),
+        "polled" => (0..count).for_each(|_| drop(rangemark::task("request").enter())),
         "oldest-first" => oldest_first(count, more),
         "tasks" => drop(Vec::from_iter((0..count).map(|_| rangemark::task("request")))),
         "threads" => threads(count),
@@ -60,6 +64,28 @@ fn paths(count: usize, random: &mut Rng) {
             (0..PATH_DEPTH).map(|_| rangemark::range(&names[random.usize(..names.len())])).collect();
         while open.pop().is_some() {}
     }
+}
+
+fn nested(mut left: usize, random: &mut Rng) {
+    fn within(depth: usize, left: &mut usize, random: &mut Rng) {
+        const NAMES: [[&str; 2]; 6] = [
+            ["main"; 2],
+            ["step"; 2],
+            ["forward", "backward"],
+            ["layer", "block"],
+            ["matmul", "norm"],
+            ["load", "store"],
+        ];
+        const MOST_CHILDREN: [usize; 6] = [usize::MAX, 4, 2000, 20, 6, 0];
+        let _range = rangemark::range(NAMES[depth][random.usize(..2)]);
+        *left -= 1;
+        let mut children = random.usize(..=MOST_CHILDREN[depth]);
+        while children > 0 && *left > 0 {
+            children -= 1;
+            within(depth + 1, left, random);
+        }
+    }
+    within(0, &mut left, random);
 }
 
 fn oldest_first(count: usize, max_open: usize) {

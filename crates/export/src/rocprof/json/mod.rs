@@ -122,8 +122,8 @@ fn metadata(process: &Process, command: Option<&Vec<String>>) -> String {
     to_json(&json!({
         "node": {"hostname": process.host},
         "pid": process.pid,
-        "init_time": process.first_ns.saturating_add_signed(process.shift_ns),
-        "fini_time": process.last_ns.saturating_add_signed(process.shift_ns),
+        "init_time": process.shifted_first_ns(),
+        "fini_time": process.shifted_last_ns(),
         "command": command.unwrap_or(&vec![process.program.clone()]),
         "config": {},
     }))
