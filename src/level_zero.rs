@@ -13,8 +13,9 @@
 
 use std::ffi::c_void;
 
-use crate::domain;
 use crate::range::Range;
+use crate::sys::level_zero::{self as device, DeviceRangeGuard};
+use crate::{domain, engine};
 
 /// Times what is appended to a Level Zero command list while the guard lives.
 ///
@@ -41,7 +42,7 @@ pub unsafe fn list_range(list: *mut c_void, name: &str) -> ListRange {
     // The host range comes first, since the tracer attaches at an annotation.
     let host = domain::range(name);
     // SAFETY: the list is null or open, and only this thread uses it, now and when the guard is dropped.
-    let device = unsafe { device::begin(list, name) };
+    let device = if engine::flag().is_on() { unsafe { device::begin(list, name) } } else { None };
     ListRange { _device: device, _host: host }
 }
 
@@ -49,61 +50,6 @@ pub unsafe fn list_range(list: *mut c_void, name: &str) -> ListRange {
 #[must_use = "the range ends when this guard is dropped; bind it with `let _guard = …`"]
 #[derive(Debug)]
 pub struct ListRange {
-    _device: Option<device::DeviceRangeGuard>,
+    _device: Option<DeviceRangeGuard>,
     _host: Range,
-}
-
-#[cfg(all(
-    all(target_os = "linux", target_pointer_width = "64", target_endian = "little"),
-    feature = "level-zero",
-    not(feature = "disabled"),
-))]
-mod device {
-    use std::ffi::c_void;
-
-    use rangemark_level_zero::ranges;
-
-    #[derive(Debug)]
-    pub struct DeviceRangeGuard {
-        list: *mut c_void,
-        id: u64,
-    }
-
-    /// # Safety
-    ///
-    /// The list must be as [`list_range`](super::list_range) requires.
-    #[inline]
-    pub unsafe fn begin(list: *mut c_void, name: &str) -> Option<DeviceRangeGuard> {
-        if !crate::engine::flag().is_on() {
-            return None;
-        }
-        let tracer = ranges()?;
-        // SAFETY: the list is null or open for this thread alone, and the name has the length given.
-        let id = unsafe { (tracer.begin)(list, name.as_ptr(), name.len()) };
-        if id == 0 { None } else { Some(DeviceRangeGuard { list, id }) }
-    }
-
-    impl Drop for DeviceRangeGuard {
-        fn drop(&mut self) {
-            if let Some(tracer) = ranges() {
-                // SAFETY: `list_range` requires that no other thread uses the list while its guard is dropped.
-                unsafe { (tracer.end)(self.list, self.id) };
-            }
-        }
-    }
-}
-
-#[cfg(not(all(
-    all(target_os = "linux", target_pointer_width = "64", target_endian = "little"),
-    feature = "level-zero",
-    not(feature = "disabled"),
-)))]
-mod device {
-    #[derive(Debug)]
-    pub enum DeviceRangeGuard {}
-
-    #[inline(always)]
-    pub unsafe fn begin(_: *mut std::ffi::c_void, _: &str) -> Option<DeviceRangeGuard> {
-        None
-    }
 }

@@ -36,21 +36,22 @@
 //! # Features
 //!
 //! A library asks for `macros` alone (`default-features = false`). Its annotations compile to nothing
-//! until the final binary turns on a place for them to go. They also compile to nothing outside 64-bit Linux.
+//! until the final binary turns on a place for them to go. They are for 64-bit Linux, Windows and macOS, and compile to
+//! nothing elsewhere.
 //!
 //! | feature | default | gives |
 //! | --- | --- | --- |
 //! | `macros` | yes | `#[traced]` |
 //! | `record` | yes | the trace, the summary and the Perfetto file |
 //! | `itt` | yes | VTune and unitrace; needs a C compiler |
-//! | `roctx` | yes | rocprofv3 and AMD's other profilers |
+//! | `roctx` | yes | rocprofv3 and AMD's other profilers, on Linux |
 //! | `nvtx` | yes | Nsight |
-//! | `level-zero` | yes | Intel GPU work in the trace |
-//! | `cuda` | no | NVIDIA GPU work in the trace |
+//! | `level-zero` | yes | Intel GPU work in the trace, on Linux |
+//! | `cuda` | no | NVIDIA GPU work in the trace, on Linux |
 //! | `tracing` | no | `TracingLayer`, which turns the spans of `tracing` into ranges |
 //! | `disabled` | no | the same API, with every annotation compiled to nothing |
 //!
-//! <!-- Each module uses only those before it: `value`, `naming`, `finding`, `vendor`, `engine`, `inert`, `allocator`,
+//! <!-- Each module uses only those before it: `value`, `naming`, `finding`, `sys`, `vendor`, `engine`, `inert`, `allocator`,
 //! `config`, `range`, `link`, `task`, `domain`, `future`, `callsite`, `expansion`, `level_zero`, `layer`, `macros`. -->
 
 #![warn(missing_docs)]
@@ -69,12 +70,15 @@ mod link;
 mod macros;
 mod naming;
 mod range;
+mod sys;
 mod task;
 mod value;
 
 cfg_if::cfg_if! {
     if #[cfg(all(
-        all(target_os = "linux", target_pointer_width = "64", target_endian = "little"),
+        any(target_os = "linux", target_os = "macos", windows),
+        target_pointer_width = "64",
+        target_endian = "little",
         any(feature = "record", feature = "itt", feature = "roctx", feature = "nvtx"),
         not(feature = "disabled"),
     ))] {

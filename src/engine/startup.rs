@@ -15,6 +15,7 @@ use rangemark_recorder::{self as recorder, Count, KeepErrno, Level, Modes, OnceF
 use super::flag::Flag;
 use super::state::{self, EngineState, LEVEL_ZERO, RECORD};
 use crate::finding::BackendFinding;
+use crate::sys;
 use crate::vendor::{self, Attached};
 
 const MAX_WAIT: Duration = Duration::from_secs(5);
@@ -158,11 +159,17 @@ fn start_recorder(modes: Modes, attached: &Attached) -> u8 {
     if !recorder::is_enabled() {
         return 0;
     }
+    if !sys::HAS_GPU_TRACERS {
+        if modes.cuda || modes.level_zero {
+            log::warn(format_args!("no GPU work: it is traced only on Linux"));
+        }
+        return RECORD;
+    }
     // Under `rangemark record --cuda`, the driver will hand the job to the collector.
     if modes.cuda && !(attached.found_collector && recorder::env(c"CUDA_INJECTION64_PATH").is_some()) {
         start_cuda_tracer();
     }
-    if modes.level_zero && cfg!(feature = "level-zero") {
+    if modes.level_zero && sys::level_zero::IS_BUILT {
         return RECORD | LEVEL_ZERO;
     }
     if modes.level_zero && !attached.found_collector {
@@ -172,12 +179,11 @@ fn start_recorder(modes: Modes, attached: &Attached) -> u8 {
 }
 
 fn start_cuda_tracer() {
-    #[cfg(feature = "cuda")]
-    if recorder::claim(recorder::Claim::CudaTracer) {
-        rangemark_cuda::attach();
-    }
-    #[cfg(not(feature = "cuda"))]
-    if !recorder::is_claimed(recorder::Claim::CudaTracer) {
+    if let Some(attach) = sys::ATTACH_CUDA {
+        if recorder::claim(recorder::Claim::CudaTracer) {
+            attach();
+        }
+    } else if !recorder::is_claimed(recorder::Claim::CudaTracer) {
         log::warn(format_args!("CUDA is not traced: this program was built without the `cuda` feature"));
     }
 }

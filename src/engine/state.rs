@@ -20,6 +20,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
 use super::flag::{AtomicFlag, Flag};
+use crate::sys::level_zero;
 use crate::vendor::{self, VendorSet};
 
 /// The low bits are the [`VendorSet`] of those that are attached and not paused.
@@ -62,9 +63,8 @@ impl EngineState {
     #[inline(always)]
     pub fn before_event() -> Self {
         let state = Self::now();
-        #[cfg(feature = "level-zero")]
         if state.0 & LEVEL_ZERO != 0 {
-            rangemark_level_zero::attach_late();
+            level_zero::attach_late();
         }
         state
     }

@@ -51,6 +51,7 @@ def test_a_large_trace_under_a_limit_on_address_space(case, how):
     assert leftovers() == []
 
 
+@pytest.mark.linux_backend
 @pytest.mark.parametrize("mode", OUTPUTS)
 def test_work_at_exit_keeps_to_its_budget(mode):
     done = as_unrecorded([program("ending"), "greedy"], RANGEMARK=mode)
@@ -59,11 +60,13 @@ def test_work_at_exit_keeps_to_its_budget(mode):
     assert rows()["work"]["calls"] == 1
 
 
+@pytest.mark.linux_backend
 def test_the_program_sees_no_child():
     done = as_unrecorded([program("ending"), "watching"], RANGEMARK="summary,perfetto")
     assert re.search(r"^work\b", done.stderr, re.MULTILINE) and list(Path("trace").glob("*.pftrace"))
 
 
+@pytest.mark.linux_backend
 def test_a_crash_midway_reaches_no_handler_and_leaves_no_file():
     done = as_unrecorded([program("ending"), "watching-a-failure"], LIMITED, RANGEMARK="perfetto")
     [line] = done.stderr.splitlines()
@@ -81,6 +84,7 @@ def test_an_allocator_that_stays_locked_does_not_hang_the_exit():
     assert done.stderr == f"rangemark: no summary: another thread holds the allocator's lock; {ADVICE}\n"
 
 
+@pytest.mark.linux_backend
 def test_the_child_does_not_outlive_a_killed_program():
     env = clean_env(**AT_EXIT, RANGEMARK="summary")
     with subprocess.Popen([program("ending"), "child-waits"], env=env, stdout=subprocess.PIPE) as host:

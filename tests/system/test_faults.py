@@ -244,7 +244,7 @@ def test_each_fault_in_turn(scenario, kind, built):
 
 # System calls that are not failed: the kernel never refuses them, or the caller can do nothing about it.
 NOT_FAILED = set(
-    "getpid getppid gettid geteuid clock_gettime futex alarm exit_group close "
+    "getpid getppid gettid geteuid clock_gettime futex alarm setitimer exit_group close "
     "rt_sigaction rt_sigprocmask".split()
     # Made by `realloc`, and by a debug build to check that a descriptor is open.
     + ["munmap", "fcntl"]

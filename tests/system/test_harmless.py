@@ -54,7 +54,15 @@ def in_mount(mount, *argv, **env):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["plain", "change_folder", "reuse_descriptors", "no_descriptors_later", "forks", "cancellation"],
+    [
+        "plain",
+        "change_folder",
+        "reuse_descriptors",
+        "no_descriptors_later",
+        "forks",
+        "cancellation",
+        pytest.param("raw_forks", marks=pytest.mark.linux_backend),
+    ],
 )
 def test_nothing_is_lost_or_said(scenario):
     done = survives(scenario)
@@ -171,13 +179,16 @@ def test_each_c_function_of_the_collector_keeps_its_panics_in():
         "is_enabled",
     }
     called_only_under_a_guard = {"visit"}
+    pass_on_to_guarded_ones = {"run_last_call", "register_last_call", "process_ends", "register_exit_handler"}
+    only_in_tests = {"remove_folder"}
+    excused = constant | called_only_under_a_guard | pass_on_to_guarded_ones | only_in_tests
     guarded = []
     for file in [*ROOT.glob("crates/collector/src/**/*.rs"), *ROOT.glob("crates/recorder/src/**/*.rs")]:
         for indent, name, body in re.findall(
             r'^( *)[\w ]*extern "C" fn ([$\w]+)(?=(.*?)^\1\})', file.read_text(), re.MULTILINE | re.DOTALL
         ):
             is_guarded = re.search(rf"\n{indent}    (let .* = )?(recorder::)?guard\(", body)
-            assert is_guarded or name in constant | called_only_under_a_guard, f"{file.name}: {name}"
+            assert is_guarded or name in excused, f"{file.name}: {name}"
             guarded.append(name)
     assert len(guarded) > 90
 
@@ -308,6 +319,7 @@ def test_two_runs_as_pid_one_do_not_collide():
     assert {event["pid"] for event in table} == {1} and table[0]["end_ns"] < table[12]["start_ns"]
 
 
+@pytest.mark.linux_backend
 def test_reused_thread_ids_and_pids_are_not_confused():
     in_pid_namespace(host(), "reused_ids")
     table = events()

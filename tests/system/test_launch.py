@@ -92,6 +92,7 @@ def test_ctrl_c_reaches_the_program_once():
         assert (process.stdout.read(), process.wait()) == ("", 7)
 
 
+@pytest.mark.linux_backend
 def test_killing_record_kills_the_program():
     with started(sys.executable, "-c", LISTENER) as process:
         process.kill()

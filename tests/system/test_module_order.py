@@ -1,4 +1,4 @@
-"""No two source files use each other.
+"""No two source files use each other, and few know which system they are on.
 
 Each `lib.rs`, `main.rs` or `mod.rs` with several modules states their order. A module may use only those
 before it, and nothing that its parent defines, since the parent uses it.
@@ -100,3 +100,23 @@ def test_a_circle_is_found(tmp_path):
     (tmp_path / "b.rs").write_text("use super::a; fn f() { crate::root() }")
     found = [problem.partition(": ")[2] for problem in problems(tmp_path)]
     assert found == ["uses B, from b", "uses b, from b", "uses root, from lib.rs"]
+
+
+def test_only_sys_modules_and_the_roots_that_choose_them_ask_for_a_system():
+    asks = r"cfg(_attr|!)?\s*\([^\]]*?\b(target_(os|env|family|vendor)|unix|windows|rangemark_posix)\b"
+    uses = r"\bstd::os::(unix|windows|fd)\b|\bwindows_sys\b"
+    found = set()
+    for source in SOURCES:
+        for file in source.rglob("*.rs"):
+            is_sys = "sys" in file.relative_to(source).parts
+            if not is_sys and file.name != "lib.rs" and re.search(asks, code(file)):
+                found.add(file)
+            if (
+                not is_sys
+                and source.parent.name != "sampler"
+                and source.parts[-3] != "gpu"
+                and re.search(uses, code(file))
+            ):
+                found.add(file)
+    assert found == set()
+    assert re.search(asks, code(ROOT / "crates/recorder/src/sys/mod.rs"))

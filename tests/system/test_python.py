@@ -427,5 +427,5 @@ def test_the_types_accept_right_calls_and_refuse_wrong_ones():
 
 
 def test_an_interpreter_that_the_module_does_not_serve_is_told():
-    Path("free.py").write_text("import sys; sys.abiflags = 't'; import rangemark")
+    Path("free.py").write_text("import sys; sys.version += ' free-threading build'; import rangemark")
     assert "CPython 3.10 or later" in run(sys.executable, "free.py", env=package(), status=1).stderr

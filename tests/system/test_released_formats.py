@@ -38,3 +38,12 @@ def test_a_released_trace_gives_its_events_and_its_table(version):
     assert_same(found["rows"], expected["rows"], lambda row: (row["name"], row["domain"], row["kind"]))
     assert found["lost"] == expected["lost"] > 0
     assert not any("damaged" in note for note in found["notes"])
+
+
+def test_a_trace_that_a_mac_has_copied_is_the_same():
+    with tarfile.open(ROOT / "tests/fixtures/format-1.tar.xz") as archive:
+        archive.extractall(filter="data")
+    before = report()
+    for name in [f"._{file.name}" for file in Path("trace").iterdir()] + [".DS_Store", "._run~0~a.samples"]:
+        Path("trace", name).write_bytes(b"\0\5\26\7\0\2\0\0Mac OS X".ljust(4096, b"\0"))
+    assert report() == before

@@ -138,7 +138,9 @@ def assert_unbroken(snapshot):
 def test_threads_that_record_flat_out_are_copied_whole():
     with started(program("obey"), **FLIGHT | {"RANGEMARK_KEEP_LAST": "3M"}) as job:
         tell(job, "thread", "thread")
-        eventually(lambda: Path("trace").exists() and "kept only the newest" in str(report()["notes"]))
+        eventually(
+            lambda: any(Path().glob("trace/*.rmk")) and "kept only the newest" in str(report()["notes"])
+        )
         tell(job, "snapshot inside")
         for _ in range(3):
             assert "the snapshot of 1 process is in trace/snapshots/" in rangemark("snapshot", "trace").stderr

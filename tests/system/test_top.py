@@ -149,6 +149,17 @@ def test_long_tables_share_the_screen_and_the_names_scroll():
         terminal.shows(r"^name +calls.*\nname33 (.|\n)*^name39 .*\nq quit")
 
 
+def held_up_by_compaction(snapshot):
+    calls = report(snapshot, "--slowest", "request", "--top", 60)["calls"]
+    queued = {
+        call["id"] for call in calls if call["pieces"][-1]["kind"] == "link" and call["duration_ns"] > 2e8
+    }
+    for call in calls:
+        if "compact" in [piece["name"] for piece in call["pieces"]]:
+            return len({*call["held_up"], *queued} - {call["id"]})
+    return 0
+
+
 def test_the_example_services_stall_is_seen_caught_and_explained():
     service = cargo_build("service", "-p", "rangemark-example-service")
     flags = ["-o", "trace", "--keep-last", "50M", "--snapshot", "request>350ms"]
@@ -156,8 +167,5 @@ def test_the_example_services_stall_is_seen_caught_and_explained():
         eventually(lambda: list(Path().glob("trace/*.rmk")))
         with top() as terminal:
             terminal.shows(r"^compact +range .* 4\d\d ms$")
-        snapshot = eventually(lambda: list(Path().glob("trace/snapshots/001-request-*[0-9]")))[0]
-    found = report(snapshot, "--slowest", "request", "--top", 12)
-    [stalled] = [call for call in found["calls"] if "compact" in [piece["name"] for piece in call["pieces"]]]
-    not_begun = [call for call in found["calls"] if call["pieces"][-1]["kind"] == "link"]
-    assert len({*stalled["held_up"], *(call["id"] for call in not_begun)} - {stalled["id"]}) == 11
+        # A busy machine stalls the service too, so the first snapshot need not be that of a compaction.
+        eventually(lambda: 11 in map(held_up_by_compaction, Path().glob("trace/snapshots/*-request-*[0-9]")))

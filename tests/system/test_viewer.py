@@ -220,7 +220,11 @@ def test_one_slow_call_among_millions_is_seen_and_found():
 
         # The ranges just before it come from a block of the trace.
         screen.go(**{"from": start - 20 * US, "to": start + US})
-        near = timed_events("--from", f"{start - 500 * US}ns", "--to", f"{start}ns")[-2]
+        windows = (
+            timed_events("--from", f"{max(0, start - (US << n))}ns", "--to", f"{start}ns")
+            for n in range(8, 32)
+        )
+        near = next(table for table in windows if len(table) > 1)[-2]
         screen.go(**{"from": near["start"] - 200, "to": near["start"] + 200 + near["duration"]})
         screen.click("obey", 0, near["start"] + near["duration"] / 2)
         assert is_selected(screen, near) and max(len(reply.body()) for reply in replies) < 100_000

@@ -15,7 +15,7 @@ import os
 import sys
 
 # The wheel also serves these interpreters, with the command alone.
-if sys.hexversion < 0x030A0000 or sys.implementation.name != "cpython" or "t" in sys.abiflags:
+if sys.hexversion < 0x030A0000 or sys.implementation.name != "cpython" or "free-threading" in sys.version:
     raise ImportError("the rangemark module needs CPython 3.10 or later, built with the GIL")
 
 from ._annotations import Domain, counter, enabled, mark, pause, resume, snapshot, task
@@ -42,4 +42,5 @@ __all__ = [
 ]
 
 # This starts the trace, so that the summary at exit covers workers forked before the first annotation.
-os.register_at_fork(before=enabled)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=enabled)

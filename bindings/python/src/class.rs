@@ -20,15 +20,6 @@ const HAVE_VECTORCALL: c_uint = 1 << 11;
 /// A flag in vectorcall's number of arguments.
 const ARGUMENTS_OFFSET: usize = 1 << (usize::BITS - 1);
 
-unsafe extern "C" {
-    /// Serves a call that comes with a tuple and a dictionary.
-    fn PyVectorcall_Call(
-        callable: *mut PyObject,
-        tuple: *mut PyObject,
-        keywords: *mut PyObject,
-    ) -> *mut PyObject;
-}
-
 /// The arguments of a call.
 pub struct Call<'a> {
     pub positional: &'a [Object],
@@ -86,7 +77,8 @@ pub fn define<T: Class>(shown_call: Option<Object>) -> PyResult {
             base.set_attribute(c"__call__", &function)?;
             (ffi::Py_tp_base, base.into_ptr().cast())
         }
-        None => (ffi::Py_tp_call, PyVectorcall_Call as *mut c_void),
+        // That tries vectorcall first, and so does not come back here. `PyVectorcall_Call` is not stable before 3.12.
+        None => (ffi::Py_tp_call, ffi::PyObject_Call as *mut c_void),
     };
     let slots = [
         call,

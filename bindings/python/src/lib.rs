@@ -11,7 +11,11 @@
 //! `module`.
 
 #![cfg(feature = "module")]
-#![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+#![cfg(all(
+    any(target_os = "linux", target_os = "macos", windows),
+    target_pointer_width = "64",
+    target_endian = "little"
+))]
 
 mod annotation;
 mod arguments;

@@ -17,10 +17,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::io;
 use std::path::{Path, PathBuf};
 
+use rangemark_trace::sys::FileAt;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Small tests have several segments too.
@@ -63,7 +63,7 @@ impl<T: SortableRow> ExternalSorter<T> {
             Some(file) => file,
             None => self.file.insert(tempfile::tempfile_in(&self.scratch)?),
         };
-        file.write_all(bytes)?;
+        file.write_all_at(bytes, self.file_bytes)?;
         self.segments.push(SortedSegment {
             offset: self.file_bytes,
             in_file: self.buffer.len(),

@@ -1,9 +1,10 @@
 //! Builds the shared libraries that the command carries, since `cargo install` installs only executables.
 //!
-//! Each module uses only those before it: `process`, `nested`.
+//! Each module uses only those before it: `process`, `sys`, `nested`.
 
 mod nested;
 mod process;
+mod sys;
 
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
@@ -11,25 +12,31 @@ use std::process::Command;
 use std::{env, fs};
 
 use process::{succeeds, variable};
-
-/// Each is a dependency whose build script gives its folder as the metadata `source`.
-const LIBRARIES: &[&str] = &["rangemark-collector", "rangemark-hip-tool", "rangemark-c"];
+use sys::System;
 
 fn main() {
     println!("cargo::rerun-if-changed=build");
     let out = PathBuf::from(variable("OUT_DIR"));
-    let mut packages = LIBRARIES.to_vec();
+    let system = System::of_target();
+    let mut packages = system.libraries().to_vec();
     if cfg!(feature = "python") {
         packages.push("rangemark-python");
     }
     let mut files = nested::build(&packages, &out.join("libraries"));
-    if files.len() > LIBRARIES.len() {
+    if cfg!(feature = "python") {
         // The command does not carry the Python module: maturin takes it from here into the wheel.
-        let module = files.remove(LIBRARIES.len());
-        fs::copy(module, out.join("_native.abi3.so")).expect("OUT_DIR is writable");
+        let module = files.pop().expect("it was built last");
+        fs::copy(module, out.join(system.python_module())).expect("OUT_DIR is writable");
+    }
+    if system == System::Linux {
+        files.push(link_roctx_stand_in(&files[0], &out));
+    }
+    if variable("CARGO_CFG_TARGET_ENV") == "msvc" {
+        // As much stack as the main thread has on Linux.
+        println!("cargo::rustc-link-arg-bins=/STACK:8388608");
     }
     println!("cargo::rustc-env=C_BINDING={}", nested::source_folder("rangemark-c").display());
-    files.push(link_roctx_stand_in(&files[0], &out));
+    println!("cargo::rustc-env=COLLECTOR_FILE={}", system.library_file("rangemark-collector"));
 
     // The hash names the folder that this build unpacks its libraries into. Only this build ever looks for that
     // folder, so `DefaultHasher` may give another value in another release of Rust.

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use crate::process::{succeeds, variable};
+use crate::sys::System;
 
 const PROFILES: &str = r#"
 [profile.dev]
@@ -19,6 +20,9 @@ strip = "debuginfo"
 
 /// Builds the packages in the folder `root`, and returns their shared libraries in the same order.
 pub fn build(packages: &[&str], root: &Path) -> Vec<PathBuf> {
+    if packages.is_empty() {
+        return Vec::new();
+    }
     let sources: Vec<PathBuf> = packages.iter().map(|package| source_folder(package)).collect();
     for (package, source) in packages.iter().zip(&sources) {
         write_wrapper(package, source, &root.join(package));
@@ -43,10 +47,10 @@ pub fn build(packages: &[&str], root: &Path) -> Vec<PathBuf> {
     let built = root.join("target").join(variable("TARGET")).join(if release { "release" } else { "debug" });
     let mut libraries = Vec::new();
     for package in packages {
-        let name = package.replace('-', "_");
-        watch_sources(&built.join(format!("lib{name}_carried.d")), root);
-        let library = root.join(format!("lib{name}.so"));
-        fs::copy(built.join(format!("lib{name}_carried.so")), &library).expect("cargo built the library");
+        let carried = built.join(System::of_target().library_file(&format!("{package}-carried")));
+        watch_sources(&carried.with_extension("d"), root);
+        let library = root.join(System::of_target().library_file(package));
+        fs::copy(carried, &library).expect("cargo built the library");
         libraries.push(library);
     }
     libraries
@@ -72,10 +76,11 @@ fn write_wrapper(package: &str, source: &Path, folder: &Path) {
          [lib]\npath = \"lib.rs\"\ncrate-type = [\"cdylib\"]\n\n\
          [dependencies]\n{package} = {{ path = {source:?} }}\n"
     );
-    // The soname makes one instance of the library, whether it is asked for by path or by name.
-    let script = format!("fn main() {{ println!(\"cargo::rustc-link-arg=-Wl,-soname,lib{name}.so\"); }}\n");
     write_if_changed(&folder.join("Cargo.toml"), &manifest);
-    write_if_changed(&folder.join("build.rs"), &script);
+    if let Some(argument) = System::of_target().link_argument(package) {
+        let script = format!("fn main() {{ println!(\"cargo::rustc-link-arg={argument}\"); }}\n");
+        write_if_changed(&folder.join("build.rs"), &script);
+    }
     write_if_changed(&folder.join("lib.rs"), &format!("extern crate {name};\n"));
 }
 

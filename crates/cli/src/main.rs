@@ -1,6 +1,6 @@
 //! The `rangemark` command: arguments, launching and printing.
 //!
-//! Each module uses only those before it: `messages`, `system`, `values`, `output`, `launch`, `input`, `stand_in`,
+//! Each module uses only those before it: `messages`, `sys`, `system`, `values`, `output`, `launch`, `input`, `stand_in`,
 //! `commands`.
 
 mod commands;
@@ -9,6 +9,7 @@ mod launch;
 mod messages;
 mod output;
 mod stand_in;
+mod sys;
 mod system;
 mod values;
 
@@ -21,6 +22,7 @@ use commands::Cli;
 use messages::{UsageError, say};
 
 fn main() -> ExitCode {
+    sys::prepare_console();
     let error = match Cli::parse().run() {
         Ok(status) => return status,
         Err(error) => error,

@@ -1,13 +1,28 @@
 //! Small questions to the system that several subcommands ask.
 
+use std::ffi::{CString, NulError};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rangemark_format::is_trace_file;
+use rangemark_format::text::Lossy;
+
+use crate::messages::UsageError;
+use crate::sys;
+
+/// Refuses `what` on the other systems.
+pub fn only_on_linux(what: &str) -> Result<(), UsageError> {
+    if sys::IS_LINUX { Ok(()) } else { Err(UsageError::new(format_args!("{what} is only for Linux"))) }
+}
+
+/// A path as the recorder takes it.
+pub fn c_path(path: &Path) -> Result<CString, NulError> {
+    CString::new(path.as_os_str().as_encoded_bytes())
+}
 
 pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+    Lossy(&rangemark_trace::sys::host_name()).into()
 }
 
 /// Nanoseconds since 1970.

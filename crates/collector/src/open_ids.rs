@@ -25,6 +25,7 @@ static OVERFLOW: AtomicUsize = AtomicUsize::new(0);
 /// Equal ids in different spaces name different ranges.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum IdSpace {
+    #[allow(dead_code, reason = "only Linux has it")]
     Roctx = 1,
     Nvtx,
     IttTask,

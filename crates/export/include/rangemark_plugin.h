@@ -37,21 +37,23 @@ typedef struct rangemark_event {
     uint32_t unfinished;
 } rangemark_event;
 
-#pragma GCC visibility push(default)
+#ifdef _WIN32
+#define RANGEMARK_PLUGIN_EXPORT __declspec(dllexport)
+#else
+#define RANGEMARK_PLUGIN_EXPORT __attribute__((visibility("default")))
+#endif
 
 /* Returns RANGEMARK_PLUGIN_VERSION. */
-uint32_t rangemark_plugin_version(void);
+RANGEMARK_PLUGIN_EXPORT uint32_t rangemark_plugin_version(void);
 
 /* `output` is the path given with -o, or NULL. What is stored in `*state` is passed to the other calls. */
-const char *rangemark_plugin_initialize(const char *output, void **state);
+RANGEMARK_PLUGIN_EXPORT const char *rangemark_plugin_initialize(const char *output, void **state);
 
 /* Takes a batch of at least one event. Events come in no set order. */
-const char *rangemark_plugin_write(void *state, const rangemark_event *events, size_t count);
+RANGEMARK_PLUGIN_EXPORT const char *rangemark_plugin_write(void *state, const rangemark_event *events, size_t count);
 
 /* Called once if initialize succeeded. `complete` is 0 if the export failed before the last event. */
-const char *rangemark_plugin_finalize(void *state, int complete);
-
-#pragma GCC visibility pop
+RANGEMARK_PLUGIN_EXPORT const char *rangemark_plugin_finalize(void *state, int complete);
 
 #ifdef __cplusplus
 }

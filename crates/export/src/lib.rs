@@ -4,7 +4,7 @@
 //! and returns what the user must be told. Formats with a row for each event share `table`, and timelines
 //! share [`rangemark_trace::timeline`]. `tests/snapshots` shows what each one writes.
 //!
-//! Each module uses only those before it: `json`, `pipeline`, `table`, `jsonl`, `parquet`, `plugin`, `chrome`,
+//! Each module uses only those before it: `sys`, `json`, `pipeline`, `table`, `jsonl`, `parquet`, `plugin`, `chrome`,
 //! `perfetto`, `folded`, `otf2`, `rocprof`, `import`.
 
 pub mod chrome;
@@ -19,4 +19,5 @@ pub mod rocprof;
 
 mod json;
 mod pipeline;
+mod sys;
 mod table;

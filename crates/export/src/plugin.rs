@@ -5,18 +5,17 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{io, ptr};
 
 use anyhow::{Result, bail, ensure};
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use libloading::Library;
 use rangemark_trace::chunks::ExportInput;
 use rangemark_trace::text::printable;
 use rangemark_trace::{Findings, Kind, Name, NameId, Trace, Value};
 
-use crate::pipeline;
 use crate::table::{self, EventBatch, EventRow, ExtraColumns};
+use crate::{pipeline, sys};
 
 /// The C header that plugins are written against.
 pub const HEADER: &str = include_str!("../include/rangemark_plugin.h");
@@ -63,7 +62,7 @@ impl Plugin {
     pub fn load(path: &Path) -> Result<Self> {
         let path = if path.is_file() { Path::new(".").join(path) } else { path.into() };
         // SAFETY: loading runs the library's constructors, and the user asked for its code to be run.
-        let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }?;
+        let library = unsafe { sys::open_library(&path) }?;
         let library = &*Box::leak(Box::new(library));
         // SAFETY: this function has this type in every version of the header.
         let get_version: unsafe extern "C" fn() -> u32 = unsafe { function(library, "version") }?;
@@ -85,7 +84,7 @@ impl Plugin {
 
     /// Gives it the events. What it makes of `output` is its own affair.
     pub fn feed(&self, input: ExportInput<'_>, output: Option<&Path>) -> Result<Findings> {
-        let output = output.map(|path| CString::new(path.as_os_str().as_bytes())).transpose()?;
+        let output = output.map(|path| CString::new(path.as_os_str().as_encoded_bytes())).transpose()?;
         let strings = CStrings::new(input.trace);
         let state = self.initialize(output.as_ref())?;
         let fed = pipeline::run(

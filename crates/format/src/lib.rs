@@ -43,6 +43,9 @@ pub const SAMPLES_EXTENSION: &str = "samples";
 /// The folder, within a trace's, that has its snapshots.
 pub const SNAPSHOTS_FOLDER: &str = "snapshots";
 
+/// The byte of its file that a writer on Windows keeps locked for as long as it lives.
+pub const WINDOWS_LOCK_OFFSET: u64 = 1 << 62;
+
 /// Whether the path has the extension of a trace file.
 pub fn is_trace_file(path: &std::path::Path) -> bool {
     path.extension().is_some_and(|extension| extension == EXTENSION || extension == GUESTS_EXTENSION)

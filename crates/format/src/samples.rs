@@ -18,6 +18,10 @@ pub const MAX_CHUNK_SIZE: usize = 16 << 20;
 pub const EMPTY_STACK: u32 = 0;
 /// The location that stands for the outer frames of a stack that could not be walked to its end.
 pub const UNKNOWN_CALLERS: u32 = 0;
+/// Samples of a thread in a second. It is prime, so that samples do not keep step with a program's own timers.
+pub const DEFAULT_HZ: u32 = 199;
+/// Above this, the kernel may throttle the samples.
+pub const MAX_HZ: u32 = 10_000;
 
 const ABOUT: u32 = 1;
 const THREAD: u32 = 2;

@@ -30,10 +30,17 @@ impl<const N: usize> Text<N> {
         let _ = self.write_fmt(text);
     }
 
-    /// Appends `bytes` as part of a file name: at most 64 of them, and only harmless ones.
+    /// Appends `bytes` as a file name or a part of one: at most 64 of them, and only what is harmless on every system.
     pub fn push_file_name(&mut self, bytes: &[u8]) {
-        for (index, &byte) in bytes.iter().take(64).enumerate() {
-            let plain = byte.is_ascii_alphanumeric() || (index > 0 && b"-.+".contains(&byte));
+        let bytes = &bytes[..bytes.len().min(64)];
+        if is_device_name(bytes) {
+            self.push(b"_");
+        }
+        for (index, &byte) in bytes.iter().enumerate() {
+            // Windows drops a dot at the end.
+            let is_inner_dot = byte == b'.' && index + 1 < bytes.len();
+            let plain =
+                byte.is_ascii_alphanumeric() || (index > 0 && (is_inner_dot || b"-+".contains(&byte)));
             self.push(&[if plain { byte } else { b'_' }]);
         }
     }
@@ -85,6 +92,16 @@ impl<const N: usize> Write for Text<N> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.push(text.as_bytes());
         Ok(())
+    }
+}
+
+/// Windows takes these for devices, in any folder and with any extension.
+fn is_device_name(name: &[u8]) -> bool {
+    let is_one_of = |names: &[&[u8]]| names.iter().any(|device| name[..3].eq_ignore_ascii_case(device));
+    match name {
+        [_, _, _] | [_, _, _, b'.', ..] => is_one_of(&[b"con", b"prn", b"aux", b"nul"]),
+        [_, _, _, b'0'..=b'9'] | [_, _, _, b'0'..=b'9', b'.', ..] => is_one_of(&[b"com", b"lpt"]),
+        _ => false,
     }
 }
 
@@ -147,6 +164,23 @@ mod tests {
         let mut text = Text::<32>::new();
         text.push_file_name(b"../a b\n.rs");
         assert_eq!(text.as_bytes(), b"_._a_b_.rs");
+    }
+
+    #[test]
+    fn file_names_are_legal_on_windows() {
+        for (name, expected) in [
+            ("aux.py", "_aux.py"),
+            ("NUL", "_NUL"),
+            ("com1.a", "_com1.a"),
+            ("console", "console"),
+            ("com10", "com10"),
+            ("node1.", "node1_"),
+            ("a:b*c?<d>|\"e\\", "a_b_c__d___e_"),
+        ] {
+            let mut text = Text::<32>::new();
+            text.push_file_name(name.as_bytes());
+            assert_eq!(text.as_bytes(), expected.as_bytes());
+        }
     }
 
     #[test]

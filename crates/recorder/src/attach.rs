@@ -3,10 +3,12 @@
 //! A thread-local points to the state, and a [`ThreadGuard`] marks it as in use for the length of one annotation. The
 //! only code that can find it in use is a signal handler on the same thread, or an allocator that the C library has
 //! called from inside the recorder. Such an annotation touches nothing, and is counted as lost.
+#![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ops::Deref;
+use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::compiler_fence;
 
@@ -28,6 +30,7 @@ thread_local! {
     // Constant and without a destructor: no hidden allocation, and usable to the thread's last instruction.
     static CURRENT: Cell<Option<&'static ThreadState>> = const { Cell::new(None) };
     static IS_EXITING: Cell<bool> = const { Cell::new(false) };
+    static CAME_THROUGH_FORK: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The calling thread's state, marked as in use until this is dropped.
@@ -87,7 +90,13 @@ impl AttachedThread {
         Some(Self { thread, process })
     }
 
-    /// The same, but it starts the process and attaches the thread if need be.
+    /// Whether it is the thread that a forked child began with. On Linux, where a fork may run no handler, that one has
+    /// the process's id.
+    pub fn is_first_of_child(&self) -> bool {
+        self.process.is_forked && (CAME_THROUGH_FORK.get() || self.thread.head.get().tid == self.process.pid)
+    }
+
+    /// Like [`current`](Self::current), but it starts the process and attaches the thread if need be.
     pub fn attach() -> Option<Self> {
         match Self::current() {
             Some(attached) => Some(attached),
@@ -127,8 +136,7 @@ impl AttachedThread {
             Err(counter) => return Err(AttachError::Lost(process, counter)),
         };
         thread.is_in_use.store(true, Relaxed);
-        CURRENT.set(Some(thread));
-        detach_at_thread_exit();
+        set_current(Some(thread));
         Ok(Self { thread: ThreadGuard(thread), process })
     }
 }
@@ -136,17 +144,23 @@ impl AttachedThread {
 /// The key is made at the first call, so make that early.
 pub(crate) fn thread_exit_key() -> Option<ThreadExitKey> {
     static KEY: OnceValue<Option<ThreadExitKey>> = OnceValue::new(None);
-    extern "C" fn at_thread_exit(_: *mut c_void) {
+    extern "C" fn at_thread_exit(state: *mut c_void) {
+        // On macOS the thread-locals have been freed by now, and start afresh.
+        if CURRENT.get().is_none() {
+            // SAFETY: the key's value is the thread's state, which is never unmapped.
+            CURRENT.set(unsafe { state.cast::<ThreadState>().as_ref() });
+        }
         guard(detach as fn());
     }
     *KEY.get_or_fill(|key| *key = ThreadExitKey::create(at_thread_exit))?
 }
 
-/// A key's destructor runs after those of thread-locals, which may still annotate. That of a thread-local of our own
-/// would not.
-fn detach_at_thread_exit() {
+/// Also has the thread detached from that state as it exits. A key's destructor runs after those of thread-locals, which
+/// may still annotate. That of a thread-local of our own would not.
+fn set_current(thread: Option<&'static ThreadState>) {
+    CURRENT.set(thread);
     if let Some(key) = thread_exit_key() {
-        key.arm();
+        key.arm(thread.map_or(ptr::null(), ptr::from_ref).cast());
     }
 }
 
@@ -157,7 +171,7 @@ fn detach() {
     // Other keys' destructors may yet end these ranges.
     if thread.ranges.len() > 0 && thread.exit_rounds.get() < MAX_EXIT_ROUNDS {
         thread.exit_rounds.set(thread.exit_rounds.get() + 1);
-        detach_at_thread_exit();
+        set_current(Some(thread.0));
         return;
     }
     let _signals = BlockedSignals::new();
@@ -182,7 +196,8 @@ pub(crate) fn note_allocation() {
 
 /// In a forked child, lets go of the parent's state.
 pub(crate) fn forget_thread() {
-    CURRENT.set(None);
+    set_current(None);
+    CAME_THROUGH_FORK.set(true);
 }
 
 /// Moves the calling thread's records out of its buffer, which gives them a checksum. The flight recorder leaves them
@@ -206,4 +221,24 @@ pub fn name_thread(name: &[u8]) {
     // The name is at the start of a block, where readers find it without decoding the rest.
     let _errno = KeepErrno::new();
     let _ = thread.next_block(process, 0, 0);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_whose_thread_locals_are_freed_first_still_gives_its_state_back() {
+        crate::setup::enable_for_tests();
+        let slot_of_new_thread = || {
+            let work = || {
+                let slot = AttachedThread::attach().unwrap().thread.slot.get();
+                CURRENT.set(None);
+                slot
+            };
+            std::thread::spawn(work).join().unwrap()
+        };
+        // Another test may have a thread too.
+        assert!((0..10).all(|_| slot_of_new_thread() < 2));
+    }
 }

@@ -2,46 +2,18 @@
 //!
 //! Records hold raw ticks of the CPU's counter, which is the cheapest clock to read. The recorder never converts them.
 //! It writes anchors, each one moment on every clock, and the reader fits the conversion through those.
-#![allow(unsafe_code)]
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rangemark_format::header::{self, Anchor};
 
 use crate::config::settings;
-use crate::sys;
+use crate::sys::{self, ClockPair, read_counter_in_order, read_together};
 
-/// The CPU's counter, or [`sys::boot_ns`] on a CPU whose counter this crate does not know.
+/// The CPU's counter, or [`sys::boot_ns`] where this crate cannot read that.
 #[inline(always)]
 pub(crate) fn read_counter() -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has the instruction.
-    let ticks = unsafe { std::arch::x86_64::_rdtsc() };
-    #[cfg(target_arch = "aarch64")]
-    let ticks: u64;
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: programs may read this register, and nothing else is touched.
-    unsafe {
-        std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags));
-    }
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    let ticks = sys::boot_ns();
-    ticks
-}
-
-/// The counter, read only after the instructions before it have finished.
-fn read_counter_in_order() -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: it is only a barrier, which every x86-64 CPU has.
-    unsafe {
-        std::arch::x86_64::_mm_lfence();
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: it is only a barrier, which every 64-bit Arm CPU has.
-    unsafe {
-        std::arch::asm!("isb", options(nostack, preserves_flags));
-    }
-    read_counter()
+    if sys::HAS_COUNTER { sys::read_counter() } else { sys::boot_ns() }
 }
 
 /// The nanoseconds since 1970 at which [`boot_ns`](crate::boot_ns) was 0.
@@ -55,12 +27,6 @@ pub fn boot_time_ns() -> u64 {
 pub(crate) enum TickSource {
     Os = header::CLOCK_NANOSECONDS,
     Counter = header::CLOCK_COUNTER,
-}
-
-/// One moment, in ticks and in the nanoseconds of another clock.
-pub(crate) struct ClockPair {
-    pub tick: u64,
-    pub ns: u64,
 }
 
 impl TickSource {
@@ -109,20 +75,4 @@ impl TickSource {
 fn time_at(boot_ns: u64, clock: fn() -> u64) -> u64 {
     let later = read_together(sys::boot_ns, clock);
     later.ns.saturating_sub(later.tick.saturating_sub(boot_ns))
-}
-
-/// Reads `clock` between two readings of `ticks`, three times, and keeps the attempt that was least disturbed.
-fn read_together(ticks: fn() -> u64, clock: fn() -> u64) -> ClockPair {
-    let mut best = ClockPair { tick: 0, ns: 0 };
-    let mut best_width = u64::MAX;
-    for _ in 0..3 {
-        let before = ticks();
-        let ns = clock();
-        let width = ticks().wrapping_sub(before);
-        if width <= best_width {
-            best_width = width;
-            best = ClockPair { tick: before.wrapping_add(width / 2), ns };
-        }
-    }
-    best
 }

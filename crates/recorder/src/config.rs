@@ -40,7 +40,7 @@ impl OwnedSettings {
     fn copy_from(&mut self, chosen: Settings<'_>) {
         // A child that was forked in the middle of this does it again.
         self.output.truncate(0);
-        self.output.push(chosen.output);
+        sys::push_path(&mut self.output, chosen.output);
         self.filter.truncate(0);
         self.filter.push(chosen.filter);
         self.snapshot.truncate(0);
@@ -92,9 +92,15 @@ pub fn is_enabled() -> bool {
 
 /// The folder that the user asked for, with its placeholders. It is empty for the default one.
 pub(crate) fn output_template() -> &'static [u8] {
+    static OF_ITT: OnceValue<Text<PATH_BYTES>> = OnceValue::new(Text::new());
     let output = settings().output;
-    if output.is_empty() && IS_TOOL.load(Relaxed) {
-        return sys::env(c"INTEL_LIBITTNOTIFY_LOG_DIR").unwrap_or(b"");
+    if !output.is_empty() || !IS_TOOL.load(Relaxed) {
+        return output;
     }
-    output
+    let Some(folder) = sys::env(c"INTEL_LIBITTNOTIFY_LOG_DIR") else { return b"" };
+    let copy = OF_ITT.get_or_fill(|copy| {
+        copy.truncate(0);
+        sys::push_path(copy, folder);
+    });
+    copy.map_or(b"", Text::as_bytes)
 }

@@ -24,3 +24,8 @@ pub fn has_room_in(folder: &CStr) -> bool {
     let has_inodes = space.inodes == 0 || space.free_inodes > MAX_RESERVED_INODES.min(space.inodes / 20);
     has_inodes && usable_bytes(space) >= START_BYTES
 }
+
+/// What the file system that has `folder` has left, the program's share included.
+pub fn free_bytes_in(folder: &CStr) -> u64 {
+    sys::disk_space(folder).free_bytes
+}

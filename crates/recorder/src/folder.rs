@@ -101,7 +101,7 @@ pub fn default_name() -> &'static [u8] {
 /// Appends the root that stands in for [`DEFAULT_ROOT`] when the working folder cannot be written.
 /// If another user has that name in the temporary folder, the user's id is added to it.
 pub fn push_temporary_root(path: &mut PathText) {
-    path.push(sys::temporary_folder());
+    sys::push_temporary_folder(path);
     path.push(b"/");
     path.push(DEFAULT_ROOT.as_bytes());
     if belongs_to_another_user(path) {
@@ -121,19 +121,18 @@ pub(crate) fn create(
     path: &mut PathText,
     signals: &BlockedSignals,
 ) -> OsResult<usize> {
-    // A recorder that started earlier in this process, or in the parent that it was forked from, has its control
-    // page mapped.
-    if sys::find_mapped_file(path, cut_to_folder_of_control_page) {
+    // A recorder that started earlier in this process, or in the parent that it was forked from, has a control page.
+    if sys::find_control_page(path, cut_to_folder_of_control_page) {
         return Ok(path.as_bytes().len());
     }
     let values =
         TemplateValues { program: sys::program_name(), pid: original.pid, start_time: original.start_time };
     let template = config::output_template();
     path.truncate(0);
-    if !matches!(template, [b'/', ..]) {
+    if sys::root_length(template) == 0 {
         match original.working_folder.as_bytes() {
             b"/" => {}
-            absolute @ [b'/', ..] => path.push(absolute),
+            absolute if sys::root_length(absolute) > 0 => path.push(absolute),
             _ => path.push(b"."),
         }
         path.push(b"/");
@@ -227,7 +226,7 @@ fn create_with_parents(path: &mut PathText) -> OsResult<()> {
     let mut created = sys::make_folder(path.as_c_str());
     if let Err(OsError { kind: OsErrorKind::NotFound, .. }) = created {
         let length = path.as_bytes().len();
-        for end in 1..length + 1 {
+        for end in sys::root_length(path.as_bytes()).max(1)..length + 1 {
             if end < length && path.as_bytes()[end] != b'/' {
                 continue;
             }

@@ -22,7 +22,11 @@
 //! `attach`, `allocations`, `names`, `events`, `device`, `setup`.
 
 // The crate is empty where `sys` has no backend, and where the format's numbers are not the CPU's own.
-#![cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+#![cfg(all(
+    any(target_os = "linux", target_os = "macos", windows),
+    target_pointer_width = "64",
+    target_endian = "little"
+))]
 
 mod allocations;
 mod arena;
@@ -61,7 +65,7 @@ pub use arena::Arena;
 pub use attach::name_thread;
 pub use clock::boot_time_ns;
 pub use config::{Role, configure, disable, is_enabled, settings};
-pub use disk::has_room_in;
+pub use disk::{free_bytes_in, has_room_in};
 pub use events::*;
 pub use file::Claim;
 pub use guard::guard;
@@ -74,9 +78,6 @@ pub use recording::{
 };
 pub use settings::{Level, Modes, Settings};
 pub use setup::{enable, settings_from, settings_from_env};
-pub use start::{GUEST_FILE_VARIABLE, is_paused, offer_to_read_at_exit};
+pub use start::{GUEST_FILE_VARIABLE, is_paused, read_at_exit};
 pub use sync::{AtomicRef, OnceFlag};
-pub use sys::{
-    BlockedSignals, KeepErrno, any_library, at_exit, boot_ns, env, in_forked_child, raw_ns, thread_id,
-    thread_name,
-};
+pub use sys::public::*;

@@ -52,13 +52,18 @@ impl Write for EscapedLine {
 
 /// Prints whatever the level.
 pub(crate) fn print(message: fmt::Arguments<'_>) {
-    let signals = BlockedSignals::new();
     let mut line = EscapedLine(Text::new());
     line.0.push(b"rangemark: ");
     let _ = fmt::write(&mut line, message);
     line.0.push(b"\n");
+    write(line.0.as_bytes());
+}
+
+/// Writes text that is ready for a terminal, unless that would block.
+pub fn write(text: &[u8]) {
+    let signals = BlockedSignals::new();
     if is_stderr_unchanged() {
-        Fd::STDERR.write_if_ready(line.0.as_bytes(), &signals);
+        Fd::STDERR.write_if_ready(text, &signals);
     }
 }
 

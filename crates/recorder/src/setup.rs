@@ -43,12 +43,11 @@ pub fn enable(role: Role) {
     sys::pin_library();
     identity::original_process();
     if let Some(once) = INSTALLED.begin() {
-        if let Err(error) = start::prepare() {
+        attach::thread_exit_key();
+        if let Err(error) = start::prepare().and_then(|()| sys::follow_forks(in_forked_child)) {
             log::warn(format_args!("cannot record: {error}"));
             return;
         }
-        attach::thread_exit_key();
-        sys::in_forked_child(in_forked_child);
         sys::at_exit(at_exit);
         once.complete();
     }
@@ -85,6 +84,8 @@ fn note_initial_state() {
 fn forget_parent() {
     // SAFETY: this runs only as the handler of a fork, in the child's only thread.
     unsafe { start::reset_in_child() };
+    let _errno = KeepErrno::new();
+    sys::drop_inherited_lock();
     attach::forget_thread();
     pause_word::set_noted(false);
 }
@@ -98,4 +99,25 @@ fn note_exit() {
         }
         process.note_exit();
     }
+}
+
+/// The tests of one process share a recorder. A ring so large leaves the name table's limits alone.
+#[cfg(test)]
+pub(crate) fn enable_for_tests() {
+    fn folder() -> std::path::PathBuf {
+        std::env::temp_dir().join(format!("rangemark-unit-{}", std::process::id()))
+    }
+    extern "C" fn remove_folder() {
+        let _ = std::fs::remove_dir_all(folder());
+    }
+    let folder = folder();
+    let output = folder.as_os_str().as_encoded_bytes();
+    config::configure(|| Settings {
+        output,
+        keep_last: Some(64 << 20),
+        log: Level::Quiet,
+        ..Settings::DEFAULT
+    });
+    enable(Role::Program);
+    sys::after_exit_handlers(remove_folder);
 }

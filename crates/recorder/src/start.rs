@@ -83,9 +83,10 @@ pub(crate) unsafe fn reset_in_child() {
     }
 }
 
-/// Says that this copy can read the trace at exit. When it starts it takes that job from older copies in the process,
-/// which could not read its file.
-pub fn offer_to_read_at_exit() {
+/// Has `read` called at a normal exit, after the program's own handlers. When this copy starts it takes that job from
+/// older copies in the process, which could not read its file.
+pub fn read_at_exit(read: extern "C" fn()) {
+    sys::after_exit_handlers(read);
     CAN_READ_AT_EXIT.store(true, Relaxed);
 }
 

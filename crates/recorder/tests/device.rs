@@ -38,7 +38,7 @@ fn actions(events: &[u8]) -> Vec<(Action, Vec<(u32, RawValue<'_>)>)> {
 
 #[test]
 fn devices_and_queues_are_written_once_and_work_refers_to_them() {
-    let folder = format!("{}/device-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let folder = format!("{}/device-{}", env!("CARGO_TARGET_TMPDIR"), recorder::real_ns());
     recorder::configure(|| Settings { output: folder.as_bytes(), log: Level::Quiet, ..Settings::DEFAULT });
     recorder::enable(Role::Program);
 
@@ -68,7 +68,8 @@ fn devices_and_queues_are_written_once_and_work_refers_to_them() {
     device::lose(lost);
 
     let file = std::fs::read(std::str::from_utf8(recorder::trace_file().unwrap()).unwrap()).unwrap();
-    std::fs::remove_dir_all(folder).unwrap();
+    // Windows deletes no file that is mapped.
+    let _ = std::fs::remove_dir_all(folder);
     let only = |kind| {
         let found = Vec::from_iter(blocks(&file).into_iter().filter(|block| block.0 == kind));
         assert_eq!(found.len(), 1, "blocks of kind {kind}");

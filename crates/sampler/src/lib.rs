@@ -13,6 +13,8 @@
 //! Each module uses only those before it: `chunk_file`, `cpu`, `binary`, `symbols`, `perf_map`, `namer`, `writer`,
 //! `address_space`, `unwind`, `perf`, `waiting`, `thread`, `process`, `family`, `schedule`, `sampler`.
 
+#![cfg(target_os = "linux")]
+
 mod address_space;
 mod binary;
 mod chunk_file;
@@ -31,5 +33,5 @@ mod waiting;
 mod writer;
 
 pub use perf::check_perf_events;
-pub use sampler::{DEFAULT_HZ, MAX_HZ, PreparedSampler, RunningSampler, SamplerOptions};
+pub use sampler::{PreparedSampler, RunningSampler, SamplerOptions};
 pub use writer::SizeLimit;

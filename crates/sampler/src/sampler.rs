@@ -19,13 +19,8 @@ use crate::process::Recording;
 use crate::schedule::{FLUSH_NS, LookSchedule};
 use crate::writer::{SampleWriter, SizeLimit, samples_path};
 
-/// It is prime, so that samples do not keep step with a program's own timers.
-pub const DEFAULT_HZ: u32 = 199;
-/// Above this, the kernel may throttle the samples.
-pub const MAX_HZ: u32 = 10_000;
-
 pub struct SamplerOptions {
-    /// Samples of each thread in a second, from 1 to [`MAX_HZ`].
+    /// Samples of each thread in a second, from 1 to [`MAX_HZ`](rangemark_format::samples::MAX_HZ).
     pub hz: u32,
     /// The start of the files' paths.
     pub stem: PathBuf,

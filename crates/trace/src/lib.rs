@@ -7,11 +7,11 @@
 //! iterator adapters, which cost the compiler several times as much, and has one sort and two types of hash map. What
 //! only the command calls is generic, `#[inline]` or behind a feature, so that a traced program does not compile it.
 //!
-//! Each module uses only those before it: `sort`, `maps`, `parallel`, `error`, `model`, `sink`, `device`, `clock`,
+//! Each module uses only those before it: `sys`, `sort`, `maps`, `parallel`, `error`, `model`, `sink`, `device`, `clock`,
 //! `text`, `fold`, `runs`, `index`, `trace`, `follow`, `stream`, `findings`, `reading`, `thread_reader`, `chunks`,
 //! `timeline`, `perfetto`, `stats`, `summary`, `at_exit`, `writer`.
 
-#[cfg(all(feature = "at-exit", target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+#[cfg(feature = "at-exit")]
 pub mod at_exit;
 pub mod chunks;
 mod clock;
@@ -33,6 +33,7 @@ mod sort;
 pub mod stats;
 mod stream;
 mod summary;
+pub mod sys;
 pub mod text;
 #[cfg(feature = "seek")]
 mod thread_reader;

@@ -34,7 +34,7 @@ pub struct RecordedRun {
 /// How a program ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RunEnding {
-    /// This signal killed it.
+    /// The signal killed it that has this number on Linux.
     Signal(i32),
     /// It is still running, or its launcher was killed with it.
     #[default]
@@ -87,7 +87,7 @@ impl RecordedRun {
         }
         match self.ending {
             RunEnding::Signal(signal) => text + &format!("signal={signal}\n"),
-            RunEnding::Exit(code) => text + &format!("exit={code}\n"),
+            RunEnding::Exit(code) => text + &format!("exit={}\n", code as u32),
             RunEnding::Unknown => text,
         }
     }
@@ -114,6 +114,8 @@ impl Display for RunEnding {
             "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
         ];
         match *self {
+            // Those of a crash on Windows, which are known by this form.
+            Self::Exit(code @ ..0) => write!(out, "exited with status {code:#010X}"),
             Self::Exit(code) => write!(out, "exited with status {code}"),
             Self::Unknown => write!(out, "is still running, or was killed along with `rangemark record`"),
             Self::Signal(signal) => match SIGNALS.get((signal as usize).wrapping_sub(1)) {
@@ -130,7 +132,7 @@ mod tests {
 
     #[test]
     fn a_note_reads_back() {
-        for ending in [RunEnding::Unknown, RunEnding::Exit(0), RunEnding::Signal(9)] {
+        for ending in [RunEnding::Unknown, RunEnding::Exit(0), RunEnding::Exit(-1), RunEnding::Signal(9)] {
             let (command, host) = ("env exit=3 ./solve".into(), "node1".into());
             let run = RecordedRun {
                 command,
@@ -144,5 +146,6 @@ mod tests {
         }
         assert_eq!(RecordedRun::parse("#!/bin/sh\n"), None);
         assert_eq!(RunEnding::Signal(24).to_string(), "was cut short by SIGXCPU");
+        assert_eq!(RunEnding::Exit(0xC000_0005_u32 as i32).to_string(), "exited with status 0xC0000005");
     }
 }

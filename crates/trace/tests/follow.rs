@@ -97,10 +97,9 @@ fn each_event_comes_once() {
         return follow(size.parse().ok());
     }
     for size in ["all", "67108864"] {
-        let runner = env::var("RANGEMARK_TEST_EMULATOR").unwrap_or("env".into());
-        let mut words = runner.split(' ');
-        let mut again = Command::new(words.next().unwrap());
-        let done = again.args(words).arg(env::current_exe().unwrap()).env(KEEP_LAST, size).output().unwrap();
+        let emulator = env::var("RANGEMARK_TEST_EMULATOR").unwrap_or_default();
+        let mut words = emulator.split_whitespace().map(Into::into).chain([env::current_exe().unwrap()]);
+        let done = Command::new(words.next().unwrap()).args(words).env(KEEP_LAST, size).output().unwrap();
         assert!(done.status.success(), "keeping {size}: {}", String::from_utf8_lossy(&done.stdout));
     }
 }

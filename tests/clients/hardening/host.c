@@ -159,13 +159,14 @@ static void *new_names(void *index) {
 
 static pid_t raw_clone(void) { return syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0); }
 
-SCENARIO(forks) {
+/* The first way runs the handlers of pthread_atfork, and is the only one that macOS has. */
+static void fork_in_turn(int ways) {
     pthread_t threads[2];
     for (long i = 0; i < 2; i++) pthread_create(&threads[i], NULL, new_names, (void *)i);
     roctxRangePushA("parent"), ++*emitted;
     for (int i = 0, status; i < 30; i++) {
         ranges("inherited name", 1);
-        if ((pid_t(*[])(void)){fork, _Fork, raw_clone}[i % 3]() == 0) {
+        if ((pid_t(*[])(void)){fork, _Fork, raw_clone}[i % ways]() == 0) {
             ranges("inherited name", 500), ranges("own name", 500);
             roctxRangePop();
             _exit(0);
@@ -177,6 +178,9 @@ SCENARIO(forks) {
     for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
     finish();
 }
+
+SCENARIO(forks) { fork_in_turn(1); }
+SCENARIO(raw_forks) { fork_in_turn(3); }
 
 SCENARIO(execs) {
     ranges("before exec", 1000);

@@ -35,6 +35,7 @@ _PLACES = {
     "python3.14": _CACHE / "conda/python-3.14/bin/python",
     "python3.12": _CACHE / "conda/python-3.12/bin/python",
     "rocprofv3-files": Path(os.environ.get("RANGEMARK_TEST_DATA", ROOT.parent / "shared/data")) / "rocprofv3",
+    "windows-python": _CACHE / "conda/windows-python",
     "tbb": _LIB / "libtbb.so",
 }
 

@@ -1,6 +1,5 @@
 //! `rangemark export`.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -176,7 +175,7 @@ impl Args {
     fn path(&self, format: ExportFormat, opened: &Opened) -> PathBuf {
         let given = self.output.clone().unwrap_or_default();
         // A prefix may well be the name of the trace's own folder, so only its form can make it a folder.
-        let is_folder = given.as_os_str().as_bytes().ends_with(b"/")
+        let is_folder = given.to_string_lossy().ends_with(std::path::is_separator)
             || given.file_name().is_none()
             || (given.is_dir() && !format.takes_prefix());
         if !is_folder {

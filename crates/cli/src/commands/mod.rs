@@ -24,6 +24,8 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
+use crate::system::only_on_linux;
+
 /// Record the annotations of Rust, C, C++, Fortran and Python programs, and see where the time went.
 #[derive(clap::Parser)]
 #[command(name = "rangemark", version, max_term_width = 110)]
@@ -66,8 +68,14 @@ impl Cli {
             Self::Import(args) => import::run(args),
             Self::Sdk(args) => sdk::run(args),
             Self::Doctor(args) => doctor::run(args),
-            Self::Unitrace(args) => unitrace::run(args),
-            Self::Rocprofv3(args) => rocprofv3::run(args),
+            Self::Unitrace(args) => {
+                only_on_linux("`rangemark unitrace`")?;
+                unitrace::run(args)
+            }
+            Self::Rocprofv3(args) => {
+                only_on_linux("`rangemark rocprofv3`")?;
+                rocprofv3::run(args)
+            }
             Self::Completions(args) => completions::run(args, Self::command()),
         }
     }

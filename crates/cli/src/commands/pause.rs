@@ -2,18 +2,19 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use rangemark_format::control::{self, StateChange};
 use rangemark_recorder::boot_ns;
+use rangemark_trace::sys::FileAt;
 use rangemark_trace::text::{printable, units};
 use rangemark_trace::{Naming, Process, Trace};
 
 use crate::input::or_latest;
 use crate::messages::say;
+use crate::sys;
 use crate::system::host_name;
 
 #[derive(clap::Args)]
@@ -82,8 +83,7 @@ pub(super) fn read_state(process: &Process) -> Result<u32> {
 /// Calls `act` with the file of the process's control page, and the offset of that page.
 fn at_page(process: &Process, act: impl FnOnce(&File, u64) -> io::Result<()>) -> Result<()> {
     let path = &process.control_file;
-    let file =
-        File::options().read(true).write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
-    file.and_then(|file| act(&file, process.control_offset))
+    sys::open_plain_file(File::options().read(true).write(true), path)
+        .and_then(|file| act(&file, process.control_offset))
         .with_context(|| format!("{}: cannot reach process {}", path.display(), process.pid))
 }

@@ -9,8 +9,8 @@ use anyhow::Result;
 use rangemark_analysis::profile::Samples;
 use rangemark_analysis::report::summary;
 use rangemark_format::SNAPSHOTS_FOLDER;
+use rangemark_format::samples::{DEFAULT_HZ, MAX_HZ};
 use rangemark_recorder::Level;
-use rangemark_sampler::{DEFAULT_HZ, MAX_HZ};
 use rangemark_trace::text::Style;
 use rangemark_trace::text::units::inflected;
 use rangemark_trace::{Naming, Source, Trace};
@@ -40,8 +40,8 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    args.options.check()?;
     args.options.sample_hz = args.sample.map(|hz| hz.unwrap_or(DEFAULT_HZ));
+    args.options.check()?;
     let outcome = launch::launch(&args.options, &args.argv)?;
     if !args.quiet {
         outcome.summarise(|folder| summarise(folder, &args.options));
@@ -56,7 +56,7 @@ fn summarise(folder: &Path, options: &LaunchOptions) -> Result<()> {
         samples.forget_sampler_notes();
     }
     if !trace.names.iter().any(|name| name.source == Source::Cuda) {
-        launch::runtimes::explain_no_cuda(options);
+        launch::sys::explain_no_cuda(options);
     }
     let text =
         with_progress(&trace, |progress| summary(&trace, samples.as_ref(), progress, Style::stderr()))?;

@@ -1,7 +1,6 @@
 //! `rangemark sdk`.
 
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -10,6 +9,7 @@ use anyhow::{Context, Result};
 use crate::launch::libraries::{self, C_LIBRARY};
 use crate::messages::say;
 use crate::output::{self, Existing};
+use crate::system::only_on_linux;
 
 /// Write what C, C++ and Fortran programs need to annotate: a header, a module, a library, CMake and pkg-config files
 #[derive(clap::Args)]
@@ -26,11 +26,12 @@ macro_rules! template {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    only_on_linux("the SDK for C, C++ and Fortran")?;
     let context = || format!("cannot write {}", args.folder.display());
     fs::create_dir_all(&args.folder).with_context(context)?;
     let folder = args.folder.canonicalize().with_context(context)?;
     let library = folder.join("lib").join(C_LIBRARY);
-    let path = library.as_os_str().as_bytes();
+    let path = library.as_os_str().as_encoded_bytes();
 
     let header = template!("rangemark.h").replace("\"@LIBRARY@\"", &c_string(path));
     let module = template!("rangemark.F90").replace("\"@LIBRARY@\"", &fortran_string(path));

@@ -1,9 +1,7 @@
 //! `rangemark snapshot`.
 
 use std::collections::BTreeSet;
-use std::ffi::CString;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -16,7 +14,7 @@ use rangemark_trace::{Naming, Trace};
 use crate::input::or_latest;
 use crate::messages::say;
 use crate::output;
-use crate::system::folder_entries;
+use crate::system::{c_path, folder_entries};
 
 /// Keep what a running program's flight recorder holds now, as a trace of its own
 #[derive(clap::Args)]
@@ -60,8 +58,4 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn default_folder(trace: &Path) -> PathBuf {
     let folder = if trace.is_dir() { trace } else { output::folder_of(trace) };
     folder.join(SNAPSHOTS_FOLDER).join(chrono::Local::now().format("at_%Y%m%d_%H%M%S%.3f").to_string())
-}
-
-fn c_path(path: &Path) -> Result<CString> {
-    Ok(CString::new(path.as_os_str().as_bytes())?)
 }

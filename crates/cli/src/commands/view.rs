@@ -13,7 +13,7 @@ use rangemark_viewer::{PerfettoUi, Server};
 
 use crate::input::{InputArgs, Opened};
 use crate::messages::{say, say_notes};
-use crate::{output, system};
+use crate::{output, sys, system};
 
 const HOSTED_PERFETTO: &str = "https://ui.perfetto.dev";
 /// Perfetto keeps a trace in the browser's memory, several times over.
@@ -92,15 +92,13 @@ fn write_perfetto(opened: &Opened) -> io::Result<File> {
 
 /// Over ssh a browser would start on the wrong machine, unless `BROWSER` says how to reach the right one.
 fn open_browser(server: &mut Server) -> bool {
-    let is_set = |name| !env::var_os(name).unwrap_or_default().is_empty();
-    let is_at_desktop = (is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")) && !is_set("SSH_CONNECTION");
-    if !is_set("BROWSER") && !is_at_desktop {
+    let browsers = env::var_os("BROWSER").unwrap_or_default();
+    if browsers.is_empty() && !sys::has_desktop() {
         return false;
     }
     let Ok(url) = server.public_url() else { return false };
-    if is_set("BROWSER") {
-        let browsers = env::var("BROWSER").unwrap_or_default();
-        return browsers.split(':').any(|browser| open::with_detached(&url, browser).is_ok());
+    if browsers.is_empty() {
+        return open::that_detached(url).is_ok();
     }
-    open::that_detached(url).is_ok()
+    env::split_paths(&browsers).any(|browser| open::with_detached(&url, browser.to_string_lossy()).is_ok())
 }

@@ -1,45 +1,23 @@
 //! The variables that lead a program, and all its children, to the collector and the trace folder.
 
 use std::env;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rangemark_recorder::{Level, Settings};
 
-use super::libraries::COLLECTOR;
-use super::options::{LaunchOptions, inherited_settings, log_level, warn};
-use super::rocm;
-use super::runtimes::GpuRuntimes;
-use super::variable::Variable::{self, Prepend, Set, Unset};
-use super::variable::inherited;
+use super::options::{GpuRuntimes, LaunchOptions, inherited_settings, log_level, warn};
+use super::sys;
+use super::variable::Variable::{self, Set, Unset};
 
 /// Everything that recording into `folder` needs.
-pub fn variables(options: &LaunchOptions, folder: &Path, libraries: &Path) -> Vec<Variable> {
-    let collector = libraries.join(COLLECTOR);
-    let runtimes = GpuRuntimes::choose(options);
+pub fn variables(options: &LaunchOptions, folder: &Path, collector: Option<&Path>) -> Vec<Variable> {
+    let runtimes = sys::choose_gpu_runtimes(options);
     let mut variables = unset_wrong_settings();
-    variables.extend([
-        Set("RANGEMARK", modes(options, runtimes).into()),
-        Set("RANGEMARK_OUTPUT", folder.into()),
-        Prepend("LD_PRELOAD", collector.clone().into()),
-        Prepend("LD_LIBRARY_PATH", libraries.into()),
-        // AddressSanitizer otherwise refuses to start behind any preloaded library.
-        Prepend("ASAN_OPTIONS", "verify_asan_link_order=0".into()),
-    ]);
-    let mut hooks =
-        vec![("INTEL_LIBITTNOTIFY64", "ITT annotations"), ("NVTX_INJECTION64_PATH", "NVTX annotations")];
-    if runtimes.cuda {
-        hooks.push(("CUDA_INJECTION64_PATH", "CUDA"));
-    }
-    for (name, interface) in hooks {
-        // Each of these interfaces has room for one tool, and the user's comes first.
-        match inherited(name) {
-            Some(theirs) if !theirs.as_bytes().ends_with(COLLECTOR.as_bytes()) => warn(format_args!(
-                "{name} is already set to {}, which stays in place; unset it to record {interface}",
-                Path::new(&theirs).display()
-            )),
-            _ => variables.push(Set(name, collector.clone().into())),
-        }
+    variables
+        .extend([Set("RANGEMARK", modes(options, runtimes).into()), Set("RANGEMARK_OUTPUT", folder.into())]);
+    if let Some(collector) = collector {
+        variables.extend(sys::collector_variables(collector));
+        variables.extend(sys::gpu_variables(runtimes, collector));
     }
     if log_level() == Level::Info {
         // The command says where the trace is, in place of every process.
@@ -64,16 +42,10 @@ pub fn variables(options: &LaunchOptions, folder: &Path, libraries: &Path) -> Ve
             variables.push(Set(name, choice.into()));
         }
     }
-    if runtimes.level_zero {
-        variables.push(Set("ZE_ENABLE_TRACING_LAYER", "1".into()));
-    }
     for &(name, value) in &options.default_variables {
         if env::var_os(name).is_none() {
             variables.push(Set(name, value.into()));
         }
-    }
-    if runtimes.hip {
-        variables.extend(rocm::variables(libraries));
     }
     variables
 }

@@ -1,9 +1,6 @@
 //! Choosing the trace folder, so that a new run never lands among an old one's files unasked.
 
-use std::ffi::OsStr;
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fmt, fs, process};
@@ -11,9 +8,10 @@ use std::{env, fmt, fs, process};
 use anyhow::{Context, Result, ensure};
 use rangemark_recorder::folder::{self as names, DEFAULT_ROOT, PathText, TemplateValues};
 use rangemark_recorder::launcher;
-use rustix::fs::{Access, access};
+use rangemark_trace::sys::os_str;
 
 use super::options::LaunchOptions;
+use crate::sys;
 
 /// The folder that the user named holds an earlier run.
 #[derive(Debug)]
@@ -35,7 +33,7 @@ impl std::error::Error for FolderTaken {}
 pub fn create(options: &LaunchOptions, program: &Path, holds_run: fn(&Path) -> bool) -> Result<PathBuf> {
     let is_free = |folder: &Path| options.append || !holds_run(folder);
     if let Some(template) = chosen_template(options) {
-        let folder = expand(template.as_os_str().as_bytes(), program)?;
+        let folder = expand(template.as_os_str().as_encoded_bytes(), program)?;
         ensure!(is_free(&folder), FolderTaken(folder));
         return make(&folder);
     }
@@ -56,7 +54,7 @@ fn chosen_template(options: &LaunchOptions) -> Option<PathBuf> {
         return options.output.clone();
     }
     let inherited = env::var_os("RANGEMARK_OUTPUT")?;
-    if inherited.as_bytes().trim_ascii().is_empty() { None } else { Some(inherited.into()) }
+    if inherited.as_encoded_bytes().trim_ascii().is_empty() { None } else { Some(inherited.into()) }
 }
 
 /// Creates the first of `name`, `name-2` and so on that is free.
@@ -83,27 +81,24 @@ pub fn rank() -> Option<u32> {
 pub fn temporary_root() -> Option<PathBuf> {
     let mut root = PathText::new();
     names::push_temporary_root(&mut root);
-    let root = PathBuf::from(OsStr::from_bytes(root.as_bytes()));
-    match fs::symlink_metadata(&root) {
-        Ok(found) if found.uid() != rustix::process::geteuid().as_raw() => None,
-        _ => Some(root),
-    }
+    let root = PathBuf::from(os_str(root.as_bytes()));
+    if sys::belongs_to_another_user(&root) { None } else { Some(root) }
 }
 
 /// Fills in the placeholders, such as `%pid%`.
 fn expand(template: &[u8], program: &Path) -> Result<PathBuf> {
-    let program = program.file_name().unwrap_or_default().as_bytes();
+    let program = sys::program_name(program).as_encoded_bytes();
     let start_time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     let mut path = PathText::new();
     names::expand(template, TemplateValues { program, pid: process::id(), start_time }, &mut path);
     ensure!(!path.is_cut(), "the trace folder's name is too long");
-    Ok(OsStr::from_bytes(path.as_bytes()).into())
+    Ok(os_str(path.as_bytes()).into())
 }
 
 fn make(folder: &Path) -> Result<PathBuf> {
     ensure!(folder.is_dir() || !folder.exists(), "cannot write to {}: it is not a folder", folder.display());
     let context = || format!("cannot write to {}", folder.display());
     fs::create_dir_all(folder).with_context(context)?;
-    access(folder, Access::WRITE_OK | Access::EXEC_OK).with_context(context)?;
+    sys::check_writable(folder).with_context(context)?;
     path::absolute(folder).with_context(context)
 }

@@ -1,134 +1,46 @@
-//! Unpacks the shared libraries that the command carries.
-//!
-//! They go into the user's cache, which a cluster shares between its nodes as part of the home folder.
-//! Whoever can replace them can run code as this user, so every folder above them is checked.
+//! The shared libraries that the command carries.
 
-use std::env;
-use std::fs::{self, DirBuilder, Metadata, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use rustix::fs::{Mode, StatVfsMountFlags, statvfs};
-use rustix::process::{getegid, geteuid};
-
-use super::options::warn;
+use crate::sys;
 
 /// The collector's file name.
-pub const COLLECTOR: &str = "librangemark_collector.so";
+pub const COLLECTOR: &str = env!("COLLECTOR_FILE");
 /// That of the library which `rangemark.h` and the Fortran module look for.
 pub const C_LIBRARY: &str = "librangemark_c.so";
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
-const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("LIBRARIES_HASH"));
-
-const ROCTX_FRONT: &str = "librangemark_roctx.so";
-const ROCTX_NAMES: [&str; 5] = [
-    "libroctx64.so",
-    "libroctx64.so.4",
-    "librocprofiler-sdk-roctx.so",
-    "librocprofiler-sdk-roctx.so.0",
-    "librocprofiler-sdk-roctx.so.1",
-];
+/// The name of the folder that they are unpacked into.
+pub(super) const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("LIBRARIES_HASH"));
 
 /// The bytes of one of the libraries.
 pub fn contents(name: &str) -> &'static [u8] {
     FILES.iter().find(|file| file.0 == name).expect("the command carries it").1
 }
 
-/// The folder that holds this build's libraries, and libroctx's names as links.
-pub fn unpack() -> Result<PathBuf> {
-    let refusal = match unpack_in_cache() {
-        Ok(folder) => return Ok(folder),
-        Err(error) => format!("{error:#}"),
-    };
-    let private = env::temp_dir().join(format!("rangemark-{}", geteuid().as_raw()));
-    let folder = unpack_under(&private).with_context(|| {
-        format!("set XDG_CACHE_HOME to a folder of your own; the collector has nowhere to go: {refusal}")
-    })?;
-    warn(format_args!(
-        "{refusal}; the collector is in {}, which other hosts may not see (XDG_CACHE_HOME moves it)",
-        folder.display()
-    ));
-    Ok(folder)
-}
-
-fn unpack_in_cache() -> Result<PathBuf> {
-    for (variable, below) in [("XDG_CACHE_HOME", "rangemark"), ("HOME", ".cache/rangemark")] {
-        let folder = PathBuf::from(env::var_os(variable).unwrap_or_default());
-        if folder.is_absolute() {
-            return unpack_under(&folder.join(below));
-        }
-    }
-    bail!("HOME is not set")
-}
-
-fn unpack_under(parent: &Path) -> Result<PathBuf> {
-    unpack_into(&parent.join(BUILD)).with_context(|| format!("cannot use {}", parent.display()))
-}
-
-fn unpack_into(folder: &Path) -> Result<PathBuf> {
-    DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
-    let folder = folder.canonicalize()?;
-    check(&folder)?;
-    for (name, bytes) in FILES {
-        write_file(&folder, name, bytes)?;
-    }
-    for name in ROCTX_NAMES {
-        match symlink(ROCTX_FRONT, folder.join(name)) {
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
-            _ => {}
-        }
-    }
-    Ok(folder)
-}
-
-fn check(folder: &Path) -> Result<()> {
-    if let Some(&byte) = folder.as_os_str().as_bytes().iter().find(|byte| b" :;$".contains(byte)) {
-        bail!("the dynamic loader cannot take a path with {:?} in it", byte as char);
-    }
-    ensure!(!statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC), "it is mounted noexec");
-    for above in folder.ancestors() {
-        let shared = others_can_change(&fs::metadata(above)?, above != folder);
-        ensure!(!shared, "another user can change {}", above.display());
-    }
-    Ok(())
-}
-
-/// With `sticky_protects`, a folder like /tmp passes: others can add entries, but not replace ours.
-fn others_can_change(folder: &Metadata, sticky_protects: bool) -> bool {
-    // In a user namespace, what the real root owns shows as owned by the overflow id.
-    const OVERFLOW_ID: u32 = 65534;
-    let user = geteuid().as_raw();
-    let is_unmapped_root = folder.uid() == OVERFLOW_ID && in_user_namespace();
-    if folder.uid() != user && folder.uid() != 0 && !is_unmapped_root {
-        return true;
-    }
-    let mode = Mode::from_raw_mode(folder.mode());
-    if sticky_protects && mode.contains(Mode::SVTX) {
-        return false;
-    }
-    let is_private_group = folder.gid() == user && folder.gid() == getegid().as_raw();
-    mode.contains(Mode::WOTH) || (mode.contains(Mode::WGRP) && !is_private_group)
-}
-
-fn in_user_namespace() -> bool {
-    fs::read_to_string("/proc/self/uid_map").is_ok_and(|map| !map.contains("4294967295"))
+pub(super) fn write_all(folder: &Path) -> io::Result<()> {
+    FILES.iter().try_for_each(|(name, bytes)| write_file(folder, name, bytes))
 }
 
 /// Replaces a missing or cut file in one step, since other ranks may be loading it. The folder's name has
 /// a hash of the contents, so the length is check enough; comparing them would slow every start.
 fn write_file(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     let path = folder.join(name);
-    if fs::metadata(&path).is_ok_and(|found| found.len() == bytes.len() as u64) {
+    let is_whole = || fs::metadata(&path).is_ok_and(|found| found.len() == bytes.len() as u64);
+    if is_whole() {
         return Ok(());
     }
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(bytes)?;
-    file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+    if let Some(executable) = sys::permissions(0o755) {
+        file.as_file().set_permissions(executable)?;
+    }
     file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
+    match file.persist(&path) {
+        // Windows replaces no library that is loaded, as one that another launch has just written may be.
+        Err(failure) if !is_whole() => Err(failure.error),
+        _ => Ok(()),
+    }
 }

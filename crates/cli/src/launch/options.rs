@@ -9,6 +9,7 @@ use rangemark_recorder::{Level, Settings};
 use rangemark_trace::text::printable;
 
 use crate::messages::{UsageError, say};
+use crate::system::only_on_linux;
 
 /// What to record, and where.
 #[derive(clap::Args, Default)]
@@ -68,9 +69,25 @@ pub struct LaunchOptions {
     pub default_variables: Vec<(&'static str, &'static str)>,
 }
 
+/// Which GPU runtimes to trace.
+#[derive(Clone, Copy, Default)]
+pub struct GpuRuntimes {
+    pub cuda: bool,
+    #[allow(dead_code, reason = "only Linux reads it")]
+    pub hip: bool,
+    pub level_zero: bool,
+}
+
 impl LaunchOptions {
     /// Finds the mistakes that clap cannot.
     pub fn check(&self) -> Result<(), UsageError> {
+        let for_cuda = self.cuda || self.cuda_graphs.is_some() || self.cuda_calls.is_some();
+        if self.gpu || self.hip || self.level_zero || for_cuda {
+            only_on_linux("tracing a GPU")?;
+        }
+        if self.sample_hz.is_some() {
+            only_on_linux("--sample")?;
+        }
         if self.snapshot.is_empty() {
             return Ok(());
         }

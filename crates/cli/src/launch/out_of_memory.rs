@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::process::ExitStatus;
 use std::sync::{Mutex, PoisonError};
 
-use super::supervise;
+use super::sys::supervise;
 
 /// How the process ends if an allocation fails.
 struct FailurePlan {

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
@@ -11,10 +10,10 @@ use anyhow::Result;
 use rangemark_format::GUESTS_EXTENSION;
 
 use super::folder::{self, FolderTaken};
-use super::guests::GuestFile;
 use super::options::LaunchOptions;
 use super::run_note::{self, RunNote};
-use super::{environment, libraries, out_of_memory, sampling, supervise};
+use super::sys::{self, GuestFile, Sampling, supervise};
+use super::{environment, out_of_memory};
 use crate::messages::say;
 
 /// How a launch ended.
@@ -27,12 +26,12 @@ pub struct LaunchOutcome {
 }
 
 impl LaunchOutcome {
-    /// Has `summarise` read the trace, if there is one, in a child process: no crash or kill there can change
+    /// Has `summarise` read the trace, if there is one, so that no crash or kill there can change
     /// how this process ends. If there is no summary, one line says why.
     pub fn summarise(&self, summarise: impl FnOnce(&Path) -> Result<()>) {
         let Some(folder) = &self.trace else { return };
-        let ended = supervise::in_child(|| {
-            out_of_memory::end_with(ExitStatus::default(), &no_output("summary", "out of memory", folder));
+        let ended = supervise::run_apart(self.status, |if_stuck| {
+            out_of_memory::end_with(if_stuck, &no_output("summary", "out of memory", folder));
             if let Err(error) = summarise(folder) {
                 say(format_args!("no summary: {error:#}"));
             }
@@ -63,8 +62,8 @@ pub fn launch(options: &LaunchOptions, argv: &[OsString]) -> Result<LaunchOutcom
             None
         }
     };
-    let sampler = recording.as_ref().and_then(|recording| sampling::prepare(options, &recording.note));
-    let program = match supervise::start(&mut command) {
+    let sampler = recording.as_ref().and_then(|recording| Sampling::prepare(options, &recording.note));
+    let mut program = match supervise::start(&mut command) {
         Ok(program) => program,
         Err(error) => {
             if let Some(recording) = recording {
@@ -74,7 +73,7 @@ pub fn launch(options: &LaunchOptions, argv: &[OsString]) -> Result<LaunchOutcom
         }
     };
     let pid = program.pid();
-    let sampler = sampler.and_then(|sampler| sampling::start(sampler, pid));
+    let sampler = sampler.and_then(|sampler| sampler.start(pid));
     let status = program.wait();
     if let Some(recording) = &mut recording {
         recording.end(status);
@@ -100,10 +99,10 @@ struct PreparedRecording {
 impl PreparedRecording {
     /// If it succeeds, `command` has the variables that make it record.
     fn new(options: &LaunchOptions, argv: &[OsString], command: &mut Command) -> Result<Self> {
-        let libraries = libraries::unpack()?;
+        let collector = sys::unpack_collector()?;
         let folder = folder::create(options, argv[0].as_ref(), run_note::holds_another_run)?;
         let note = RunNote::begin(&folder, argv)?;
-        let mut variables = environment::variables(options, &folder, &libraries);
+        let mut variables = environment::variables(options, &folder, collector.as_deref());
         let mut guest_file = None;
         if note.has_room() && GuestFile::is_wanted() {
             // If this fails, a process that needed the file says so itself.
@@ -130,7 +129,7 @@ impl PreparedRecording {
         if let Some(file) = self.guest_file.take() {
             file.remove_if_unused();
         }
-        self.note.end(status);
+        self.note.end(supervise::ending(status));
     }
 }
 
@@ -150,5 +149,5 @@ fn not_started(program: &Path, error: &io::Error) -> LaunchOutcome {
     };
     say(format_args!("error: cannot run {}: {error}{hint}", program.display()));
     let code = if is_missing { 127 } else { 126 };
-    LaunchOutcome { trace: None, pid: 0, status: ExitStatus::from_raw(code << 8) }
+    LaunchOutcome { trace: None, pid: 0, status: supervise::status_of_code(code) }
 }

@@ -7,19 +7,20 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
+use super::sys;
+
 /// Of a command that fails, this many lines of stderr are shown.
 const LAST_LINES: usize = 20;
 
-/// Runs the line with `sh`, and records it into the empty `folder`. It has no input, and its output is dropped. Any status
+/// Runs the line with the system's shell, and records it into the empty `folder`. It has no input, and its output is dropped. Any status
 /// but 0 is an error.
 pub fn record_quietly(line: &OsStr, folder: &Path) -> Result<()> {
     let log = folder.join("stderr");
     // A launch is for a process that does nothing else, so each has its own.
-    let status = Command::new(std::env::current_exe()?)
-        .args(["record", "--quiet", "--output"])
-        .arg(folder)
-        .args(["--", "sh", "-c"])
-        .arg(line)
+    let mut record = Command::new(std::env::current_exe()?);
+    record.args(["record", "--quiet", "--output"]).arg(folder).arg("--");
+    sys::add_shell_line(&mut record, line);
+    let status = record
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(File::create(&log)?)

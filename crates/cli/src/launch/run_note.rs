@@ -3,15 +3,12 @@
 //! A note is named `JOB~RANK~HOST-PID-TIME`, so that a thousand ranks can tell who else is in the
 //! folder, and who has ended, from one listing and without opening a file.
 
-use std::ffi::{CString, OsStr, OsString};
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{self, ExitStatus};
 use std::time::{Duration, Instant};
-use std::{env, io, thread};
+use std::{env, io, process, thread};
 
 use anyhow::{Context, Result};
 use rangemark_format::text::{Lossy, Text};
@@ -21,7 +18,7 @@ use rangemark_trace::runs::{ENDED, RUNNING, RecordedRun, RunEnding};
 use super::folder::rank;
 use super::options::warn;
 use super::shell;
-use crate::system::{folder_entries, has_extension, holds_trace, unix_ns};
+use crate::system::{c_path, folder_entries, has_extension, holds_trace, host_name, unix_ns};
 
 /// The variables that give a job's number of ranks, innermost launcher first.
 const SIZE_VARIABLES: [&str; 6] = [
@@ -49,17 +46,16 @@ pub struct RunNote {
 impl RunNote {
     /// Writes it. That comes before the program starts, so trace files with no note are another run's.
     pub fn begin(folder: &Path, argv: &[OsString]) -> Result<Self> {
-        let system = rustix::system::uname();
-        let host = system.nodename().to_bytes();
+        let host = host_name();
         let run = RecordedRun {
             command: shell::line(argv),
-            host: Lossy(host).to_string(),
+            host: host.clone(),
             rank: rank(),
             started_unix_ns: unix_ns(),
             ..RecordedRun::default()
         };
         let mut plain_host = Text::<65>::new();
-        plain_host.push_file_name(host);
+        plain_host.push_file_name(host.as_bytes());
         let name = format!(
             "{}{}-{}-{}",
             rank_prefix(),
@@ -67,7 +63,7 @@ impl RunNote {
             process::id(),
             run.started_unix_ns
         );
-        let has_room = rangemark_recorder::has_room_in(&CString::new(folder.as_os_str().as_bytes())?);
+        let has_room = rangemark_recorder::has_room_in(&c_path(folder)?);
         let note = Self { folder: folder.into(), name, run, started: Instant::now(), has_room };
         if has_room {
             note.write(RUNNING).with_context(|| format!("cannot write to {}", folder.display()))?;
@@ -79,11 +75,13 @@ impl RunNote {
         self.has_room
     }
 
+    #[allow(dead_code, reason = "only Linux samples")]
     pub fn run(&self) -> &RecordedRun {
         &self.run
     }
 
     /// Its path without the extension, which no other launch has.
+    #[allow(dead_code, reason = "only Linux samples")]
     pub fn stem(&self) -> PathBuf {
         self.folder.join(&self.name)
     }
@@ -96,16 +94,12 @@ impl RunNote {
     }
 
     /// Notes how the program ended.
-    pub fn end(&mut self, status: ExitStatus) {
+    pub fn end(&mut self, ending: RunEnding) {
         if !self.has_room {
             return;
         }
         self.run.duration_ns = Some(self.started.elapsed().as_nanos() as u64);
-        self.run.ending = match (status.signal(), status.code()) {
-            (Some(signal), _) => RunEnding::Signal(signal),
-            (None, Some(code)) => RunEnding::Exit(code),
-            (None, None) => RunEnding::Unknown,
-        };
+        self.run.ending = ending;
         if let Err(error) = self.write(ENDED).and_then(|()| fs::remove_file(self.path(RUNNING))) {
             warn(format_args!(
                 "the program {}, which cannot be noted in {}: {error}",

@@ -2,9 +2,17 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
 
+use super::libraries::COLLECTOR;
+use super::options::warn;
 use super::shell;
+
+/// A variable that names the tool for an interface, and what comes through that.
+pub(super) type Hook = (&'static str, &'static str);
+pub(super) const ITT_HOOK: Hook = ("INTEL_LIBITTNOTIFY64", "ITT annotations");
+pub(super) const NVTX_HOOK: Hook = ("NVTX_INJECTION64_PATH", "NVTX annotations");
 
 pub enum Variable {
     Set(&'static str, OsString),
@@ -14,6 +22,20 @@ pub enum Variable {
 }
 
 impl Variable {
+    /// Each interface has room for one tool, and the user's comes first.
+    pub(super) fn hook((name, interface): Hook, collector: &Path) -> Option<Self> {
+        match inherited(name) {
+            Some(theirs) if !theirs.as_encoded_bytes().ends_with(COLLECTOR.as_bytes()) => {
+                let theirs = Path::new(&theirs).display();
+                warn(format_args!(
+                    "{name} is already set to {theirs}, which stays in place; unset it to record {interface}"
+                ));
+                None
+            }
+            _ => Some(Self::Set(name, collector.into())),
+        }
+    }
+
     pub(super) fn apply(&self, command: &mut Command) {
         match self {
             Self::Set(name, value) => command.env(name, value),
@@ -46,20 +68,4 @@ impl Variable {
 pub(super) fn inherited(name: &str) -> Option<OsString> {
     let value = env::var_os(name)?;
     if value.is_empty() { None } else { Some(value) }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::os::unix::ffi::OsStringExt;
-
-    use super::*;
-
-    #[test]
-    fn a_shell_reads_back_any_value() {
-        let value = OsString::from_vec(b"it's \"$HOME\" `id` \\ !\n\xff".into());
-        let mut script = Variable::Prepend("LIST", value.clone()).shell_line();
-        script.extend(b"printf %s \"$LIST\"");
-        let shell = Command::new("sh").arg("-c").arg(OsString::from_vec(script)).env("LIST", "old").output();
-        assert_eq!(shell.unwrap().stdout, [value.as_encoded_bytes(), b":old"].concat());
-    }
 }

@@ -1,18 +1,16 @@
 //! A result that is one file, which gets its name once it is whole.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use tempfile::NamedTempFile;
 
 use super::paths::{Existing, folder_of, is_stream, versioned};
 use super::stream::{buffered, escaped_on_terminal};
 use crate::messages::say;
+use crate::sys;
 
 /// Has `fill` write to the file, or to stdout for `-`. Returns the file's final name, if it is a file.
 /// A terminal gets escapes in place of control characters.
@@ -43,7 +41,7 @@ fn write_to_path(
         return Ok(Some(persist_as_free_version(file, path)?));
     }
     // A symbolic link stays, and what it leads to is replaced.
-    let target = path.canonicalize().unwrap_or(path.into());
+    let target = dunce::canonicalize(path).unwrap_or(path.into());
     fill_hidden(folder_of(&target), fill)?.persist(&target).map_err(|failure| failure.error)?;
     Ok(Some(target))
 }
@@ -56,19 +54,17 @@ fn fill_hidden(
     fs::create_dir_all(folder)?;
     let mut names = tempfile::Builder::new();
     names.prefix(".rangemark-");
-    let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-    let file = match rustix::fs::open(folder, flags, Mode::from(0o666)) {
-        Ok(unnamed) if Path::new("/proc/self/fd").exists() => File::from(unnamed),
-        _ => {
-            let named = names.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-            buffered(named.as_file(), fill)?;
-            return Ok(named);
+    let Some(file) = sys::unnamed_file(folder) else {
+        if let Some(ordinary) = sys::permissions(0o666) {
+            names.permissions(ordinary);
         }
+        let named = names.tempfile_in(folder)?;
+        buffered(named.as_file(), fill)?;
+        return Ok(named);
     };
     buffered(&file, fill)?;
-    let link = format!("/proc/self/fd/{}", file.as_raw_fd());
     Ok(names.make_in(folder, |name| {
-        rustix::fs::linkat(CWD, &link, CWD, name, AtFlags::SYMLINK_FOLLOW)?;
+        sys::give_name(&file, name)?;
         file.try_clone()
     })?)
 }

@@ -1,7 +1,8 @@
 //! The names that results get.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+
+use crate::sys;
 
 /// What to do if the file is already there.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,6 +43,5 @@ pub fn folder_of(path: &Path) -> &Path {
 
 /// Whether it is stdout, a pipe or the like, which can only be written to as it is.
 pub fn is_stream(path: &Path) -> bool {
-    ["-", "/dev/fd", "/dev/stdout", "/dev/stderr"].iter().any(|start| path.starts_with(start))
-        || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+    path.starts_with("-") || sys::is_stream(path)
 }

@@ -3,24 +3,16 @@
 //! Tables escape their cells themselves, and then add colour. Formats for programs hold names exactly, so on
 //! their way to a terminal they pass through [`Escaping`].
 
-use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 
 use rangemark_trace::text::is_printable;
 
+use crate::sys;
+
 /// Whether the path is a terminal, or is `-` and stdout is one.
 pub fn is_terminal(path: &Path) -> bool {
-    if path == Path::new("-") {
-        return io::stdout().is_terminal();
-    }
-    // Only a device is opened: the reader of a named pipe would take the close for the end of its input.
-    if !fs::metadata(path).is_ok_and(|found| found.file_type().is_char_device()) {
-        return false;
-    }
-    let device = File::options().append(true).custom_flags(libc::O_NOCTTY).open(path);
-    device.is_ok_and(|device| device.is_terminal())
+    if path == Path::new("-") { io::stdout().is_terminal() } else { sys::is_terminal(path) }
 }
 
 /// Writes `\uXXXX` for each character that a terminal would obey, except newline and tab. That is JSON's

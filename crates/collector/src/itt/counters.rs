@@ -1,9 +1,9 @@
 //! Counters. The running total is kept by name, so that all handles of one counter agree.
 
-use std::ffi::c_void;
+use std::ffi::{c_long, c_void};
 use std::mem::offset_of;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rangemark_recorder::{self as recorder, Arg, Count, Name, NameMap, Value, guard};
 use static_assertions::const_assert_eq;
@@ -14,7 +14,7 @@ use super::string_handles::{StringHandle, event_name};
 use super::values::MetadataType;
 use crate::cached_name::CachedName;
 use crate::registry::Registry;
-use crate::strings::CText;
+use crate::strings::{CText, WideText};
 
 /// Each counter's running total: an integer, or for float types the bits of an `f64`.
 static TOTALS: NameMap<AtomicU64> = NameMap::new();
@@ -23,17 +23,21 @@ static TOTALS: NameMap<AtomicU64> = NameMap::new();
 #[repr(C)]
 pub struct IttCounter {
     text: CText<'static>,
-    wide_text: usize,
+    wide_text: WideText<'static>,
     domain: CText<'static>,
-    wide_domain: usize,
+    wide_domain: WideText<'static>,
     kind: MetadataType,
-    /// ITT's `index`: the only spare field that a static part clears.
+    /// ITT's `index`, a `long`, is the only spare field that a static part clears. On Windows it holds no pointer.
+    index_alignment: [c_long; 0],
+    has_name: AtomicBool,
+    rest_of_index_and_reserved: [u8; size_of::<c_long>() + 3],
+    /// It is garbage until `has_name`.
     name: CachedName,
-    reserved: [usize; 3],
+    next: usize,
 }
 
-const_assert_eq!(size_of::<IttCounter>(), 72);
-const_assert_eq!(offset_of!(IttCounter, name), 40);
+const_assert_eq!(offset_of!(IttCounter, has_name), 32 + size_of::<c_long>());
+const_assert_eq!(size_of::<IttCounter>(), 56 + 2 * size_of::<c_long>());
 
 impl IttCounter {
     /// There is one handle for each name and type.
@@ -42,12 +46,15 @@ impl IttCounter {
         ALL.get_or_insert([name.number().into(), kind.0 as u64], || {
             let counter = Self {
                 text: CText::new(name.c_str()),
-                wide_text: 0,
+                wide_text: WideText::NULL,
                 domain: name.domain().map_or(CText::NULL, |domain| CText::new(domain.c_str())),
-                wide_domain: 0,
+                wide_domain: WideText::NULL,
                 kind,
+                index_alignment: [],
+                has_name: AtomicBool::new(true),
+                rest_of_index_and_reserved: Default::default(),
                 name: CachedName::new(),
-                reserved: [0; 3],
+                next: 0,
             };
             counter.name.set(name);
             counter
@@ -55,10 +62,16 @@ impl IttCounter {
     }
 
     fn name(&self) -> &'static Name {
-        match self.name.get() {
-            Some(name) => name,
-            None => self.name.set(recorder::name(domain_called(self.domain), self.text.name())),
+        if self.has_name.load(Acquire) {
+            if let Some(name) = self.name.get() {
+                return name;
+            }
         }
+        let domain = self.domain.or_wide(self.wide_domain, domain_called);
+        let name =
+            self.name.set(self.text.or_wide(self.wide_text, |text| recorder::name(domain, text.name())));
+        self.has_name.store(true, Release);
+        name
     }
 }
 

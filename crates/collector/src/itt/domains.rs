@@ -12,7 +12,7 @@ use static_assertions::const_assert_eq;
 
 use crate::cached_name::CachedName;
 use crate::registry::Registry;
-use crate::strings::CText;
+use crate::strings::{CText, WideText};
 
 /// `__itt_domain`.
 #[repr(C)]
@@ -20,7 +20,8 @@ pub struct IttDomain {
     /// The program may switch a domain off here; the C macros then drop its calls.
     flags: AtomicI32,
     text: CText<'static>,
-    wide_text: usize,
+    /// A static part on Windows may have only this.
+    wide_text: WideText<'static>,
     reserved: c_int,
     name: CachedName,
     next: usize,
@@ -31,7 +32,14 @@ const_assert_eq!(offset_of!(IttDomain, name), 32);
 
 impl IttDomain {
     const fn new(text: CText<'static>) -> Self {
-        Self { flags: AtomicI32::new(1), text, wide_text: 0, reserved: 0, name: CachedName::new(), next: 0 }
+        Self {
+            flags: AtomicI32::new(1),
+            text,
+            wide_text: WideText::NULL,
+            reserved: 0,
+            name: CachedName::new(),
+            next: 0,
+        }
     }
 }
 
@@ -65,7 +73,7 @@ pub fn domain_name(domain: Option<&IttDomain>) -> &'static Name {
     let Some(domain) = domain else { return domain_called(CText::NULL) };
     match domain.name.get() {
         Some(name) => name,
-        None => domain.name.set(domain_called(domain.text)),
+        None => domain.name.set(domain.text.or_wide(domain.wide_text, domain_called)),
     }
 }
 

@@ -17,44 +17,7 @@ use super::printf::{self, PrintedText};
 use super::string_handles::{StringHandle, handle_text};
 use super::varargs::{SavedRegisters, VarArgs};
 use crate::open_ids::{self, IdSpace};
-
-macro_rules! entry_point {
-    ($symbol:ident calls $handler:ident) => {
-        #[cfg(target_arch = "x86_64")]
-        entry_point!($symbol, $handler,
-            // A frame of 136 bytes also aligns the stack for the call.
-            "endbr64", "sub rsp, 136", ".cfi_adjust_cfa_offset 136",
-            "mov [rsp], rdi", "mov [rsp+8], rsi", "mov [rsp+16], rdx",
-            "mov [rsp+24], rcx", "mov [rsp+32], r8", "mov [rsp+40], r9",
-            ".irp n, 0,1,2,3,4,5,6,7", "movq [rsp+64+8*\\n], xmm\\n", ".endr",
-            // The caller's arguments lie above the frame and the return address.
-            "lea rax, [rsp+144]", "mov [rsp+128], rax",
-            "mov rdi, rsp", "call {handler}",
-            "add rsp, 136", ".cfi_adjust_cfa_offset -136", "ret");
-        #[cfg(target_arch = "aarch64")]
-        entry_point!($symbol, $handler,
-            // `hint 34` is `bti c`, in a form that any assembler takes.
-            "hint 34", "sub sp, sp, 144", ".cfi_adjust_cfa_offset 144",
-            "stp x0, x1, [sp]", "stp x2, x3, [sp, 16]", "stp x4, x5, [sp, 32]", "stp x6, x7, [sp, 48]",
-            "stp d0, d1, [sp, 64]", "stp d2, d3, [sp, 80]", "stp d4, d5, [sp, 96]", "stp d6, d7, [sp, 112]",
-            // The caller's arguments lie right above the frame, whose last word keeps the return address.
-            "add x9, sp, 144", "stp x9, x30, [sp, 128]", ".cfi_offset x30, -8",
-            "mov x0, sp", "bl {handler}",
-            "ldr x30, [sp, 136]", ".cfi_restore x30", "add sp, sp, 144", ".cfi_adjust_cfa_offset -144", "ret");
-    };
-    ($symbol:ident, $handler:ident, $($line:literal),*) => {
-        // SAFETY: it follows the C calling convention, and touches only its own frame.
-        std::arch::global_asm!(
-            ".pushsection .text", ".balign 16",
-            concat!(".globl ", stringify!($symbol)), concat!(".hidden ", stringify!($symbol)),
-            concat!(stringify!($symbol), ":"), ".cfi_startproc", $($line,)* ".cfi_endproc", ".popsection",
-            handler = sym $handler,
-        );
-        unsafe extern "C" {
-            fn $symbol();
-        }
-    };
-}
+use crate::sys::{self, entry_point};
 
 entry_point!(rangemark_formatted_metadata calls add_to_current_task);
 entry_point!(rangemark_formatted_metadata_overlapped calls add_to_overlapped_task);
@@ -90,12 +53,12 @@ unsafe extern "C" fn add_to_overlapped_task(saved: &SavedRegisters) {
         let mut arguments = VarArgs::new(saved);
         // SAFETY: the first argument is null or a domain.
         let domain = unsafe { arguments.reference::<IttDomain>() };
-        let id = if cfg!(target_arch = "x86_64") {
-            // SAFETY: the second is an id, whose three words x86-64 copies onto the stack.
+        let id = if sys::COPIES_STRUCTS {
+            // SAFETY: the second is an id, whose three words were copied onto the stack.
             let mut word = || unsafe { arguments.stack_word() };
             IttId { d1: word(), d2: word(), d3: word() }
         } else {
-            // SAFETY: the second is an id, which AArch64 passes by reference.
+            // SAFETY: the second is an id, which was passed by reference.
             *unsafe { arguments.reference() }.unwrap_or(&IttId::NONE)
         };
         let key = id.key(IdSpace::IttTask, domain);

@@ -5,7 +5,7 @@
 //! after their slots, without the prefix `__itt_`.
 //!
 //! Each module uses only those before it: `domains`, `string_handles`, `ids`, `values`, `clock`, `control`,
-//! `counters`, `tasks`, `frames`, `markers`, `metadata`, `varargs`, `printf`, `formatted`.
+//! `counters`, `tasks`, `frames`, `markers`, `metadata`, `varargs`, `printf`, `formatted`, `wide`.
 #![allow(unsafe_code)]
 
 mod clock;
@@ -22,6 +22,7 @@ mod string_handles;
 mod tasks;
 mod values;
 mod varargs;
+mod wide;
 
 use std::ffi::{c_int, c_long, c_void};
 use std::mem::offset_of;
@@ -30,15 +31,15 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use rangemark_recorder::guard;
 use static_assertions::const_assert_eq;
 
-use crate::session;
 use crate::strings::CText;
+use crate::{session, sys};
 
 /// The start of `__itt_global`. Its size differs between releases and cannot be told, so nothing later is read.
 #[repr(C)]
 pub struct IttGlobal {
     magic: [u8; 8],
     versions_and_flags: [c_long; 6],
-    mutex: libc::pthread_mutex_t,
+    mutex: sys::IttMutex,
     library_handler_and_path: [*mut c_void; 3],
     api_list: *const ApiInfo<'static>,
 }
@@ -54,7 +55,7 @@ struct ApiInfo<'a> {
 }
 
 #[cfg(target_arch = "x86_64")]
-const_assert_eq!(offset_of!(IttGlobal, api_list), 120);
+const_assert_eq!(offset_of!(IttGlobal, api_list), sys::ITT_API_LIST_OFFSET);
 const_assert_eq!(offset_of!(ApiInfo, group), 32);
 const_assert_eq!(size_of::<ApiInfo>(), 40);
 
@@ -115,10 +116,13 @@ impl ApiInfo<'_> {
 /// Our function for a slot. A stub that does nothing is worse than none: OpenMP aborts on one that returns NULL.
 fn function(slot_name: &[u8]) -> Option<*mut c_void> {
     let name = std::str::from_utf8(slot_name.strip_prefix(b"__itt_")?).ok()?;
+    // On Windows a call that takes text has two slots. That with `A` is the one that other systems have.
+    let name = name.strip_suffix('A').unwrap_or(name);
     macro_rules! by_name {
         ($($module:ident: $($function:ident)*;)*) => {
             match name {
                 $($(stringify!($function) => Some($module::$function as *mut c_void),)*)*
+                "counter_createA_v3" => Some(counters::counter_create_v3 as *mut c_void),
                 "counter_set_value_v3" => Some(counters::counter_set_value as *mut c_void),
                 _ => formatted::entry_point(name),
             }
@@ -138,5 +142,7 @@ fn function(slot_name: &[u8]) -> Option<*mut c_void> {
         frames: frame_begin_v3 frame_end_v3 frame_submit_v3;
         markers: marker marker_ex event_create event_start event_end;
         metadata: metadata_add metadata_str_add metadata_add_with_scope metadata_str_add_with_scope;
+        wide: domain_createW string_handle_createW thread_set_nameW thr_name_setW event_createW
+            counter_createW counter_create_typedW counter_createW_v3 metadata_str_addW metadata_str_add_with_scopeW;
     }
 }

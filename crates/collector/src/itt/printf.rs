@@ -10,6 +10,7 @@ use rangemark_recorder::text::{Text, number};
 
 use super::varargs::VarArgs;
 use crate::strings::{WideText, bounded, until_nul};
+use crate::sys::{self, WideUnit};
 
 /// The bytes past the limit let the recorder notice the cut.
 pub type PrintedText = Text<{ TEXT_BYTES + 8 }>;
@@ -75,22 +76,22 @@ impl<'a> Conversion<'a> {
     unsafe fn print(&self, arguments: &mut VarArgs<'_>, out: &mut PrintedText) {
         let mut format = Text::<16>::new();
         format.push(self.text);
-        let format = format.as_c_str().as_ptr();
+        let format = format.as_c_str();
         let mut digits = [0_u8; 400];
         match self.operand {
             Operand::Nothing => out.push(b"%"),
             Operand::Integer => {
                 // SAFETY: the letter says that the operand is an integer or a pointer.
                 let integer = unsafe { arguments.integer() };
-                // SAFETY: the format takes one word and does not follow it, and the output is bounded.
-                unsafe { libc::snprintf(digits.as_mut_ptr().cast(), digits.len(), format, integer) };
+                // SAFETY: the format takes one word and does not follow it.
+                unsafe { sys::print_integer(&mut digits, format, integer) };
                 out.push(until_nul(&digits));
             }
             Operand::Double => {
                 // SAFETY: the letter says that the operand is a double.
                 let double = unsafe { arguments.double() };
-                // SAFETY: the format takes one double, and the output is bounded.
-                unsafe { libc::snprintf(digits.as_mut_ptr().cast(), digits.len(), format, double) };
+                // SAFETY: the format takes one double.
+                unsafe { sys::print_double(&mut digits, format, double) };
                 out.push(until_nul(&digits));
             }
             Operand::Narrow { precision } => {
@@ -104,7 +105,7 @@ impl<'a> Conversion<'a> {
             }
             Operand::Wide => {
                 // SAFETY: the operand of `%ls` is a pointer.
-                let text = unsafe { arguments.integer() } as *const u32;
+                let text = unsafe { arguments.integer() } as *const WideUnit;
                 if text.is_null() {
                     return out.push(b"(null)");
                 }
@@ -146,7 +147,7 @@ mod tests {
     #[test]
     fn strings_may_be_wide_null_or_bounded_by_a_precision() {
         let narrow = c"abcdef".as_ptr() as u64;
-        let wide = ['é'.into(), 0_u32];
+        let wide = sys::encode_wide("é\0");
         let words = [narrow, narrow, narrow, wide.as_ptr() as u64, 0, 0];
         assert_eq!(printed("%s|%.2s|%.s|%ls|%s|%ls", &words), "abcdef|ab||é|(null)|(null)");
     }

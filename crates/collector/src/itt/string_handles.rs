@@ -29,7 +29,7 @@ use crate::cached_name::CachedName;
 use crate::large_set::LargeSet;
 use crate::registry::Registry;
 use crate::session::MEMORY;
-use crate::strings::{CText, null_name};
+use crate::strings::{CText, WideText, null_name};
 
 const MAX_FIRST_BYTES: usize = 512 << 10;
 /// Enough for over 262,144 short handles.
@@ -45,7 +45,8 @@ static LATER: LargeSet<StringHandle> = LargeSet::new();
 pub struct StringHandle {
     /// Null once the handle has expired.
     text: CText<'static>,
-    wide_text: usize,
+    /// A static part on Windows may have only this.
+    wide_text: WideText<'static>,
     reserved: c_int,
     /// The name in the domain that it was last used with.
     name: CachedName,
@@ -57,7 +58,7 @@ const_assert_eq!(offset_of!(StringHandle, name), 24);
 
 impl StringHandle {
     const fn new(text: CText<'static>) -> Self {
-        Self { text, wide_text: 0, reserved: 0, name: CachedName::new(), next: 0 }
+        Self { text, wide_text: WideText::NULL, reserved: 0, name: CachedName::new(), next: 0 }
     }
 }
 
@@ -122,11 +123,22 @@ fn allocate(arena: &Arena, text: &[u8]) -> Option<NonNull<StringHandle>> {
 /// Each use of a null or expired handle is counted.
 pub fn handle_text(handle: Option<&StringHandle>) -> &[u8] {
     let Some(handle) = handle else { return null_name() };
-    let Some(text) = handle.text.bytes() else {
+    let Some(text) = handle.text.bytes().or_else(|| converted_text(handle.wide_text)) else {
         recorder::count(Count::TooManyNames);
         return TOO_MANY_NAMES.as_bytes();
     };
     text
+}
+
+/// It is kept in a handle of our own.
+#[cold]
+fn converted_text(wide: WideText<'_>) -> Option<&'static [u8]> {
+    if wide.is_null() {
+        return None;
+    }
+    let ours = wide.with_narrow(|text| string_handle_create(text))?;
+    // SAFETY: the memory of our handles is never unmapped.
+    unsafe { ours.as_ref() }.text.bytes()
 }
 
 #[inline(always)]
@@ -142,7 +154,7 @@ pub fn event_name<'a>(domain: Option<&IttDomain>, handle: Option<&'a StringHandl
     let name = recorder::event_name(domain, handle_text(handle));
     if let Some(handle) = handle {
         // An expired handle caches nothing, so that its next use is counted too.
-        if !handle.text.is_null() {
+        if !handle.text.is_null() || !handle.wide_text.is_null() {
             handle.name.remember(name);
         }
     }

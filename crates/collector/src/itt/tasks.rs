@@ -3,7 +3,6 @@
 //! A function whose name ends in `_ex` takes the time from the program.
 
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
 
 use rangemark_recorder::text::Text;
 use rangemark_recorder::{self as recorder, Arg, EventName, KeepErrno, Kind, Lane, Name, guard};
@@ -15,6 +14,7 @@ use super::string_handles::{StringHandle, cached_event_name, event_name};
 use crate::open_ids::{self, IdSpace};
 use crate::registry::Registry;
 use crate::strings::CText;
+use crate::sys;
 
 /// The hot path, for a task with no id whose handles have been used before, calls nothing.
 ///
@@ -103,12 +103,8 @@ fn function_name(domain: Option<&IttDomain>, function: *const c_void) -> &'stati
         return name;
     }
     let _errno = KeepErrno::new();
-    let mut found =
-        libc::Dl_info { dli_fname: null(), dli_fbase: null_mut(), dli_sname: null(), dli_saddr: null_mut() };
-    // SAFETY: `dladdr` does not follow the address, and `found` is a place for its result.
-    unsafe { libc::dladdr(function, &mut found) };
-    // SAFETY: the field is still null, or is a symbol's name in the library whose function is running.
-    let symbol = unsafe { CText::from_ptr(found.dli_sname) };
+    // SAFETY: it is null, or a symbol's name in the library whose function is running.
+    let symbol = unsafe { CText::from_ptr(sys::symbol_name(function)) };
     let mut address = Text::<32>::new();
     address.print(format_args!("{function:p}"));
     let name = recorder::name(domain, symbol.bytes().unwrap_or(address.as_bytes()));

@@ -1,6 +1,6 @@
 //! The arguments of a variadic C function, taken one by one as `va_arg` would.
 //!
-//! On x86-64 and on AArch64 Linux, variable arguments are passed like any others:
+//! On Linux, variable arguments are passed like any others:
 //!
 //! ```text
 //!                         x86-64                    AArch64
@@ -10,18 +10,21 @@
 //! ```
 //!
 //! So a copy of both rows of registers and the address of the caller's stack are all that it takes. Nothing tells
-//! how many arguments there are, or of what types: the reader must know, as from a format.
+//! how many arguments there are, or of what types: the reader must know, as from a format. On Windows the entry point
+//! puts them all on the stack.
 
+use std::mem::MaybeUninit;
 use std::slice::Iter;
 
-const INTEGER_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
+use crate::sys::{DOUBLE_REGISTERS, INTEGER_REGISTERS};
 
 /// What an entry point in assembly saves, at the offsets 0, 64 and 128.
 #[repr(C)]
 pub struct SavedRegisters {
     integers: [u64; INTEGER_REGISTERS],
-    padding: std::mem::MaybeUninit<[u64; 8 - INTEGER_REGISTERS]>,
-    doubles: [u64; 8],
+    after_integers: MaybeUninit<[u64; 8 - INTEGER_REGISTERS]>,
+    doubles: [u64; DOUBLE_REGISTERS],
+    after_doubles: MaybeUninit<[u64; 8 - DOUBLE_REGISTERS]>,
     stack: *const u64,
 }
 

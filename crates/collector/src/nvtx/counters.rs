@@ -7,7 +7,7 @@ use rangemark_nvtx_sys::counters::{
 };
 use rangemark_nvtx_sys::payload::timestamp_type;
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, Arg, Count, Name, Time, Value, boot_ns, guard};
+use rangemark_recorder::{self as recorder, Arg, Count, Name, Time, Value, boot_ns, guard, real_ns};
 
 use super::fields::{PayloadField, note_undecoded};
 use super::handles::{DomainHandle, domain_name, key_in};
@@ -17,6 +17,7 @@ use super::schema::{NO_ID, assign_id, clock_in, type_of};
 use crate::registry::Registry;
 use crate::session::NoteOnce;
 use crate::strings::CText;
+use crate::sys;
 
 struct NvtxCounter {
     domain: &'static Name,
@@ -213,21 +214,18 @@ impl NvtxCounter {
 fn convert_time(clock: u64, stamp: u64) -> Option<Time> {
     use timestamp_type as c;
     static NOTE: NoteOnce = NoteOnce::new();
-    let system_clock = match clock {
+    let now_ns = match clock {
         c::TOOL_PROVIDED | c::BOOTTIME => return Some(Time::Boot(stamp)),
         c::MONOTONIC_RAW => return Some(Time::Raw(stamp)),
-        c::REALTIME | c::REALTIME_COARSE | c::CPP_SYSTEM_CLOCK => libc::CLOCK_REALTIME,
-        c::MONOTONIC | c::MONOTONIC_COARSE | c::CPP_STEADY_CLOCK => libc::CLOCK_MONOTONIC,
+        c::REALTIME | c::REALTIME_COARSE => real_ns(),
+        c::CPP_SYSTEM_CLOCK if sys::SYSTEM_CLOCK_IS_IN_NS => real_ns(),
+        c::MONOTONIC | c::MONOTONIC_COARSE | c::CPP_STEADY_CLOCK => sys::steady_ns(),
         _ => {
             NOTE.note("NVTX counters on a clock that cannot be converted have the times of their calls");
             return None;
         }
     };
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `now` is a place for the result.
-    unsafe { libc::clock_gettime(system_clock, &mut now) };
-    let age_ns = (now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64).wrapping_sub(stamp);
-    Some(Time::Boot(boot_ns().wrapping_sub(age_ns)))
+    Some(Time::Boot(boot_ns().wrapping_sub(now_ns.wrapping_sub(stamp))))
 }
 
 #[cfg(test)]

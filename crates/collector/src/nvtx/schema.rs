@@ -3,6 +3,7 @@
 //! Each is copied into the form of `layout`, since the program may free its own after the call. A schema can name
 //! only types that were registered before it, so types form no cycles.
 
+use std::ffi::c_long;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -20,6 +21,7 @@ use super::number::NumberFormat::{BrainFloat, Float, Signed, Unsigned};
 use crate::registry::Registry;
 use crate::session::MEMORY;
 use crate::strings::CText;
+use crate::sys::{LONG_DOUBLE_BYTES, WideUnit};
 
 /// Schemas within schemas. It bounds the stack that decoding takes.
 const MAX_NESTING: u8 = 8;
@@ -37,16 +39,20 @@ pub fn type_of(domain: &Name, id: u64) -> Option<ElementType> {
         c::UCHAR | c::UINT8 | c::CHAR8 | c::BYTE => number(Unsigned, 1),
         c::SHORT | c::INT16 => number(Signed, 2),
         c::USHORT | c::UINT16 | c::CHAR16 => number(Unsigned, 2),
-        c::INT | c::INT32 | c::WCHAR => number(Signed, 4),
+        c::INT | c::INT32 => number(Signed, 4),
+        c::WCHAR => number(Unsigned, size_of::<WideUnit>()),
         c::UINT | c::UINT32 | c::CHAR32 | c::PID_UINT32 | c::TID_UINT32 => number(Unsigned, 4),
-        c::LONG | c::LONGLONG | c::INT64 => number(Signed, 8),
-        c::ULONG | c::ULONGLONG | c::UINT64 | c::SIZE | c::ADDRESS => number(Unsigned, 8),
+        c::LONG => number(Signed, size_of::<c_long>()),
+        c::ULONG => number(Unsigned, size_of::<c_long>()),
+        c::LONGLONG | c::INT64 => number(Signed, 8),
+        c::ULONGLONG | c::UINT64 | c::SIZE | c::ADDRESS => number(Unsigned, 8),
         c::RANGE_ID | c::SCOPE_ID | c::PID_UINT64 | c::TID_UINT64 => number(Unsigned, 8),
         c::FLOAT16 => number(Float, 2),
         c::FLOAT | c::FLOAT32 | c::TF32 => number(Float, 4),
         c::DOUBLE | c::FLOAT64 => number(Float, 8),
         c::BF16 => number(BrainFloat, 2),
-        c::LONGDOUBLE | c::INT128 | c::UINT128 | c::FLOAT128 => ElementType::Opaque { size: 16, align: 16 },
+        c::LONGDOUBLE => ElementType::Opaque { size: LONG_DOUBLE_BYTES, align: LONG_DOUBLE_BYTES },
+        c::INT128 | c::UINT128 | c::FLOAT128 => ElementType::Opaque { size: 16, align: 16 },
         c::CATEGORY => ElementType::Category,
         c::COLOR_ARGB => ElementType::Color,
         c::CSTRING | c::CSTRING_UTF8 => ElementType::CodeUnit { size: 1 },

@@ -4,9 +4,9 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
 
 use expect_test::expect;
-use ittapi_sys::*;
 
 use crate::harness::trace_of;
+use crate::sys::itt::*;
 
 const NO_ID: __itt_id = id(0);
 const THREAD_SCOPE: __itt_scope = __itt_scope___itt_scope_track;

@@ -8,7 +8,8 @@ use rangemark_nvtx_sys::event::{COLOR_ARGB, NvtxEventAttributes, message_type, p
 use rangemark_nvtx_sys::injection::{core_slot, domain_slot};
 
 use crate::harness::trace_of;
-use crate::nvtx_client::{CORE, DOMAINS, Handle, call, connect, message, wide};
+use crate::nvtx_client::{CORE, DOMAINS, Handle, call, connect, message};
+use crate::sys::wide;
 
 #[test]
 fn each_form_of_message_names_a_range() {

@@ -88,8 +88,3 @@ pub fn message(text: &'static CStr) -> NvtxEventAttributes {
         ..NvtxEventAttributes::EMPTY
     }
 }
-
-/// A string of `wchar_t`.
-pub fn wide(text: &str) -> *const u32 {
-    Vec::leak(text.chars().map(u32::from).chain([0]).collect()).as_ptr()
-}

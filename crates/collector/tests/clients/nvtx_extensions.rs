@@ -13,9 +13,7 @@ use rangemark_nvtx_sys::payload::{
 };
 
 use crate::harness::trace_of;
-use crate::nvtx_client::{
-    CORE, COUNTERS, DEFAULT_DOMAIN, DOMAINS, Handle, PAYLOADS, call, connect, message, wide,
-};
+use crate::nvtx_client::{CORE, COUNTERS, DEFAULT_DOMAIN, DOMAINS, Handle, PAYLOADS, call, connect, message};
 
 fn entry(name: &'static CStr, kind: u64) -> SchemaEntry {
     SchemaEntry {
@@ -138,7 +136,7 @@ fn arrays_structs_and_strings_become_text() {
         ];
         let shape = Shape {
             corners: [[0.0, 0.5], [1.0, 1.5]],
-            wide: wide("é漢"),
+            wide: const { &['é' as u32, '漢' as u32, 0] }.as_ptr(),
             registered: call!(DOMAINS[domain_slot::REGISTER_STRING_A](DEFAULT_DOMAIN, c"kept".as_ptr()) -> Handle),
             device_memory: 256,
             rank: 2,

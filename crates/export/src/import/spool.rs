@@ -2,10 +2,10 @@
 //! disk while the rows are sorted, and only their names stay in memory.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::FileExt;
+use std::io;
 use std::path::Path;
 
+use rangemark_trace::sys::FileAt;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 const LENGTH_BITS: u32 = 20;
@@ -21,27 +21,38 @@ impl SpooledText {
 }
 
 pub struct TextSpool {
-    file: BufWriter<File>,
+    file: File,
+    /// The end of the texts, which is not in the file yet.
+    unwritten: Vec<u8>,
     length: u64,
 }
 
 impl TextSpool {
     pub fn new(scratch: &Path) -> io::Result<Self> {
-        Ok(Self { file: BufWriter::new(tempfile::tempfile_in(scratch)?), length: 0 })
+        Ok(Self { file: tempfile::tempfile_in(scratch)?, unwritten: Vec::new(), length: 0 })
     }
 
     /// The text must not be longer than [`MAX_TEXT_BYTES`].
     pub fn add(&mut self, text: &[u8]) -> io::Result<SpooledText> {
         let spooled = SpooledText(self.length << LENGTH_BITS | text.len() as u64);
-        self.file.write_all(text)?;
+        self.unwritten.extend_from_slice(text);
         self.length += text.len() as u64;
+        if self.unwritten.len() >= 64 << 10 {
+            self.flush()?;
+        }
         Ok(spooled)
     }
 
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.write_all_at(&self.unwritten, self.length - self.unwritten.len() as u64)?;
+        self.unwritten.clear();
+        Ok(())
+    }
+
     pub fn get(&mut self, SpooledText(bits): SpooledText) -> io::Result<Vec<u8>> {
-        self.file.flush()?;
+        self.flush()?;
         let mut text = vec![0; bits as usize & MAX_TEXT_BYTES];
-        self.file.get_ref().read_exact_at(&mut text, bits >> LENGTH_BITS)?;
+        self.file.read_exact_at(&mut text, bits >> LENGTH_BITS)?;
         Ok(text)
     }
 }

@@ -1,9 +1,9 @@
 //! The global definitions. Each is written when it is first needed, so after all that it refers to.
 
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::{fs, io};
 
+use rangemark_trace::sys::FileAt;
 use rangemark_trace::timeline::Timeline;
 use rangemark_trace::{Name, Source};
 use rustc_hash::FxHashMap;

@@ -12,8 +12,9 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+
+use rangemark_trace::sys::FileAt;
 
 pub const EVENT_CHUNK_BYTES: u64 = 256 << 10;
 pub const DEFINITION_CHUNK_BYTES: u64 = 4 << 20;

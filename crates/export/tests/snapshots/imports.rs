@@ -90,7 +90,7 @@ fn imported(input: &Path) -> String {
         }
         Err(error) => format!("{error:#}"),
     };
-    text.replace(&format!("{}/", input.display()), "")
+    text.replace(&format!("{}{}", input.display(), std::path::MAIN_SEPARATOR), "")
 }
 
 #[test]

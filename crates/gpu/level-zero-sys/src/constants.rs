@@ -7,7 +7,7 @@ macro_rules! constants {
             pub const $name: u32 = $value;
         )*
 
-        #[cfg(all(test, target_os = "linux"))]
+        #[cfg(test)]
         pub(crate) const CONSTANTS: &[(&str, u32)] = &[$((stringify!($name), $name)),*];
     };
 }

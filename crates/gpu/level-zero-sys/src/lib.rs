@@ -18,17 +18,18 @@
 //! ```
 //!
 //! <!--
-//! Each module uses only those before it: `constants`, `result`, `types`, `loader`, `header_check`.
+//! Each module uses only those before it: `sys`, `constants`, `result`, `types`, `loader`.
 //! -->
 
 #![allow(unsafe_code, non_camel_case_types, non_snake_case)]
 #![warn(missing_docs)]
 
 mod constants;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod header_check;
 mod loader;
 mod result;
+mod sys;
 mod types;
 
 pub use constants::*;

@@ -6,9 +6,8 @@ use std::{fmt, io};
 use libloading::Library;
 
 use crate::result::*;
+use crate::sys::{self, LIBRARY};
 use crate::types::*;
-
-const LIBRARY: &str = if cfg!(windows) { "ze_loader.dll" } else { "libze_loader.so.1" };
 
 /// The Level Zero loader. It is never unloaded, since drivers and callbacks outlive any owner.
 ///
@@ -44,16 +43,7 @@ impl Loader {
     /// println!("this program uses Level Zero: {in_use}");
     /// ```
     pub fn already_loaded() -> Option<Self> {
-        #[cfg(target_os = "linux")]
-        {
-            use libloading::os::unix;
-            const RTLD_NOLOAD: i32 = 4;
-            // SAFETY: with RTLD_NOLOAD no initialiser runs.
-            let library = unsafe { unix::Library::open(Some(LIBRARY), unix::RTLD_LAZY | RTLD_NOLOAD) };
-            library.ok().map(|library| Self::new(library.into()))
-        }
-        #[cfg(not(target_os = "linux"))]
-        None
+        sys::already_loaded().map(Self::new)
     }
 
     fn new(library: Library) -> Self {
@@ -176,7 +166,7 @@ macro_rules! functions {
             }
         )*}
 
-        #[cfg(all(test, target_os = "linux"))]
+        #[cfg(test)]
         pub(crate) const FUNCTIONS: &[(&str, &[&str])] = &[$((stringify!($name), &[$(stringify!($type)),*])),*];
     };
 }

@@ -70,7 +70,7 @@ pub type zel_tracer_callback_t = unsafe extern "C" fn(
 );
 
 /// What `header_check` compares with the C compiler's view of a structure.
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 pub(crate) struct StructureLayout {
     pub name: &'static str,
     pub size: usize,
@@ -79,7 +79,7 @@ pub(crate) struct StructureLayout {
     pub fields: &'static [FieldLayout],
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 pub(crate) struct FieldLayout {
     pub name: &'static str,
     pub offset: usize,
@@ -116,7 +116,7 @@ macro_rules! structures {
             static_assertions::assert_eq_size!($name, [u8; $size]);
         )*
 
-        #[cfg(all(test, target_os = "linux"))]
+        #[cfg(test)]
         pub(crate) const STRUCTURES: &[StructureLayout] = &[$(StructureLayout {
             name: stringify!($name),
             size: size_of::<$name>(),

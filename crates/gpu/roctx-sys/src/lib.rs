@@ -27,6 +27,8 @@
 #![allow(unsafe_code)]
 #![warn(missing_docs)]
 
+mod sys;
+
 use core::ffi::{CStr, c_char, c_int, c_void};
 
 /// The file names of rocprofiler-sdk's library, newest first.
@@ -86,23 +88,10 @@ impl Roctx {
     /// Loading runs the library's initialisers, and its `roctx*` symbols must be what AMD's headers declare.
     #[must_use]
     pub unsafe fn open(library: &CStr) -> Option<Self> {
-        #[cfg(target_os = "linux")]
-        {
-            // SAFETY: the name is a C string, and the caller accepts that the library's initialisers run.
-            let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) };
-            if handle.is_null() {
-                return None;
-            }
-            // SAFETY: the handle is open, and the name is a C string.
-            let lookup = |name: &CStr| unsafe { libc::dlsym(handle, name.as_ptr()) };
-            // SAFETY: the library is never closed, and this function requires that its symbols are AMD's.
-            unsafe { Self::from_symbols(lookup) }
-        }
-        #[cfg(not(target_os = "linux"))]
-        {
-            let _ = library;
-            None
-        }
+        // SAFETY: the caller accepts that the library's initialisers run.
+        let lookup = unsafe { sys::open(library) }?;
+        // SAFETY: the library is never closed, and this function requires that its symbols are AMD's.
+        unsafe { Self::from_symbols(lookup) }
     }
 
     /// Takes the functions from a loader of your own: `lookup` returns a symbol's address, or null.

@@ -128,7 +128,7 @@ pub(super) fn end_anywhere(attached: &AttachedThread, token: NonZeroU32, args: &
     }
     let Some(index) = thread.ranges.find(token) else {
         // The first thread of a forked child may end what its parent began.
-        return process.is_forked && thread.head.get().tid == process.pid;
+        return attached.is_first_of_child();
     };
     if thread.ranges.get(index).is_recorded() {
         let end = Action::End { newer: thread.ranges.recorded_above(index) };

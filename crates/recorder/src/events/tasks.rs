@@ -252,21 +252,11 @@ mod tests {
     use rangemark_format::Source;
 
     use super::*;
-    use crate::{Level, Role, Settings};
 
     #[test]
     fn a_poll_after_the_counter_has_jumped_back_is_kept_in_the_ticks_of_the_file() {
         const JUMP: u64 = 1 << 40;
-        let folder = std::env::temp_dir().join(format!("rangemark-jump-{}", std::process::id()));
-        let output = folder.as_os_str().as_encoded_bytes();
-        // The other tests of this process get these settings too. A ring so large leaves the name table's limits alone.
-        crate::configure(|| Settings {
-            output,
-            keep_last: Some(64 << 20),
-            log: Level::Quiet,
-            ..Settings::DEFAULT
-        });
-        crate::enable(Role::Program);
+        crate::setup::enable_for_tests();
         let name = crate::name(crate::domain(Source::Rust, b"jump"), b"task");
         let task = open(Kind::Task, name, None, &[]).unwrap();
 
@@ -276,7 +266,6 @@ mod tests {
         drop(thread);
         crate::end(enter(task, name, &[]).unwrap());
 
-        std::fs::remove_dir_all(&folder).unwrap();
         let kept = process.open_tasks.get(task.0.get()).unwrap().task;
         assert_eq!(process.file.counter(Count::ClockWentBack).load(Relaxed), 1);
         assert!(kept.entered_tick >= kept.start_tick + JUMP, "{kept:?}");

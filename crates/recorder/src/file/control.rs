@@ -47,6 +47,9 @@ impl ControlPage {
         let folder_length = folder.as_bytes().len();
         folder::push_control_page_name(process_key, folder);
         let opened = SharedPage::open(folder.as_c_str(), signals);
+        if opened.is_ok() {
+            sys::publish_control_page(folder.as_c_str());
+        }
         folder.truncate(folder_length);
         let page = match opened {
             Ok(page) => page,

@@ -44,8 +44,10 @@ impl SharedPage {
         if status.kind != FileKind::Regular || status.links != 1 || !is_new_or_one_page {
             return Err(OsError::new("open", OsErrorKind::AlreadyExists));
         }
-        // Only the unused last byte is written, since another process may be using the page already.
-        file.fd.write_at(&[0], &[], SIZE as u64 - 1, signals)?;
+        if status.size == 0 {
+            // Only the unused last byte is written, since another process may have come to use the page just now.
+            file.fd.write_at(&[0], &[], SIZE as u64 - 1, signals)?;
+        }
         Self::of_file(file.fd)
     }
 

@@ -197,13 +197,15 @@ impl TraceFile {
         let place = self.slabs.take(size, |slab_size| self.map_slab(slab_size))?;
         let head =
             BlockHead { kind, length: body_size as u32, guest: self.guest_number, ..BlockHead::default() };
-        self.fd()?.allocate(&head.encode(), place.offset, size, signals)?;
+        let fd = self.fd()?;
+        // SAFETY: the place is `size` bytes of a slab, and is this thread's alone.
+        unsafe { fd.start_block(place.start, &head.encode(), place.offset, size, signals) }?;
         self.note_written_up_to(place.offset + size as u64);
         // SAFETY: the place has `size` bytes, which start with the head.
         Ok(unsafe { place.start.add(HEAD_SIZE) })
     }
 
-    /// Reserves and maps a part of the file, which has no disk space yet.
+    /// Reserves and maps a part of the file, which may have no disk space yet.
     fn map_slab(&self, size: usize) -> Result<Slab, WriteError> {
         let fd = self.fd()?;
         let page_size = sys::page_size() as u64;
@@ -211,7 +213,7 @@ impl TraceFile {
         let padding = end.next_multiple_of(page_size) - end;
         self.charge(padding + size as u64)?;
         let offset = self.reserve_at_end(size as u64, page_size);
-        let mapping = fd.map(offset, size)?;
+        let mapping = fd.map_new(offset, size)?;
         // A mapping is written to for a long time, so make sure that it is of our file.
         if !self.descriptor.is(fd) {
             return Err(WriteError::Os(OsError::new("mmap", OsErrorKind::BadDescriptor)));

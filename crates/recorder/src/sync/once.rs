@@ -32,17 +32,13 @@ impl OnceFlag {
     }
 
     /// Waits for any other thread that is inside the initialisation, and blocks signals for the caller's attempt.
-    /// `None` if it has succeeded, or if this thread is inside it already.
+    /// `None` if it has succeeded, if this thread is inside it already, or if one that was has been killed.
     pub(crate) fn begin(&self) -> Option<OnceGuard<'_>> {
         if self.is_done() {
             return None;
         }
         let signals = BlockedSignals::new();
-        let mut wait = || {
-            sys::sleep_briefly();
-            true
-        };
-        match self.0.acquire(sys::process_id(), sys::thread_id(), &mut wait) {
+        match self.0.acquire(sys::process_id(), sys::thread_id(), &mut sys::wait_for_other_thread) {
             OnceTurn::Acquired => Some(OnceGuard { state: &self.0, succeeded: false, signals }),
             _ => None,
         }
@@ -71,8 +67,7 @@ impl OnceFlag {
             if u128::from(sys::raw_ns().saturating_sub(started_ns)) >= timeout.as_nanos() {
                 return false;
             }
-            sys::sleep_briefly();
-            true
+            sys::wait_for_other_thread()
         };
         self.0.acquire(sys::process_id(), sys::thread_id(), &mut wait)
     }

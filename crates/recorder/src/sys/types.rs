@@ -1,8 +1,14 @@
 //! The types of the interface that are the same on every system.
 
 use std::fmt;
+use std::sync::atomic::AtomicU64;
+
+use rangemark_format::limits::THREAD_NAME_BYTES;
 
 pub(crate) type OsResult<T> = Result<T, OsError>;
+
+/// The system's name for a thread, with at least one zero after it.
+pub(crate) type ThreadName = [u8; THREAD_NAME_BYTES];
 
 /// A system call that failed.
 #[derive(Clone, Copy)]
@@ -14,6 +20,7 @@ pub(crate) struct OsError {
 
 /// The causes that the recorder acts on or puts into words.
 #[derive(Clone, Copy)]
+#[allow(dead_code, reason = "no system has all of them")]
 pub(crate) enum OsErrorKind {
     PermissionDenied,
     NotFound,
@@ -28,6 +35,7 @@ pub(crate) enum OsErrorKind {
     Replaced,
     OutOfMemory,
     NameTooLong,
+    InvalidName,
     SymbolicLink,
     CannotMap,
     InputOutput,
@@ -65,6 +73,7 @@ impl fmt::Display for OsError {
             OsErrorKind::Replaced => "the file was replaced",
             OsErrorKind::OutOfMemory => "out of memory",
             OsErrorKind::NameTooLong => "name too long",
+            OsErrorKind::InvalidName => "the name has a character that the system forbids",
             OsErrorKind::SymbolicLink => "it is a symbolic link",
             OsErrorKind::CannotMap => "the file system cannot map files",
             OsErrorKind::InputOutput => "input/output error",
@@ -119,4 +128,13 @@ pub(crate) struct DiskSpace {
     pub free_bytes: u64,
     pub inodes: u64,
     pub free_inodes: u64,
+}
+
+/// Zeros to write to files. They are as many as the largest buffer has, since each write may be a trip over the
+/// network.
+pub(crate) fn zeros() -> &'static [u8] {
+    // Atomics, so that this lies in zeroed memory and not in the executable.
+    static ZEROS: [AtomicU64; 32 << 10] = [const { AtomicU64::new(0) }; 32 << 10];
+    // SAFETY: the slice covers exactly the static, which nothing ever writes to.
+    unsafe { std::slice::from_raw_parts(ZEROS.as_ptr().cast::<u8>(), size_of_val(&ZEROS)) }
 }

@@ -5,11 +5,9 @@
 //!
 //! A thread's last block is given again each time, since it says which ranges are open. Its `already_read` tells the
 //! reader how much of it is old.
-#![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::time::SystemTime;
 use std::{fs, io};
@@ -20,6 +18,7 @@ use rangemark_format::{checksum, header};
 use super::contents::FileContents;
 use super::file::IndexedBlock;
 use super::scan::{FoundBlock, Scanner, read_at};
+use crate::sys;
 
 #[derive(Default)]
 struct FollowedStream {
@@ -239,9 +238,7 @@ fn is_blank(file: &fs::File, stretch: &Range<u64>) -> io::Result<bool> {
     let mut bytes = Vec::new();
     let mut at = stretch.start;
     while at < stretch.end {
-        // SAFETY: the descriptor is open, and no memory is involved. Nothing here uses the position that it moves.
-        let data = unsafe { libc::lseek(file.as_raw_fd(), at as libc::off_t, libc::SEEK_DATA) };
-        at = u64::try_from(data).unwrap_or(at);
+        at = sys::next_data(file, at);
         let end = stretch.end.min((at + 1).next_multiple_of(CHUNK));
         read_at(file, at, end.saturating_sub(at) as usize, &mut bytes)?;
         if bytes.iter().any(|&byte| byte != 0) {

@@ -58,6 +58,10 @@ impl Listing {
         let mut holds = FolderHolds::Nothing;
         let first_run = self.runs.len();
         for path in entries {
+            // macOS puts such a file beside each that it copies to another system.
+            if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._")) {
+                continue;
+            }
             if is_trace_file(path) && path.is_file() {
                 holds = FolderHolds::TraceFiles;
                 if self.is_new(path) {

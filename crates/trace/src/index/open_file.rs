@@ -16,6 +16,7 @@ use super::scan::read_at;
 use super::streams::add_streams;
 use crate::error::Problem;
 use crate::model::Ending;
+use crate::sys;
 
 /// A ring this large is damage, and would overflow the offsets after it.
 const MAX_RING_SIZE: u64 = 1 << 61;
@@ -61,11 +62,11 @@ pub(super) fn open_file(
     };
 
     let is_snapshot = LiveFields(&page).has_state(header::STATE_SNAPSHOT);
-    let is_locked = if is_snapshot { None } else { liveness::is_locked(&handle) };
+    let is_locked = if is_snapshot { None } else { sys::is_locked(&handle) };
     let own = from_header(path, &header, &page, is_locked);
     let guests = u32::try_from(LiveFields(&page).guests()).unwrap_or(u32::MAX);
     let may_guests_write = guests > 0
-        && liveness::ending(liveness::is_locked_by_guest(&handle, 1, guests), header.host, &[])
+        && liveness::ending(sys::is_locked_by_guest(&handle, 1, guests), header.host, &[])
             != Ending::CutShort;
     // A process goes on recording after its exit handlers.
     let is_live =
@@ -84,7 +85,7 @@ pub(super) fn open_file(
         // A guest whose header is not there yet has written nothing else.
         let Ok(header) = Header::decode(&page) else { continue };
         let guest = block.head.guest;
-        let mut file = from_header(path, &header, &page, liveness::is_locked_by_guest(&handle, guest, 1));
+        let mut file = from_header(path, &header, &page, sys::is_locked_by_guest(&handle, guest, 1));
         file.about.control_file = path.into();
         file.about.control_offset = block.offset + header::SIZE as u64;
         headers.push(HeaderInFile { guest, offset: block.offset, file });

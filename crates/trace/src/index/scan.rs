@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::fs::FileExt;
 
 use rangemark_format::block::{BlockHead, HEAD_SIZE, MAGIC};
 use rangemark_format::u32_at;
+
+use crate::sys::FileAt;
 
 /// Reads up to `length` bytes at `offset` into `bytes`; fewer at the end of the file.
 pub(crate) fn read_at(file: &fs::File, offset: u64, length: usize, bytes: &mut Vec<u8>) -> io::Result<()> {

@@ -9,8 +9,8 @@ use rangemark_format::limits::CPU_PERIOD_NS;
 
 /// Short waits cannot add up to more than two periods. Much more than this is owed only where records are missing.
 const MAX_OWED_NS: u64 = 4 * CPU_PERIOD_NS;
-/// Some sandboxes advance the CPU clock in steps this large.
-const MAX_CREDIT_NS: u64 = 10_000_000;
+/// Some sandboxes, and Windows on some CPUs, advance the CPU clock in steps up to this large.
+const MAX_CREDIT_NS: u64 = 16_000_000;
 /// The rates of the CPU clock and the trace's differ by less than one in this many.
 const DRIFT: u64 = 1000;
 

@@ -5,6 +5,8 @@ use std::io::{self, IsTerminal};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use crate::sys;
+
 /// The width of output that goes to no terminal, unless `COLUMNS` is set.
 const DEFAULT_WIDTH: usize = 200;
 
@@ -43,10 +45,11 @@ impl Style {
         if io::stderr().is_terminal() { Self::terminal(2) } else { Self::plain() }
     }
 
-    fn terminal(descriptor: i32) -> Self {
+    fn terminal(stream: i32) -> Self {
         let is_refused = !env::var_os("NO_COLOR").unwrap_or_default().is_empty();
-        let is_dumb = env::var_os("TERM").unwrap_or_default() == "dumb";
-        Self { width: chosen_width(terminal_width(descriptor)), colour: !is_refused && !is_dumb }
+        let is_dumb =
+            env::var_os("TERM").unwrap_or_default() == "dumb" || !sys::terminal_takes_escapes(stream);
+        Self { width: chosen_width(sys::terminal_width(stream)), colour: !is_refused && !is_dumb }
     }
 
     /// The text with this highlight, if colour is on.
@@ -62,20 +65,6 @@ fn chosen_width(terminal_width: usize) -> usize {
         Err(_) => terminal_width,
     };
     if width == 0 { DEFAULT_WIDTH } else { width }
-}
-
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn terminal_width(descriptor: i32) -> usize {
-    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
-    // SAFETY: this request writes one `winsize`, or nothing if it fails.
-    unsafe { libc::ioctl(descriptor, libc::TIOCGWINSZ, &mut size) };
-    size.ws_col.into()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn terminal_width(_descriptor: i32) -> usize {
-    0
 }
 
 /// A line for each note, after the word `note:`.

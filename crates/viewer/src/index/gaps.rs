@@ -1,11 +1,11 @@
 //! The stretches in which a trace does not tell what happened.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 
 use rangemark_format::control::{self, KEPT_CHANGES, StateChange};
 use rangemark_format::u64_at;
 use rangemark_trace::Trace;
+use rangemark_trace::sys::FileAt;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -1,8 +1,9 @@
 //! Where one core keeps its part of the index: in memory while that is small, and then in a file that has no name.
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::io;
+
+use rangemark_trace::sys::FileAt;
 
 const BUFFER_BYTES: usize = 1 << 20;
 
@@ -32,7 +33,7 @@ impl PageFile {
             Some(file) => file,
             None => self.file.insert(tempfile::tempfile()?),
         };
-        file.write_all(&self.buffer)?;
+        file.write_all_at(&self.buffer, self.written)?;
         self.written += self.buffer.len() as u64;
         self.buffer.clear();
         Ok(())

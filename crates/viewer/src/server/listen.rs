@@ -7,6 +7,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::Component;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
@@ -28,7 +29,7 @@ use crate::input::Input;
 
 /// With any port, since `ssh -L` may change that.
 const LOOPBACK_NAMES: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
-const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.');
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b':').remove(b'-').remove(b'.');
 
 pub struct Server {
     listener: TcpListener,
@@ -64,8 +65,10 @@ impl Server {
             "<!doctype html><meta http-equiv=\"refresh\" content=\"0; url={}\"><title>rangemark</title>",
             self.url()
         )?;
-        let url =
-            format!("file://{}", percent_encode(file.path().as_os_str().as_encoded_bytes(), ESCAPED_IN_PATH));
+        let mut url = String::from("file://");
+        for part in file.path().components().filter(|part| *part != Component::RootDir) {
+            url += &format!("/{}", percent_encode(part.as_os_str().as_encoded_bytes(), ESCAPED_IN_PATH));
+        }
         self.opener = Some(file.into_temp_path());
         Ok(url)
     }

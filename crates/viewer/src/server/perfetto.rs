@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,6 +12,7 @@ use axum::response::Html;
 use axum::routing::get;
 use axum::{Json, Router};
 use futures_util::stream;
+use rangemark_trace::sys::FileAt;
 use serde_json::json;
 use tower_http::services::ServeDir;
 

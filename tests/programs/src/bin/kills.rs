@@ -1,8 +1,7 @@
 //! `kills FOLDER RUNS SEED`: kills a recording child at random moments, and compares its trace, read
 //! before and after each kill, with counters that the child keeps in a file of its own.
-#![allow(unsafe_code, clippy::multiple_unsafe_ops_per_block)]
+#![allow(unsafe_code)]
 
-use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
@@ -17,20 +16,12 @@ type Counters = [AtomicU64; CHURN + 1];
 
 fn counters(path: &Path) -> &'static Counters {
     let file = fs::File::options().read(true).write(true).create(true).truncate(false).open(path).unwrap();
-    file.set_len(4096).unwrap();
-    // SAFETY: a page of the file is mapped for good, and any bytes are valid counters.
-    unsafe {
-        let page = libc::mmap(
-            std::ptr::null_mut(),
-            4096,
-            libc::PROT_READ | libc::PROT_WRITE,
-            libc::MAP_SHARED,
-            file.as_raw_fd(),
-            0,
-        );
-        assert_ne!(page, libc::MAP_FAILED);
-        &*page.cast()
+    if file.metadata().unwrap().len() == 0 {
+        file.set_len(4096).unwrap();
     }
+    let page = Box::leak(Box::new(memmap2::MmapRaw::map_raw(&file).unwrap()));
+    // SAFETY: a page of the file is mapped for good, and any bytes are valid counters.
+    unsafe { &*page.as_mut_ptr().cast() }
 }
 
 /// New names keep coming, so that kills land in their writes too.

@@ -1,12 +1,12 @@
-//! The collector, the vendors' profilers, and AMD's profiling SDK.
+//! The collector, and the vendors' profilers.
 
 use super::checklist::Checklist;
-use crate::launch::libraries::{COLLECTOR, unpack};
-use crate::launch::rocm;
+use crate::launch::sys::unpack_collector;
 
 pub fn check_collector(checklist: &mut Checklist) {
-    let path = match unpack() {
-        Ok(folder) => folder.join(COLLECTOR),
+    let path = match unpack_collector() {
+        Ok(Some(path)) => path,
+        Ok(None) => return checklist.note("this system has none, so only Rust programs are recorded"),
         Err(error) => return checklist.problem(format_args!("{error:#}")),
     };
     #[allow(unsafe_code)]
@@ -24,11 +24,4 @@ pub fn check_profilers(checklist: &mut Checklist) {
         let line = format!("{}: {}", finding.backend, finding.text);
         if finding.is_problem { checklist.problem(line) } else { checklist.note(line) }
     });
-}
-
-pub fn check_hip(checklist: &mut Checklist) {
-    match rocm::find_sdk() {
-        Some(path) => checklist.note(format_args!("`record --hip` would use {}", path.display())),
-        None => checklist.note(rocm::NO_SDK),
-    }
 }

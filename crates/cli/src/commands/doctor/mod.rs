@@ -1,13 +1,11 @@
 //! `rangemark doctor`: what this machine and this environment offer, and why the rest is missing.
 //!
-//! Each module uses only those before it: `checklist`, `settings`, `libraries`, `sampling`, `cuda`, `level_zero`.
+//! Each module uses only those before it: `checklist`, `settings`, `libraries`, `sys`.
 
 mod checklist;
-mod cuda;
-mod level_zero;
 mod libraries;
-mod sampling;
 mod settings;
+mod sys;
 
 use std::io::{self, Write};
 use std::process::{Command, ExitCode};
@@ -33,11 +31,11 @@ type Check = fn(&mut Checklist);
 const SECTIONS: &[(&str, Check)] = &[
     ("Settings", settings::check),
     ("Collector", libraries::check_collector),
-    ("Sampling", sampling::check),
+    ("Sampling", sys::check_sampling),
     ("Vendors' profilers", libraries::check_profilers),
-    ("CUDA", cuda::check),
-    ("Level Zero", level_zero::check),
-    ("HIP", libraries::check_hip),
+    ("CUDA", sys::check_cuda),
+    ("Level Zero", sys::check_level_zero),
+    ("HIP", sys::check_hip),
 ];
 
 pub fn run(args: Args) -> Result<ExitCode> {

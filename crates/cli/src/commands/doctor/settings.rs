@@ -1,19 +1,19 @@
 //! The variables, and the place that they send a trace to.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path};
 
 use rangemark_recorder::folder::{self, PathText, TemplateValues};
 use rangemark_recorder::{Settings, env};
-use rustix::fs::{Access, access, statvfs};
+use rangemark_trace::sys::os_str;
 
 use super::checklist::Checklist;
+use crate::sys;
+use crate::system::c_path;
 
 pub fn check(checklist: &mut Checklist) {
     checklist.note(format_args!("rangemark {}", env!("CARGO_PKG_VERSION")));
     let mut variables: Vec<_> = std::env::vars_os().collect();
-    variables.retain(|(name, _)| name.as_bytes().starts_with(b"RANGEMARK"));
+    variables.retain(|(name, _)| name.as_encoded_bytes().starts_with(b"RANGEMARK"));
     variables.sort();
     for (name, value) in variables {
         checklist.note(format_args!("{}={}", name.to_string_lossy(), value.to_string_lossy()));
@@ -37,8 +37,8 @@ fn check_folder(output: &[u8], checklist: &mut Checklist) {
         TemplateValues { program: b"PROGRAM", pid: std::process::id(), start_time: 0 },
         &mut expanded,
     );
-    let shown = Path::new(OsStr::from_bytes(template)).display();
-    match free_bytes(Path::new(OsStr::from_bytes(expanded.as_bytes()))) {
+    let shown = Path::new(os_str(template)).display();
+    match free_bytes(Path::new(os_str(expanded.as_bytes()))) {
         Ok(free) => checklist.note(format_args!("traces go to {shown}, where {} MiB are free", free >> 20)),
         Err(error) if output.is_empty() => {
             checklist.note(format_args!(
@@ -53,7 +53,6 @@ fn check_folder(output: &[u8], checklist: &mut Checklist) {
 fn free_bytes(folder: &Path) -> std::io::Result<u64> {
     let folder = path::absolute(folder)?;
     let existing = folder.ancestors().find(|above| above.exists()).unwrap_or(&folder).join(".");
-    access(&existing, Access::WRITE_OK | Access::EXEC_OK)?;
-    let space = statvfs(&existing)?;
-    Ok(space.f_bavail.saturating_mul(space.f_frsize))
+    sys::check_writable(&existing)?;
+    Ok(rangemark_recorder::free_bytes_in(&c_path(&existing)?))
 }

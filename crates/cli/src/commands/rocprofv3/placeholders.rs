@@ -95,8 +95,8 @@ impl Placeholders<'_> {
     fn value_at_launch(&self, key: &str) -> Option<String> {
         let program = Path::new(&self.argv[0]).file_name().unwrap_or_default();
         Some(match key {
-            "pgid" => rustix::process::getpgrp().as_raw_nonzero().to_string(),
-            "psid" => rustix::process::getsid(None).map_or(0, |id| id.as_raw_nonzero().get()).to_string(),
+            "pgid" => crate::sys::group_and_session().0.to_string(),
+            "psid" => crate::sys::group_and_session().1.to_string(),
             "psize" => "1".into(),
             "job" => env::var("SLURM_JOB_ID").unwrap_or("0".into()),
             "size" => SIZE_VARIABLES.iter().find_map(|name| env::var(name).ok()).unwrap_or("1".into()),

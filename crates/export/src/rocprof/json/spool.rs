@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
+
+use rangemark_trace::sys::FileAt;
 
 use crate::rocprof::tables::RocprofTable;
 
@@ -36,7 +37,7 @@ impl ArraySpool {
         let start = self.length;
         self.length += elements.len() as u64;
         self.extents.entry((process, array)).or_default().push(start..self.length);
-        self.file.write_all(elements)
+        self.file.write_all_at(elements, start)
     }
 
     pub fn write_array(&self, process: usize, array: SpooledArray, out: &mut dyn Write) -> io::Result<()> {

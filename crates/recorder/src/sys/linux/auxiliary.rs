@@ -2,7 +2,7 @@
 
 use std::ffi::c_ulong;
 
-use super::errno::KeepErrno;
+use crate::sys::unix::errno::KeepErrno;
 
 /// The entry of this `AT_*` type, or 0 if there is none.
 pub(super) fn auxiliary(entry: c_ulong) -> usize {

@@ -1,12 +1,15 @@
 //! Open files.
 
 use std::ffi::{CStr, c_int};
-use std::mem::MaybeUninit;
+use std::ptr::NonNull;
 
-use super::errno::{check, errno, last_error, syscall};
-use super::memory::{Mapping, zeros};
 use super::signals::{BlockedSignals, PendingSignals};
-use crate::sys::types::{DiskSpace, FileId, FileKind, FileStatus, OpenMode, OsError, OsErrorKind, OsResult};
+use super::syscall::syscall;
+use crate::sys::types::{DiskSpace, FileId, FileStatus, OpenMode, OsError, OsErrorKind, OsResult, zeros};
+use crate::sys::unix::errno::{check, errno, last_error};
+use crate::sys::unix::file::{byte_lock, open_flags};
+use crate::sys::unix::memory::Mapping;
+use crate::sys::unix::status::{blank_figures, descriptor_status, space_of};
 
 /// A descriptor's number. The program may have closed it, or reused it for a file of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +37,7 @@ impl Fd {
     pub const NONE: Self = Self(-1);
 
     pub fn status(self) -> OsResult<FileStatus> {
-        status_at(self.0, c"", libc::AT_EMPTY_PATH)
+        descriptor_status(self.0)
     }
 
     /// Which file it is, or `None` if it is closed.
@@ -155,11 +158,15 @@ impl Fd {
         Ok(())
     }
 
-    /// Gives `size` new bytes of the file their disk space, so that a store to their mapping cannot fault. It writes
-    /// `head` and then zeros. Every file system can do that, unlike `fallocate`, and it brings the pages into memory
-    /// in one go.
-    pub fn allocate(
+    /// Readies `size` bytes of what [`map_new`](Self::map_new) gave, so that they hold `head` and then zeros, and a store
+    /// to them cannot fault. Here that is a write: every file system can do that, unlike `fallocate`, and it brings the
+    /// pages into memory in one go.
+    ///
+    /// # Safety
+    /// `_mapped` must be where those bytes are mapped, and nothing else may use them yet.
+    pub unsafe fn start_block(
         self,
+        _mapped: NonNull<u8>,
         mut head: &[u8],
         offset: u64,
         size: usize,
@@ -188,6 +195,11 @@ impl Fd {
         Mapping::new(size, libc::MAP_SHARED, self.0, offset)
     }
 
+    /// The same for a part that nothing has written to, and that may lie past the end of the file.
+    pub fn map_new(self, offset: u64, size: usize) -> OsResult<Mapping> {
+        self.map(offset, size)
+    }
+
     /// Locks the file for exactly as long as this process lives. A mapping that children do not inherit holds the
     /// lock, so it outlives the descriptor.
     pub fn lock_for_life(self) {
@@ -203,15 +215,14 @@ impl Fd {
 
     /// Locks one byte, until this process ends or closes the file. Children do not inherit the lock.
     pub fn lock_byte(self, offset: u64) {
-        // SAFETY: a `flock` holds only numbers, so all zeros is valid.
-        let mut lock: libc::flock = unsafe { std::mem::zeroed() };
-        lock.l_type = libc::F_WRLCK as _;
-        lock.l_start = offset as _;
-        lock.l_len = 1;
+        let lock = byte_lock(offset);
         // SAFETY: the lock is live, and the call only reads it.
         unsafe { syscall!(SYS_fcntl, self.0, libc::F_SETLK, &raw const lock) };
     }
 }
+
+/// For a forked child. The lock of [`Fd::lock_for_life`] is never inherited here.
+pub(crate) fn drop_inherited_lock() {}
 
 /// A file that was just opened, and is closed when this is dropped.
 pub(crate) struct OpenFile {
@@ -219,15 +230,8 @@ pub(crate) struct OpenFile {
 }
 
 impl OpenFile {
-    /// It never follows a link in the last part of the path, and never waits for the other end of a FIFO.
     pub fn open(path: &CStr, mode: OpenMode) -> OsResult<Self> {
-        let access = match mode {
-            OpenMode::Read => libc::O_RDONLY,
-            OpenMode::ReadWrite => libc::O_RDWR,
-            OpenMode::Create => libc::O_RDWR | libc::O_CREAT,
-            OpenMode::CreateNew => libc::O_RDWR | libc::O_CREAT | libc::O_EXCL,
-        };
-        let flags = access | libc::O_CLOEXEC | libc::O_NOFOLLOW | libc::O_NOCTTY | libc::O_NONBLOCK;
+        let flags = open_flags(mode);
         // SAFETY: the path ends with a NUL.
         let fd = check("open", unsafe { syscall!(SYS_openat, libc::AT_FDCWD, path.as_ptr(), flags, 0o666) })?;
         Ok(Self { fd: Fd(fd as i32) })
@@ -254,40 +258,4 @@ pub(super) fn read_small<'a>(path: &CStr, into: &'a mut [u8]) -> OsResult<&'a [u
 
 fn iovec(bytes: &[u8]) -> libc::iovec {
     libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() }
-}
-
-pub(super) fn status_at(fd: c_int, path: &CStr, flags: c_int) -> OsResult<FileStatus> {
-    let mut status = MaybeUninit::uninit();
-    // SAFETY: the path ends with a NUL, and the call fills no more than one `stat`.
-    if unsafe { libc::fstatat(fd, path.as_ptr(), status.as_mut_ptr(), flags) } < 0 {
-        return Err(last_error("stat"));
-    }
-    // SAFETY: the call succeeded, so it filled the value.
-    let status = unsafe { status.assume_init_ref() };
-    let kind = match status.st_mode & libc::S_IFMT {
-        libc::S_IFREG => FileKind::Regular,
-        libc::S_IFDIR => FileKind::Folder,
-        _ => FileKind::Other,
-    };
-    #[allow(clippy::useless_conversion, reason = "the width of `st_nlink` differs between CPUs")]
-    let links = status.st_nlink.into();
-    let id = FileId { device: status.st_dev, inode: status.st_ino };
-    let used_bytes = status.st_blocks as u64 * 512;
-    Ok(FileStatus { id, kind, size: status.st_size as u64, used_bytes, links, owner: status.st_uid })
-}
-
-/// A call that fails leaves these as they are, which reads as a file system that gives no figures.
-pub(super) fn blank_figures() -> libc::statfs {
-    // SAFETY: a `statfs` holds only numbers, so all zeros is valid.
-    unsafe { std::mem::zeroed() }
-}
-
-pub(super) fn space_of(figures: &libc::statfs) -> DiskSpace {
-    let block_size = figures.f_bsize as u64;
-    DiskSpace {
-        bytes: figures.f_blocks.saturating_mul(block_size),
-        free_bytes: figures.f_bavail.saturating_mul(block_size),
-        inodes: figures.f_files,
-        free_inodes: figures.f_ffree,
-    }
 }

@@ -5,21 +5,12 @@ use std::ffi::CStr;
 use rangemark_format::limits::PATH_BYTES;
 use rangemark_format::text::Text;
 
-use super::errno::{check, syscall};
-use super::file::{OpenFile, blank_figures, space_of, status_at};
-use super::process::env;
+use super::file::OpenFile;
+use super::syscall::syscall;
 use crate::bytes::{before_first, split_once};
-use crate::sys::types::{DiskSpace, FileStatus, OpenMode, OsResult};
-
-/// Follows a symbolic link.
-pub(crate) fn status(path: &CStr) -> OsResult<FileStatus> {
-    status_at(libc::AT_FDCWD, path, 0)
-}
-
-/// Describes a symbolic link itself, and anything else as [`status`] does.
-pub(crate) fn link_status(path: &CStr) -> OsResult<FileStatus> {
-    status_at(libc::AT_FDCWD, path, libc::AT_SYMLINK_NOFOLLOW)
-}
+use crate::sys::types::{DiskSpace, OpenMode, OsResult};
+use crate::sys::unix::errno::check;
+use crate::sys::unix::status::{blank_figures, space_of};
 
 /// The space of the file system that holds `path`.
 pub(crate) fn disk_space(path: &CStr) -> DiskSpace {
@@ -33,13 +24,6 @@ pub(crate) fn disk_space(path: &CStr) -> DiskSpace {
 pub(crate) fn make_folder(path: &CStr) -> OsResult<()> {
     // SAFETY: the path ends with a NUL.
     check("mkdir", unsafe { syscall!(SYS_mkdirat, libc::AT_FDCWD, path.as_ptr(), 0o777) })?;
-    Ok(())
-}
-
-pub(crate) fn rename(from: &CStr, to: &CStr) -> OsResult<()> {
-    // SAFETY: both paths end with a NUL.
-    let result = unsafe { libc::rename(from.as_ptr(), to.as_ptr()) };
-    check("rename", result.into())?;
     Ok(())
 }
 
@@ -104,18 +88,13 @@ pub(crate) fn working_folder(into: &mut [u8]) -> usize {
     if with_nul > 0 { with_nul as usize - 1 } else { 0 }
 }
 
-/// The absolute path of the folder for temporary files.
-pub(crate) fn temporary_folder() -> &'static [u8] {
-    match env(c"TMPDIR") {
-        Some(folder @ [b'/', ..]) => folder,
-        _ => b"/tmp",
-    }
-}
+/// Lets [`find_control_page`] find this file. Here it is enough that it is mapped.
+pub(crate) fn publish_control_page(_path: &CStr) {}
 
-/// Puts the path of each file that this process has mapped into `path`, until `accept` gives true. False if it never
-/// does. `accept` may change the path.
+/// Puts the path of each file that may be this process's control page into `path`, until `accept` gives true. False if
+/// it never does. `accept` may change the path.
 #[inline(never)]
-pub(crate) fn find_mapped_file(
+pub(crate) fn find_control_page(
     path: &mut Text<PATH_BYTES>,
     accept: fn(&mut Text<PATH_BYTES>) -> bool,
 ) -> bool {

@@ -2,37 +2,13 @@
 
 use std::ffi::{CStr, c_char};
 
-use rangemark_format::text::{Text, number};
+use rangemark_format::text::number;
 
 use super::auxiliary::auxiliary;
-use super::file::{read_small, status_at};
-use crate::bytes::{after_last, before_first, c_text, split_once};
+use super::file::read_small;
+use crate::bytes::{after_last, before_first, split_once};
 use crate::sys::types::OsResult;
-
-/// An environment variable's value. A setuid or setgid program sees none.
-pub fn env(name: &CStr) -> Option<&'static [u8]> {
-    if auxiliary(libc::AT_SECURE) != 0 {
-        return None;
-    }
-    // SAFETY: the name ends with a NUL.
-    let value = unsafe { libc::getenv(name.as_ptr()) };
-    // SAFETY: a value is null or ends with a NUL, and the C library never frees one.
-    unsafe { c_text(value) }
-}
-
-pub(crate) fn process_id() -> u32 {
-    std::process::id()
-}
-
-pub(crate) fn parent_process_id() -> u32 {
-    std::os::unix::process::parent_id()
-}
-
-/// The user who will own the files that this process creates.
-pub(crate) fn user_id() -> u32 {
-    // SAFETY: the function has no preconditions.
-    unsafe { libc::geteuid() }
-}
+use crate::sys::unix::status::status;
 
 /// The file name of the program.
 pub(crate) fn program_name() -> &'static [u8] {
@@ -44,23 +20,12 @@ pub(crate) fn program_name() -> &'static [u8] {
     after_last(unsafe { CStr::from_ptr(path) }.to_bytes(), b'/')
 }
 
-pub(crate) fn host_name() -> Text<128> {
-    // SAFETY: a `utsname` holds only bytes, so all zeros is valid.
-    let mut system: libc::utsname = unsafe { std::mem::zeroed() };
-    // SAFETY: the call fills no more than one `utsname`.
-    unsafe { libc::uname(&mut system) };
-    let mut host = Text::new();
-    // SAFETY: the field ends with a NUL, whether the call filled it or not.
-    host.push(unsafe { CStr::from_ptr(system.nodename.as_ptr()) }.to_bytes());
-    host
-}
-
 /// When the process started, in the system's own unit. It tells two processes with one pid apart.
 pub(crate) fn start_stamp() -> Option<u64> {
     let mut buffer = [0; 512];
-    let Ok(status) = read_small(c"/proc/self/stat", &mut buffer) else { return None };
+    let Ok(line) = read_small(c"/proc/self/stat", &mut buffer) else { return None };
     // The second field is the program's name in brackets, and may hold anything. This is the 22nd.
-    let mut fields = after_last(status, b')');
+    let mut fields = after_last(line, b')');
     for _ in 0..20 {
         (_, fields) = split_once(fields, b' ')?;
     }
@@ -100,7 +65,7 @@ pub(crate) fn pid_namespace() -> u64 {
 }
 
 fn namespace(link: &CStr) -> u64 {
-    match status_at(libc::AT_FDCWD, link, 0) {
+    match status(link) {
         Ok(status) => status.id.inode,
         Err(_) => 0,
     }

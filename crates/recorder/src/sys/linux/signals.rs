@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 
-use super::errno::{KeepErrno, errno, syscall};
+use super::syscall::syscall;
+use crate::sys::unix::errno::{KeepErrno, errno};
 
 /// The kernel's set of signals has a bit for each.
 type SignalSet = u64;
