@@ -16,7 +16,7 @@ use crate::open_ids::{self, IdSpace};
 const TASK_SCOPE: c_int = 4;
 
 #[derive(Clone, Copy)]
-enum MetadataOwner {
+pub(super) enum MetadataOwner {
     CurrentTask,
     /// The task, region, frame or marker with this id.
     WithId(IttId),
@@ -24,11 +24,11 @@ enum MetadataOwner {
 }
 
 impl MetadataOwner {
-    fn of_id(id: IttId) -> Self {
+    pub(super) fn of_id(id: IttId) -> Self {
         if id.is_none() { Self::CurrentTask } else { Self::WithId(id) }
     }
 
-    fn of_scope(scope: c_int) -> Self {
+    pub(super) fn of_scope(scope: c_int) -> Self {
         if scope == TASK_SCOPE { Self::CurrentTask } else { Self::Nothing }
     }
 
@@ -46,7 +46,7 @@ impl MetadataOwner {
         }
     }
 
-    fn add(self, domain: Option<&IttDomain>, key: Option<&StringHandle>, value: Value<'_>) {
+    pub(super) fn add(self, domain: Option<&IttDomain>, key: Option<&StringHandle>, value: Value<'_>) {
         let key = handle_text(key);
         if !self.annotate(domain, &[Arg::new(recorder::label(key), value)]) {
             let name = recorder::event_name(domain_name(domain), key);

@@ -4,14 +4,15 @@
 use std::ffi::c_int;
 use std::ptr::NonNull;
 
-use rangemark_recorder::guard;
+use rangemark_recorder::{Value, guard};
 
 use super::counters::{self, IttCounter};
 use super::domains::{self, IttDomain};
 use super::ids::IttId;
+use super::metadata::MetadataOwner;
 use super::string_handles::{self, StringHandle};
 use super::values::MetadataType;
-use super::{control, markers, metadata};
+use super::{control, markers};
 use crate::strings::{CText, WideText};
 use crate::sys::WideUnit;
 
@@ -81,8 +82,7 @@ pub unsafe extern "C" fn metadata_str_addW(
     text: *const WideUnit,
     length: isize,
 ) {
-    // SAFETY: the converted text is null or ends with a NUL.
-    let add = |text: CText<'_>| unsafe { metadata::metadata_str_add(domain, id, key, text.as_ptr(), 0) };
+    let add = |text: CText<'_>| MetadataOwner::of_id(id).add(domain, key, Value::Text(text.name()));
     // SAFETY: ITT passes null or a text of that length.
     guard(|| unsafe { with_counted(text, length, add) });
 }
@@ -94,10 +94,7 @@ pub unsafe extern "C" fn metadata_str_add_with_scopeW(
     text: *const WideUnit,
     length: isize,
 ) {
-    // SAFETY: the converted text is null or ends with a NUL.
-    let add = |text: CText<'_>| unsafe {
-        metadata::metadata_str_add_with_scope(domain, scope, key, text.as_ptr(), 0)
-    };
+    let add = |text: CText<'_>| MetadataOwner::of_scope(scope).add(domain, key, Value::Text(text.name()));
     // SAFETY: ITT passes null or a text of that length.
     guard(|| unsafe { with_counted(text, length, add) });
 }

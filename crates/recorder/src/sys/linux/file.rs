@@ -5,15 +5,12 @@ use std::ptr::NonNull;
 
 use super::signals::{BlockedSignals, PendingSignals};
 use super::syscall::syscall;
-use crate::sys::types::{DiskSpace, FileId, FileStatus, OpenMode, OsError, OsErrorKind, OsResult, zeros};
+use crate::sys::types::{DiskSpace, FileId, OpenMode, OsError, OsErrorKind, OsResult, zeros};
 use crate::sys::unix::errno::{check, errno, last_error};
+pub(crate) use crate::sys::unix::file::Fd;
 use crate::sys::unix::file::{byte_lock, open_flags};
 use crate::sys::unix::memory::Mapping;
-use crate::sys::unix::status::{blank_figures, descriptor_status, space_of};
-
-/// A descriptor's number. The program may have closed it, or reused it for a file of its own.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Fd(pub i32);
+use crate::sys::unix::status::{blank_figures, space_of};
 
 /// The fields of `struct statx` that are used here. The `libc` crate lacks it for some C libraries.
 #[derive(Default)]
@@ -32,22 +29,6 @@ struct Statx {
 const _: () = assert!(size_of::<Statx>() == 256);
 
 impl Fd {
-    pub const STDERR: Self = Self(libc::STDERR_FILENO);
-    /// A number that no file has.
-    pub const NONE: Self = Self(-1);
-
-    pub fn status(self) -> OsResult<FileStatus> {
-        descriptor_status(self.0)
-    }
-
-    /// Which file it is, or `None` if it is closed.
-    pub fn id(self) -> Option<FileId> {
-        match self.id_and_links() {
-            Ok((id, _)) => Some(id),
-            Err(_) => None,
-        }
-    }
-
     /// Which file it is and how many names it has, as far as this host knows. On a network file system
     /// [`status`](Self::status) would ask the server, and might write out and drop every mapped page of the file.
     pub fn id_and_links(self) -> OsResult<(FileId, u64)> {

@@ -3,28 +3,14 @@
 use std::ffi::{CStr, c_long, c_uint};
 
 use super::thread::{BlockedSignals, uncancelled};
-use crate::sys::types::{DiskSpace, FileId, FileKind, FileStatus, OpenMode, OsError, OsErrorKind, OsResult};
+use crate::sys::types::{DiskSpace, FileId, FileKind, OpenMode, OsError, OsErrorKind, OsResult};
 use crate::sys::unix::errno::{check, errno};
+pub(crate) use crate::sys::unix::file::Fd;
 use crate::sys::unix::file::{byte_lock, open_flags};
 use crate::sys::unix::memory::Mapping;
-use crate::sys::unix::status::{blank_figures, descriptor_status, space_of};
-
-/// A descriptor's number. The program may have closed it, or reused it for a file of its own.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Fd(pub i32);
+use crate::sys::unix::status::{blank_figures, space_of};
 
 impl Fd {
-    pub const STDERR: Self = Self(libc::STDERR_FILENO);
-    pub const NONE: Self = Self(-1);
-
-    pub fn status(self) -> OsResult<FileStatus> {
-        descriptor_status(self.0)
-    }
-
-    pub fn id(self) -> Option<FileId> {
-        Some(self.status().ok()?.id)
-    }
-
     pub fn id_and_links(self) -> OsResult<(FileId, u64)> {
         let status = self.status()?;
         Ok((status.id, status.links))

@@ -1,8 +1,31 @@
-//! The arguments of calls on files.
+//! A descriptor, to which each backend adds its calls, and the arguments of those.
 
 use std::ffi::c_int;
 
-use crate::sys::types::OpenMode;
+use super::status::descriptor_status;
+use crate::sys::types::{FileId, FileStatus, OpenMode, OsResult};
+
+/// A descriptor's number. The program may have closed it, or reused it for a file of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Fd(pub i32);
+
+impl Fd {
+    pub const STDERR: Self = Self(libc::STDERR_FILENO);
+    /// A number that no file has.
+    pub const NONE: Self = Self(-1);
+
+    pub fn status(self) -> OsResult<FileStatus> {
+        descriptor_status(self.0)
+    }
+
+    /// Which file it is, or `None` if it is closed.
+    pub fn id(self) -> Option<FileId> {
+        match self.id_and_links() {
+            Ok((id, _)) => Some(id),
+            Err(_) => None,
+        }
+    }
+}
 
 /// With these, `open` never follows a link in the last part of the path, and never waits for the other end of a FIFO.
 pub(crate) fn open_flags(mode: OpenMode) -> c_int {
