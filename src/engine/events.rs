@@ -4,14 +4,15 @@
 //! runs the recorder's fast path inline. ITT alone has a fast path too. Every other case leaves through a function
 //! whose name ends in `slow_path`, which is out of line so that the fast path need not save registers for it.
 //!
-//! An open range is one [`Flag`], whose bits say who must be told of its end. Either half may be 0:
+//! An open range is one [`Flag`], whose bits say who must be told of its end. The serial or the token may be 0:
 //!
 //! ```text
-//! 62                                   32 31                     0
-//! │ its serial on the stack for vendors  │ the recorder's token  │
+//! 62                                   32 31                               0
+//! │ its serial on the stack for vendors  │ the recorder's token, inverted  │
 //! ```
 //!
-//! So a range ends wherever it began, whatever has been paused since.
+//! So a range ends wherever it began, whatever has been paused since. A flag inverts its bits again, so that of a range
+//! which is only recorded is its token, as a negative number.
 
 use std::num::NonZeroU32;
 
@@ -31,12 +32,15 @@ fn open_range(serial: u32, token: Option<Token>) -> Flag {
         Some(token) => token.0.get(),
         None => 0,
     };
-    Flag::on(u64::from(serial) << 32 | u64::from(token))
+    Flag::on(u64::from(serial) << 32 | u64::from(!token))
 }
 
 #[inline(always)]
 pub(super) fn recorded_range(token: Option<Token>) -> Flag {
-    if token.is_some() { open_range(0, token) } else { Flag::OFF }
+    match token {
+        Some(token) => Flag::on(!i64::from(token.0.get() as i32) as u64),
+        None => Flag::OFF,
+    }
 }
 
 #[inline(always)]
@@ -46,7 +50,7 @@ pub(super) fn serial_of(range: Flag) -> u32 {
 
 #[inline(always)]
 pub(super) fn token_of(range: Flag) -> Option<Token> {
-    Some(Token(NonZeroU32::new(range.bits() as u32)?))
+    Some(Token(NonZeroU32::new(!range.bits() as u32)?))
 }
 
 /// Begins a range with the callsite's own name and no arguments.
@@ -57,8 +61,10 @@ pub fn begin_at(callsite: &CallsiteCache) -> Flag {
         let Some(name) = callsite_name(callsite) else { return Flag::OFF };
         begin_without_arguments(name.get())
     }
+    if let Some(name) = callsite.only_recorded() {
+        return recorded_range(recorder::begin(name));
+    }
     match callsite.cached() {
-        Some(name) if EngineState::only_records() => recorded_range(recorder::begin(name)),
         Some(name) if EngineState::only_feeds_itt() => begin_in_itt(name),
         _ => slow_path(callsite),
     }
@@ -76,26 +82,35 @@ pub fn begin_text(domain: &StaticName, text: &str) -> Flag {
     fn record(domain: NameRef, text: &str) -> Flag {
         recorded_range(recorder::begin_unpaused(recorder::event_name(domain, text.as_bytes())))
     }
-    match domain.cached() {
-        Some(domain) if EngineState::only_records() => {
-            if recorder::skips_for_pause() {
-                Flag::OFF
-            } else {
-                record(domain, text)
-            }
-        }
-        _ => slow_path(domain, text),
+    match domain.only_recorded() {
+        Some(_) if recorder::skips_for_pause() => Flag::OFF,
+        Some(domain) => record(domain, text),
+        None => slow_path(domain, text),
     }
 }
 
-/// Generic so that there is a copy for each number of arguments, with its loops unrolled.
+/// Generic so that there is a copy for each number of arguments, with its loops unrolled. That copy writes only numbers,
+/// and so makes no call.
 #[inline(never)]
-pub fn begin<'a>(name: impl AnyName, arguments: &(impl AsRef<[Arg<'a>]> + ?Sized)) -> Flag {
-    let name = name.get();
-    if EngineState::only_records() {
-        return recorded_range(recorder::begin_with(name, arguments.as_ref()));
+pub fn begin<const N: usize>(name: impl AnyName, arguments: &[Arg<'_>; N]) -> Flag {
+    if let (EventName::Interned(name), true) = (name.get(), EngineState::only_records()) {
+        if recorder::skips_for_pause() {
+            return Flag::OFF;
+        }
+        if let Some(token) = recorder::try_begin_with_numbers(name, arguments) {
+            return recorded_range(Some(token));
+        }
     }
-    begin_slow_path(name, arguments.as_ref(), None)
+    begin_with_any(name.get(), arguments)
+}
+
+/// Begins a range with any number of arguments, of any type.
+#[inline(never)]
+pub fn begin_with_any(name: EventName<'_>, arguments: &[Arg<'_>]) -> Flag {
+    if EngineState::only_records() {
+        return recorded_range(recorder::begin_with(name, arguments));
+    }
+    begin_slow_path(name, arguments, None)
 }
 
 #[inline(always)]
@@ -133,14 +148,14 @@ fn begin_slow_path(name: EventName<'_>, arguments: &[Arg<'_>], task: Option<&Act
 #[inline(never)]
 pub fn end(range: Flag) {
     #[inline(never)]
-    fn slow_path(serial: u32, token: Token) {
-        end(recorded_range(Some(token)));
-        end_in_vendors(serial);
+    fn slow_path(range: Flag) {
+        end(recorded_range(token_of(range)));
+        end_in_vendors(serial_of(range));
     }
-    match (serial_of(range), token_of(range)) {
-        (0, Some(token)) => _ = recorder::end(token),
-        (serial, Some(token)) => slow_path(serial, token),
-        (serial, None) => end_in_vendors(serial),
+    match (i32::try_from(!range.bits() as i64), token_of(range)) {
+        (Ok(token), _) => _ = recorder::end(Token(NonZeroU32::MIN | token as u32)),
+        (Err(_), Some(_)) => slow_path(range),
+        (Err(_), None) => end_in_vendors(serial_of(range)),
     }
 }
 

@@ -34,7 +34,7 @@ pub use startup::{enabled, set_paused, snapshot, start_with};
 pub use state::flag;
 #[cfg(feature = "__bindings")]
 pub use {
-    events::counter_value,
+    events::{begin_with_any, counter_value},
     foreign::{PlainTask, begin_named, count_misuse, end_foreign},
     name_cache::domain_of,
     startup::is_anyone_listening,

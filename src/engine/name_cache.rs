@@ -15,20 +15,23 @@
 //!
 //! Each function that gives an optional name gives `None` if nobody listens or the filter excludes it.
 
-use std::ptr;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::Ordering;
 
 use rangemark_recorder::text::Text;
-use rangemark_recorder::{self as recorder, EventName, Source};
+use rangemark_recorder::{self as recorder, AtomicRef, EventName, Source};
 
 use super::flag::{AtomicFlag, Flag};
+use super::method_name;
 use super::names::{NameRef, OwnedName};
 use super::startup::is_anyone_listening;
-use super::{method_name, state};
+use super::state::{self, EngineState};
 use crate::naming::{CallsiteName, DEFAULT_DOMAIN};
+use crate::vendor;
 
 struct NameCache {
-    wanted: AtomicPtr<recorder::Name>,
+    wanted: AtomicRef<recorder::Name>,
+    /// The same again, if the recorder is the only listener for good. That spares the fast path the engine's state.
+    only_recorded: AtomicRef<recorder::Name>,
     /// A macro tests this and not the engine's state: being in the user's own crate it is an instruction nearer, and it
     /// takes in the filter.
     flag: AtomicFlag,
@@ -37,19 +40,15 @@ struct NameCache {
 impl NameCache {
     #[inline]
     const fn new() -> Self {
-        Self { wanted: AtomicPtr::new(ptr::null_mut()), flag: AtomicFlag::new(Flag::on(0)) }
-    }
-
-    #[inline(always)]
-    #[allow(unsafe_code)]
-    fn wanted(&self) -> Option<NameRef> {
-        // SAFETY: it is null, or the `&'static` that `fill` stored, with a release that this pairs with.
-        unsafe { self.wanted.load(Ordering::Acquire).as_ref() }
+        Self { wanted: AtomicRef::new(), only_recorded: AtomicRef::new(), flag: AtomicFlag::new(Flag::on(0)) }
     }
 
     fn fill(&self, name: NameRef) -> NameRef {
         if name.is_wanted() {
-            self.wanted.store(ptr::from_ref(name).cast_mut(), Ordering::Release);
+            self.wanted.set(name);
+            if EngineState::only_records() && vendor::attached() == 0 {
+                self.only_recorded.set(name);
+            }
         } else {
             self.switch_off();
         }
@@ -76,7 +75,12 @@ impl StaticName {
 
     #[inline(always)]
     pub(super) fn cached(&self) -> Option<NameRef> {
-        self.cache.wanted()
+        self.cache.wanted.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn only_recorded(&self) -> Option<NameRef> {
+        self.cache.only_recorded.get()
     }
 
     #[inline(always)]
@@ -129,7 +133,12 @@ impl CallsiteCache {
 
     #[inline(always)]
     pub(super) fn cached(&self) -> Option<NameRef> {
-        self.cache.wanted()
+        self.cache.wanted.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn only_recorded(&self) -> Option<NameRef> {
+        self.cache.only_recorded.get()
     }
 
     /// It is out of line so that its buffer stays out of the callers' frames.

@@ -69,7 +69,7 @@ fn begin_range(site: &Callsite<'_>, text: ForeignText<'_>, arguments: ForeignArg
         let Some(name) = site.name(text) else { return Flag::OFF };
         let mut list = Arguments::new();
         arguments.convert(&mut list);
-        engine::begin(name, &list[..])
+        engine::begin_with_any(name, &list)
     }
     if !arguments.all().is_empty() {
         return with_arguments(site, text, arguments);

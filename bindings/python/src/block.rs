@@ -131,7 +131,9 @@ impl Block {
     fn begin_any(&self) -> Flag {
         match self {
             Self::Inert => Flag::OFF,
-            Self::Range { name, text, arguments } => engine::begin(event_name(name, text), arguments.get()),
+            Self::Range { name, text, arguments } => {
+                engine::begin_with_any(event_name(name, text), arguments.get())
+            }
             Self::Task(handle) => value_of(handle).map_or(Flag::OFF, TaskHandle::enter),
             Self::Link(key) => engine::enter_link(*key),
             Self::Poll { entered, .. } => value_of(entered).map_or(Flag::OFF, Self::begin_any),

@@ -149,6 +149,7 @@ impl Action {
                 out.word(ticks << 14 | name << 2 | SHORT_BEGIN);
             }
             Self::Begin { name } => {
+                unlikely();
                 out.word(ticks << 2 | BEGIN);
                 out.word(name);
             }
@@ -177,6 +178,11 @@ impl Action {
         }
     }
 }
+
+/// Moves the caller's path out of line.
+#[cold]
+#[inline(always)]
+fn unlikely() {}
 
 /// The upper word of a key is left out when it is 0.
 #[inline(always)]

@@ -3,6 +3,9 @@
 //! A thread-local points to the state, and a [`ThreadGuard`] marks it as in use for the length of one annotation. The
 //! only code that can find it in use is a signal handler on the same thread, or an allocator that the C library has
 //! called from inside the recorder. Such an annotation touches nothing, and is counted as lost.
+//!
+//! A thread without a state points to one that is all zeros, as a forked child's is. That counts as in use, so one test
+//! sends all three cases to the slow path.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -26,11 +29,25 @@ use crate::thread::ThreadState;
 /// How often a thread with open ranges puts off its exit. The C library runs destructors in up to four rounds.
 const MAX_EXIT_ROUNDS: u8 = 2;
 
+struct NoState(ThreadState);
+
+// SAFETY: nothing writes to a state that is not free and has no deadline.
+unsafe impl Sync for NoState {}
+
+// SAFETY: all zeros is a valid state.
+static NO_STATE: NoState = unsafe { std::mem::zeroed() };
+
 thread_local! {
     // Constant and without a destructor: no hidden allocation, and usable to the thread's last instruction.
-    static CURRENT: Cell<Option<&'static ThreadState>> = const { Cell::new(None) };
+    static CURRENT: Cell<*const ThreadState> = const { Cell::new(&raw const NO_STATE.0) };
     static IS_EXITING: Cell<bool> = const { Cell::new(false) };
     static CAME_THROUGH_FORK: Cell<bool> = const { Cell::new(false) };
+}
+
+#[inline(always)]
+fn current_state() -> &'static ThreadState {
+    // SAFETY: it points to the static, or to a state of the pool, which is never unmapped.
+    unsafe { &*CURRENT.get() }
 }
 
 /// The calling thread's state, marked as in use until this is dropped.
@@ -40,13 +57,13 @@ impl ThreadGuard {
     /// `None` if the thread has no state, or is inside another annotation.
     #[inline(always)]
     pub fn enter() -> Option<Self> {
-        let thread = CURRENT.get()?;
-        if thread.is_in_use.load(Relaxed) {
+        let thread = current_state();
+        if !thread.is_free.load(Relaxed) {
             return None;
         }
         // A handler that runs between the load and the store finishes before this goes on. And only a handler on
         // this thread can look, so it is enough that the compiler moves nothing above the store.
-        thread.is_in_use.store(true, Relaxed);
+        thread.is_free.store(false, Relaxed);
         compiler_fence(SeqCst);
         Some(Self(thread))
     }
@@ -65,7 +82,7 @@ impl Drop for ThreadGuard {
     #[inline(always)]
     fn drop(&mut self) {
         compiler_fence(SeqCst);
-        self.0.is_in_use.store(false, Relaxed);
+        self.0.is_free.store(true, Relaxed);
     }
 }
 
@@ -122,20 +139,15 @@ impl AttachedThread {
         let Some(process) = start::start_process() else { return Err(AttachError::NoProcess) };
         let Some(pool) = start::thread_pool() else { return Err(AttachError::NoProcess) };
         let _signals = BlockedSignals::new();
-        if CURRENT.get().is_some() {
-            let Some(thread) = ThreadGuard::enter() else {
-                return Err(AttachError::Lost(process, Count::LostReentrant));
-            };
-            // A handler may have attached the thread just now. If not, the state is from before a fork.
-            if thread.process.get().is_some() {
-                return Ok(Self { thread, process });
-            }
+        // The state is in use, or a handler has attached the thread just now.
+        if current_state().process.get().is_some() {
+            return Self::current().ok_or(AttachError::Lost(process, Count::LostReentrant));
         }
         let thread = match pool.acquire(process, IS_EXITING.get()) {
             Ok(thread) => thread,
             Err(counter) => return Err(AttachError::Lost(process, counter)),
         };
-        thread.is_in_use.store(true, Relaxed);
+        thread.is_free.store(false, Relaxed);
         set_current(Some(thread));
         Ok(Self { thread: ThreadGuard(thread), process })
     }
@@ -146,9 +158,8 @@ pub(crate) fn thread_exit_key() -> Option<ThreadExitKey> {
     static KEY: OnceValue<Option<ThreadExitKey>> = OnceValue::new(None);
     extern "C" fn at_thread_exit(state: *mut c_void) {
         // On macOS the thread-locals have been freed by now, and start afresh.
-        if CURRENT.get().is_none() {
-            // SAFETY: the key's value is the thread's state, which is never unmapped.
-            CURRENT.set(unsafe { state.cast::<ThreadState>().as_ref() });
+        if ptr::eq(CURRENT.get(), &NO_STATE.0) && !state.is_null() {
+            CURRENT.set(state.cast());
         }
         guard(detach as fn());
     }
@@ -158,7 +169,7 @@ pub(crate) fn thread_exit_key() -> Option<ThreadExitKey> {
 /// Also has the thread detached from that state as it exits. A key's destructor runs after those of thread-locals, which
 /// may still annotate. That of a thread-local of our own would not.
 fn set_current(thread: Option<&'static ThreadState>) {
-    CURRENT.set(thread);
+    CURRENT.set(thread.unwrap_or(&NO_STATE.0));
     if let Some(key) = thread_exit_key() {
         key.arm(thread.map_or(ptr::null(), ptr::from_ref).cast());
     }
@@ -177,7 +188,7 @@ fn detach() {
     let _signals = BlockedSignals::new();
     thread.last_tick.set(process.clock.now().max(thread.last_tick.get()));
     let _ = thread.drain(process, block::FLAG_LAST);
-    CURRENT.set(None);
+    CURRENT.set(&NO_STATE.0);
     // The guard writes to the state as it is dropped, which must be before another thread can have that.
     let state = thread.0;
     drop(thread);
@@ -189,7 +200,8 @@ fn detach() {
 /// Closes the calling thread's fast path until its allocations have been written.
 #[inline(always)]
 pub(crate) fn note_allocation() {
-    if let Some(thread) = CURRENT.get() {
+    let thread = current_state();
+    if thread.deadline.get() != 0 {
         thread.deadline.set(0);
     }
 }
@@ -233,7 +245,7 @@ mod tests {
         let slot_of_new_thread = || {
             let work = || {
                 let slot = AttachedThread::attach().unwrap().thread.slot.get();
-                CURRENT.set(None);
+                CURRENT.set(&NO_STATE.0);
                 slot
             };
             std::thread::spawn(work).join().unwrap()

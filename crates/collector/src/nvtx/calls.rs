@@ -65,8 +65,10 @@ fn start(_: DomainHandle, name: EventName<'_>, args: &[Arg<'_>]) -> u64 {
 
 #[inline(always)]
 fn push(domain: DomainHandle, name: EventName<'_>, args: &[Arg<'_>]) -> c_int {
+    // Coming first, it shares the look-up of the thread's storage with the recorder.
+    let level = open_level(domain);
     message::push(domain_name(domain), name, args);
-    open_level(domain)
+    level
 }
 
 /// Defines the five forms of a call: with narrow text, wide text, attributes, attributes in a domain, and blobs.
@@ -74,7 +76,12 @@ macro_rules! five_forms {
     ($record:ident -> $result:ty: $narrow:ident $wide:ident $ex:ident $in_domain:ident $with_blobs:ident) => {
         pub extern "C" fn $narrow(text: CText<'_>) -> $result {
             guard(|| {
-                message::with_parsed(domain_name(None), text.name(), |name, args| $record(None, name, args))
+                message::with_parsed(
+                    domain_name(None),
+                    text.name(),
+                    #[inline(always)]
+                    |name, args| $record(None, name, args),
+                )
             })
         }
 

@@ -77,8 +77,15 @@ unsafe extern "C" fn roctxRangePushA(text: *const c_char) -> c_int {
         // SAFETY: roctx's callers pass null or a C string.
         let text = unsafe { CText::from_ptr(text) };
         forward::send(RoctxCall::Push(text));
-        message::with_parsed(domain, text.name(), |name, args| message::push(domain, name, args));
-        DEPTH.replace(DEPTH.get().saturating_add(1))
+        // Coming first, it shares the look-up of the thread's storage with the recorder.
+        let level = DEPTH.replace(DEPTH.get().saturating_add(1));
+        message::with_parsed(
+            domain,
+            text.name(),
+            #[inline(always)]
+            |name, args| message::push(domain, name, args),
+        );
+        level
     })
 }
 

@@ -133,6 +133,12 @@ impl<'a> Arg<'a> {
         true
     }
 
+    #[inline(always)]
+    pub(super) fn is_labelled_number(&self) -> bool {
+        matches!(self.key, ArgKey::Label(_))
+            && matches!(self.value, Value::Int(_) | Value::Uint(_) | Value::Float(_))
+    }
+
     fn is_too_long(&self) -> bool {
         matches!(self.value, Value::Text(text) if text.len() > TEXT_BYTES)
     }

@@ -24,5 +24,5 @@ pub use instants::{counter, mark};
 pub use lanes::{Lane, annotate_lane, annotate_tagged, is_open, pop, pop_with, push, push_with, tag_lane};
 pub use links::{enter_link, link};
 pub(crate) use parts::{ran, share};
-pub use ranges::{Token, annotate, begin, begin_unpaused, begin_with, end, end_with};
+pub use ranges::{Token, annotate, begin, begin_unpaused, begin_with, end, end_with, try_begin_with_numbers};
 pub use tasks::{annotate_key, cancel, close, enter, open};

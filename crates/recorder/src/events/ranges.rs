@@ -17,7 +17,7 @@ use crate::names::EventName;
 use crate::recording::{is_forked, skips_for_pause};
 use crate::thread::is_lane;
 
-/// Names an open range to the thread that began it.
+/// Names an open range to the thread that began it. Its top bit is set, so that as a signed number it is negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Token(pub NonZeroU32);
 
@@ -65,6 +65,18 @@ pub fn begin_with<'a>(name: impl Into<EventName<'a>>, args: &[Arg<'_>]) -> Optio
     }
 }
 
+/// The part of [`begin_with`] that makes no call, for a caller that has just asked [`skips_for_pause`]. `None` leaves it
+/// all to that function.
+#[inline(always)]
+pub fn try_begin_with_numbers(name: &Name, args: &[Arg<'_>]) -> Option<Token> {
+    for arg in args {
+        if !arg.is_labelled_number() {
+            return None;
+        }
+    }
+    try_begin(name, RecordArgs::given(args))
+}
+
 #[inline(always)]
 fn try_begin(name: &Name, args: RecordArgs<'_>) -> Option<Token> {
     let thread = ThreadGuard::enter()?;
@@ -83,9 +95,9 @@ fn begin_slowly(name: EventName<'_>, args: &[Arg<'_>]) -> Option<Token> {
 /// The tokens are odd, which tells them from those of lanes.
 #[inline(always)]
 pub(super) fn begin_with_new_token(reservation: Reservation<'_, BeginRecord>) -> Token {
-    let serial = reservation.thread.serial.get().wrapping_add(2);
-    reservation.thread.serial.set(serial);
-    let token = NonZeroU32::MIN | serial;
+    const FIXED_BITS: NonZeroU32 = NonZeroU32::new(1 << 31 | 1).unwrap();
+    let token = FIXED_BITS | reservation.thread.serial.get().wrapping_add(2);
+    reservation.thread.serial.set(token.get());
     reservation.begin(token);
     Token(token)
 }

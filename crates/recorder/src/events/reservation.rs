@@ -112,10 +112,10 @@ impl<'a, C: RecordClass> Reservation<'a, C> {
             Purpose::Finish if !C::OPENS_RANGE => thread.end_limit.get(),
             _ => thread.begin_limit.get(),
         };
-        if length as usize + C::MAX_SIZE > limit as usize {
+        if length as usize + C::MAX_SIZE > limit {
             return None;
         }
-        let last_start = limit as usize - C::MAX_SIZE;
+        let last_start = limit - C::MAX_SIZE;
         // SAFETY: the buffer is this thread's. The arguments end by `last_start`, so the record ends by the limit,
         // which is within the capacity.
         let mut cursor = unsafe { buffer.cursor(length) };

@@ -224,8 +224,8 @@ fn enable_fast_path(thread: &ThreadState, process: &ProcessState, length: u32, n
     if thread.excess_pushes.get() == 0 {
         // Each begin takes some bytes, so a limit on the length also bounds the depth.
         let spare_depth = thread.depth_limit().saturating_sub(thread.ranges.len()) as u32;
-        thread.begin_limit.set(thread.begin_capacity().min(length + MIN_RECORD_SIZE * spare_depth));
-        thread.end_limit.set(thread.capacity.get());
+        thread.begin_limit.set(thread.begin_capacity().min(length + MIN_RECORD_SIZE * spare_depth) as usize);
+        thread.end_limit.set(thread.capacity.get() as usize);
     } else {
         thread.begin_limit.set(0);
         thread.end_limit.set(0);

@@ -68,7 +68,7 @@ pub(super) fn reopen_fast_path() -> bool {
     let deadline = thread.deadline_but_for_allocations.get();
     let (Some(buffer), true) = (thread.buffer.get(), thread.deadline.get() < deadline) else { return false };
     let length = buffer.length();
-    if length as usize + Allocations::MAX_SIZE > thread.begin_limit.get() as usize {
+    if length as usize + Allocations::MAX_SIZE > thread.begin_limit.get() {
         return false;
     }
     // SAFETY: the buffer is this thread's, and the record ends by the limit, which is within the capacity.

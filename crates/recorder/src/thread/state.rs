@@ -13,7 +13,7 @@ use crate::file::ThreadBuffer;
 use crate::process::ProcessState;
 
 /// Only its own thread uses it. It lives in memory that a fork zeroes, since a raw `clone` runs no handler that could
-/// reset it. All zeros is valid, and has a deadline that has passed, so the fast path needs no other test for a fork.
+/// reset it. All zeros is valid, and is not free, so the fast path needs no other test for a fork.
 ///
 /// What the fast path uses comes last, next to the oldest open ranges.
 #[repr(C, align(64))]
@@ -52,8 +52,8 @@ pub(crate) struct ThreadState {
     pub next_link_key: Cell<u64>,
     /// The next key of the thread's batch.
     pub next_key: Cell<u64>,
-    /// Set while an annotation is under way, so that one in a signal handler leaves this state alone.
-    pub is_in_use: AtomicBool,
+    /// False while an annotation is under way, so that one in a signal handler leaves this state alone.
+    pub is_free: AtomicBool,
     pub is_flight_recorder: Cell<bool>,
     /// The flags that the block's records call for.
     pub block_flags: Cell<u16>,
@@ -66,9 +66,9 @@ pub(crate) struct ThreadState {
     pub buffer: Cell<Option<ThreadBuffer>>,
     /// The length up to which the fast path may fill the block with anything but ends. It is low enough that `ranges`
     /// cannot overflow first.
-    pub begin_limit: Cell<u32>,
+    pub begin_limit: Cell<usize>,
     /// The same for ends. Neither is above `capacity`.
-    pub end_limit: Cell<u32>,
+    pub end_limit: Cell<usize>,
     pub ranges: OpenRangeStack,
 }
 
@@ -102,7 +102,7 @@ impl ThreadState {
         self.name.set(Text::new());
         self.last_tick.set(now);
         // Serial numbers start anywhere, so that a range from before a fork matches none of the child's.
-        self.serial.set((now as u32).wrapping_mul(0x9E37_79B9) | 1);
+        self.serial.set((now as u32).wrapping_mul(0x9E37_79B9));
     }
 
     /// What the file has for a tick of the process's clock.
