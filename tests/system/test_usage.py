@@ -28,11 +28,10 @@ def allocated(found, rounds=1):
 
 def assert_right_to_5_percent(printed):
     table = [event for event in events() if event["name"] in ("spin", "half")]
-    errors = sorted(
-        abs(event["cpu_ns"] - used) for event, used in zip(table, json.loads(printed), strict=True)
-    )
-    # An interrupt between a range's begin and the program's own reading counts for the range alone.
-    assert errors[-4] < 0.05 * MS
+    bounds = zip(table, json.loads(printed), strict=True)
+    errors = sorted(max(least - event["cpu_ns"], event["cpu_ns"] - most) for event, (least, most) in bounds)
+    # The recorder reads its two clocks one after the other, and an interrupt may come between those too.
+    assert len(errors) == 100 and errors[90] < 0.05 * MS
 
 
 @pytest.mark.parametrize("env", [{}, {"RANGEMARK_CLOCK": "os"}, {"RANGEMARK_KEEP_LAST": "1M"}], ids=str)
@@ -83,6 +82,15 @@ def test_allocations_are_exact(argv, rounds):
     usage(*argv)
     assert allocated(rows(), rounds) == allocated(rows("trace", "--tree"), rounds) == ONE_ROUND
     assert rows("trace", "--filter", "outer")["outer"]["self_alloc_bytes"] == 1134 * rounds
+
+
+def test_a_thread_that_is_read_in_slices_has_the_sums_of_one_that_is_read_in_order():
+    usage("busy")
+    for options in [], ["--filter=-outer"]:
+        # This option has the report made in order.
+        sliced, in_order = (rows("trace", *options, *more) for more in ([], ["--min-duration=1ns"]))
+        assert [sliced[name] for name in ("open", "phase")] == [in_order[name] for name in ("open", "phase")]
+        assert (sliced["phase"]["alloc_bytes"], sliced["open"]["unfinished"]) == (300_000 * 1003, 1)
 
 
 def test_what_feeds_a_vendors_profiler_is_not_counted():

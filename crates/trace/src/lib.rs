@@ -8,8 +8,8 @@
 //! only the command calls is generic, `#[inline]` or behind a feature, so that a traced program does not compile it.
 //!
 //! Each module uses only those before it: `sys`, `sort`, `maps`, `parallel`, `error`, `model`, `sink`, `device`, `clock`,
-//! `text`, `fold`, `runs`, `index`, `trace`, `follow`, `stream`, `findings`, `reading`, `thread_reader`, `chunks`,
-//! `timeline`, `perfetto`, `stats`, `summary`, `at_exit`, `writer`.
+//! `text`, `fold`, `runs`, `index`, `trace`, `follow`, `stream`, `findings`, `reading`, `sliced_reading`, `thread_reader`,
+//! `chunks`, `timeline`, `perfetto`, `stats`, `summary`, `at_exit`, `writer`.
 
 #[cfg(feature = "at-exit")]
 pub mod at_exit;
@@ -29,6 +29,8 @@ pub mod perfetto;
 mod reading;
 pub mod runs;
 mod sink;
+#[cfg(feature = "seek")]
+mod sliced_reading;
 mod sort;
 pub mod stats;
 mod stream;

@@ -18,7 +18,11 @@ pub struct Reading<S> {
     pub findings: Findings,
 }
 
-/// Fills a sink with the events of as many groups as it gets to.
+/// Feeds a sink the events of the job with this number.
+type ReadJob<'a> =
+    &'a (dyn Fn(usize, &Selector<'_>, &mut dyn DynSink, &mut Anomalies) -> Result<(), Error> + Sync);
+
+/// Fills a sink with the events of as many jobs as it gets to.
 type Fill<'a> = &'a dyn Fn(&mut dyn DynSink);
 
 impl Trace {
@@ -38,8 +42,21 @@ impl Trace {
         progress: &AtomicU64,
         new_sink: impl Fn() -> S + Sync,
     ) -> Result<Reading<S>, Error> {
+        let read_group = |job, selector: &Selector<'_>, sink: &mut dyn DynSink, anomalies: &mut Anomalies| {
+            stream::read(selector, &self.groups[job], sink, progress, anomalies)
+        };
+        self.read_jobs(selection, self.groups.len(), &read_group, new_sink)
+    }
+
+    pub(crate) fn read_jobs<S: Sink>(
+        &self,
+        selection: &Selection,
+        count: usize,
+        read_job: ReadJob<'_>,
+        new_sink: impl Fn() -> S + Sync,
+    ) -> Result<Reading<S>, Error> {
         let sinks = Mutex::new(Vec::new());
-        let findings = self.read_groups(selection, progress, &|fill| {
+        let findings = self.run_jobs(selection, count, read_job, &|fill| {
             let mut sink = new_sink();
             fill(&mut sink);
             lock(&sinks).push(sink);
@@ -49,10 +66,11 @@ impl Trace {
     }
 
     /// Each worker calls `with_new_sink` once.
-    fn read_groups(
+    fn run_jobs(
         &self,
         selection: &Selection,
-        progress: &AtomicU64,
+        count: usize,
+        read_job: ReadJob<'_>,
         with_new_sink: &(dyn Fn(Fill<'_>) + Sync),
     ) -> Result<Findings, Error> {
         let names = SelectedNames::new(self, selection);
@@ -61,13 +79,12 @@ impl Trace {
         if window != [(0, u64::MAX)] {
             selector.seek = Some(Seek { windows: &window, keeps_edges: !selection.is_clipped });
         }
-        let jobs = Jobs::new(self.groups.len());
+        let jobs = Jobs::new(count);
         let outcome = Mutex::new(Ok(Anomalies::default()));
         let fill = |sink: &mut dyn DynSink| {
             let mut anomalies = Anomalies::default();
             while let Some(job) = jobs.take() {
-                if let Err(error) = stream::read(&selector, &self.groups[job], sink, progress, &mut anomalies)
-                {
+                if let Err(error) = read_job(job, &selector, sink, &mut anomalies) {
                     *lock(&outcome) = Err(error);
                     return;
                 }

@@ -1,4 +1,4 @@
-//! Reading a window of time gives what reading everything would, from fewer blocks.
+//! Reading a window of time, or a thread in slices, gives what reading everything in order would.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -41,13 +41,17 @@ fn read<const NESTED: bool>(trace: &Trace, selection: &Selection) -> (Vec<Row>, 
 
 /// A range at depth 1 lasts many blocks, and one at depth 3 a few records. `last` is the last record's.
 fn write(folder: &Path, last: Option<(Kind, &[Field])>) -> Trace {
+    write_steps(folder, STEPS, last)
+}
+
+fn write_steps(folder: &Path, steps: u64, last: Option<(Kind, &[Field])>) -> Trace {
     let mut random = fastrand::Rng::with_seed(3);
     let mut writer = TraceWriter::create(&folder.join("a.rmk"), &Header::default(), None).unwrap();
     let names = ["main", "step", "part", "leaf", "leaf"]
         .map(|name| writer.name(Source::Rust, "app", name.as_bytes()).unwrap());
     let thread = writer.thread(1, "");
     let mut depth = 0;
-    for step in 1..=STEPS {
+    for step in 1..=steps {
         let ends = [0.0, 0.0, 0.05, 0.0002, 0.9, 1.0][depth] > random.f64();
         let what = if ends { Step::End(0) } else { Step::Begin(names[depth]) };
         depth = if ends { depth - 1 } else { depth + 1 };
@@ -59,12 +63,12 @@ fn write(folder: &Path, last: Option<(Kind, &[Field])>) -> Trace {
         }
     }
     for _ in 0..depth {
-        writer.step(thread, STEPS * 10 + 5, Step::End(0), &[]).unwrap();
+        writer.step(thread, steps * 10 + 5, Step::End(0), &[]).unwrap();
     }
     if let Some((kind, fields)) = last {
         let step =
             if kind == Kind::Mark { Step::Instant(kind, names[0]) } else { Step::Open(kind, names[0], 1) };
-        writer.step(thread, STEPS * 10 + 5, step, fields).unwrap();
+        writer.step(thread, steps * 10 + 5, step, fields).unwrap();
     }
     writer.finish().unwrap();
     Trace::open(&[folder]).unwrap()
@@ -127,4 +131,29 @@ fn an_event_with_a_time_of_its_own_is_found_in_any_block() {
     let window =
         Selection { from_ns: Some(1001), to_ns: Some(1009), is_clipped: true, ..Selection::default() };
     assert!(read::<false>(&trace, &window).0.iter().any(|row| row.start_ns == 1005));
+}
+
+#[test]
+fn slices_give_each_range_its_times_and_a_damaged_block_changes_nothing_about_that() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut trace = write_steps(folder.path(), 4 * STEPS, None);
+    let times = |rows: &[Row]| Vec::from_iter(rows.iter().map(|row| (row.start_ns, row.end_ns, row.self_ns)));
+    let file = folder.path().join("a.rmk");
+    let mut bytes = std::fs::read(&file).unwrap();
+    for damage_at in [None, Some(bytes.len() / 3 - 30_000), Some(bytes.len() / 2)] {
+        if let Some(offset) = damage_at {
+            bytes[offset] ^= 1;
+            std::fs::write(&file, &bytes).unwrap();
+            trace = Trace::open(&[folder.path()]).unwrap();
+        }
+        let (all, progress) = (Selection::default(), AtomicU64::new(0));
+        let reading = trace.read_sliced(&all, &progress, || Rows::<false>(&trace, Vec::new())).unwrap();
+        let mut sliced: Vec<_> = reading.sinks.into_iter().flat_map(|sink| sink.1).collect();
+        sliced.sort();
+        let (in_order, _) = read::<false>(&trace, &all);
+        assert!(times(&sliced) == times(&in_order), "{damage_at:?}");
+        assert_eq!(progress.load(Ordering::Relaxed), trace.bytes());
+        // A slice does not know the ids of the ranges around it, which shows that there were slices.
+        assert!(damage_at.is_some() || sliced != in_order);
+    }
 }

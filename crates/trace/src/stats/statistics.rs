@@ -49,8 +49,11 @@ impl Statistics {
         grouping: Grouping,
         progress: &AtomicU64,
     ) -> Result<Self, Error> {
-        let Reading { sinks, findings } =
-            trace.read_with_progress(selection, progress, || FlatSink::new(trace, labels, &grouping))?;
+        let new_sink = || FlatSink::new(trace, labels, &grouping);
+        #[cfg(feature = "seek")]
+        let Reading { sinks, findings } = trace.read_sliced(selection, progress, new_sink)?;
+        #[cfg(not(feature = "seek"))]
+        let Reading { sinks, findings } = trace.read_with_progress(selection, progress, new_sink)?;
         let mut row_set = RowSet::default();
         let mut group_times = Vec::new();
         for sink in sinks {

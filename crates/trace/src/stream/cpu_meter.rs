@@ -14,7 +14,7 @@ const MAX_CREDIT_NS: u64 = 16_000_000;
 /// The rates of the CPU clock and the trace's differ by less than one in this many.
 const DRIFT: u64 = 1000;
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct CpuMeter {
     /// The waiting that gaps have been charged so far.
     pub waited_ns: u64,
@@ -22,6 +22,8 @@ pub(super) struct CpuMeter {
     pub owed_ns: u64,
     /// How far the CPU clock has run ahead, which the next readings will make up for.
     credit_ns: u64,
+    /// Whether two readings have been equal, which shows a clock that moves in steps.
+    is_coarse: bool,
     /// The last reading, or 0, and when that was.
     cpu_ns: u64,
     read_at_ns: u64,
@@ -37,6 +39,7 @@ impl CpuMeter {
         // A smaller one is of the child of a `vfork`, or was overtaken by another recorder's.
         let Some(used_ns) = cpu_ns.checked_sub(self.cpu_ns) else { return };
         if self.cpu_ns != 0 {
+            self.is_coarse |= used_ns == 0;
             let passed_ns = ns.saturating_sub(self.read_at_ns);
             let wall_ns = passed_ns.saturating_add(self.owed_ns);
             let running_ns = used_ns.saturating_add(self.credit_ns);
@@ -51,6 +54,20 @@ impl CpuMeter {
         self.has_skipped = false;
         self.cpu_ns = cpu_ns;
         self.read_at_ns = ns;
+    }
+
+    /// An exact clock runs ahead only by the jitter of its readings. Forgetting that makes a block's CPU times the same
+    /// wherever the reading began.
+    pub fn start_block(&mut self) {
+        if !self.is_coarse {
+            self.credit_ns = 0;
+        }
+    }
+
+    /// Whether the two would charge all later gaps alike.
+    #[cfg(feature = "seek")]
+    pub fn goes_on_like(&self, other: &Self) -> bool {
+        Self { waited_ns: other.waited_ns, ..*self } == *other
     }
 
     /// Charges the next gap, and says how much of it was waiting.
@@ -96,6 +113,19 @@ mod tests {
     fn a_clock_that_moves_in_steps_shows_no_waiting_after_its_first() {
         let gaps: Vec<_> = (1..=40).map(|ms| (1000, Some(ms / 10 * 10_000))).collect();
         assert!(waits(&gaps)[10..].iter().sum::<u64>() < 50);
+    }
+
+    #[test]
+    fn only_a_clock_that_moves_in_steps_is_still_ahead_in_the_next_block() {
+        for (second_reading, owed_ns) in [(1000, 0), (1001, 90_000)] {
+            let mut meter = CpuMeter::default();
+            for (ns, cpu_ns) in [(0, 1000), (1, second_reading), (100_000, 4_000_000)] {
+                meter.read(ns, cpu_ns, 0);
+            }
+            meter.start_block();
+            meter.read(200_000, 4_010_000, 100_000);
+            assert_eq!(meter.owed_ns, owed_ns);
+        }
     }
 
     #[test]

@@ -71,6 +71,8 @@ pub(super) struct Delivery<'a> {
     pub anomalies: &'a mut Anomalies,
     /// Whether a task, or a range on a live thread, was open when the records ended.
     pub was_left_open: bool,
+    /// The ends of the ranges that a slice has cut. The sink does not get them.
+    pub last_pieces: Vec<Event<'static>>,
 }
 
 impl<'a> Delivery<'a> {
@@ -87,6 +89,7 @@ impl<'a> Delivery<'a> {
             corrections,
             anomalies,
             was_left_open: false,
+            last_pieces: Vec::new(),
         }
     }
 

@@ -10,7 +10,7 @@
 //! Nothing here is generic but the loop in `plain_ranges`, so that the rest is compiled once for all sinks.
 //!
 //! Each module uses only those before it: `anomalies`, `corrections`, `selector`, `attributes`, `seek`, `cpu_meter`,
-//! `plain_ranges`, `delivery`, `stack`, `open_event`, `open_events`, `link_table`, `causes`, `reader`.
+//! `plain_ranges`, `delivery`, `stack`, `open_event`, `open_events`, `link_table`, `causes`, `reader`, `slice`.
 
 mod anomalies;
 mod attributes;
@@ -26,6 +26,8 @@ mod reader;
 #[cfg(feature = "seek")]
 mod seek;
 mod selector;
+#[cfg(feature = "seek")]
+mod slice;
 mod stack;
 
 use std::cmp::Reverse;
@@ -43,6 +45,8 @@ use link_table::LinkTable;
 use open_events::OpenEvents;
 use reader::StreamReader;
 pub(crate) use selector::{Seek, SelectedNames, Selector};
+#[cfg(feature = "seek")]
+pub(crate) use slice::{join, read_slice, sliceable_blocks};
 use stack::RangeStack;
 
 use crate::error::Error;
@@ -118,7 +122,10 @@ fn read_once(group: &ThreadGroup, progress: &AtomicU64, delivery: &mut Delivery<
         let mut targets = Targets { stack, others: [before, after], open_events, links, delivery };
         match reader.read_until(until_ns, &handles[*handle], &mut targets) {
             Ok(Some(next_ns)) => waiting.push(Reverse((next_ns, index))),
-            Ok(None) => stacks[stream.thread].end_stream(last_ns, delivery),
+            Ok(None) => {
+                reader.finish(&mut targets);
+                stacks[stream.thread].end_stream(last_ns, delivery);
+            }
             Err(error) => return Err(Error::io(&trace.files[stream.file].path, error)),
         }
     }

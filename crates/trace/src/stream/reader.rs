@@ -139,6 +139,33 @@ impl<'a> StreamReader<'a> {
         self.file.ns(tick)
     }
 
+    /// Goes through these blocks of the stream, and leaves open what is open after them.
+    #[cfg(feature = "seek")]
+    pub fn read_blocks(
+        &mut self,
+        blocks: Range<usize>,
+        progress: &'a AtomicU64,
+        handle: &fs::File,
+        targets: &mut Targets<'_, '_, '_>,
+    ) -> io::Result<()> {
+        let all = self.blocks;
+        (self.blocks, self.next_block, self.progress) = (&all[..blocks.end], blocks.start, progress);
+        self.read_until(u64::MAX, handle, targets)?;
+        (self.blocks, self.position.offset) = (all, 0);
+        Ok(())
+    }
+
+    /// Before a [cut](RangeStack::cut): gives the open ranges what has been allocated in them, and counts anew.
+    #[cfg(feature = "seek")]
+    pub fn charge_allocations(&mut self, stack: &mut RangeStack) {
+        for index in 0..self.open.len() {
+            let before = std::mem::replace(&mut self.open[index].allocated_before, self.allocated);
+            if let Some(entry) = stack.find(self.open[index].id) {
+                entry.event.usage = self.allocated_since(before);
+            }
+        }
+    }
+
     /// Goes through the records up to `until_ns`. Gives the time of the next, or `None` at the end.
     pub fn read_until(
         &mut self,
@@ -162,17 +189,19 @@ impl<'a> StreamReader<'a> {
                 self.note_damage(targets.delivery.anomalies);
             }
             if !self.load_next_block(handle, &mut body, targets)? {
-                break;
+                return Ok(None);
             }
         }
-        let Targets { stack, delivery, .. } = targets;
+    }
+
+    /// For after its last record.
+    pub fn finish(&mut self, Targets { stack, delivery, .. }: &mut Targets<'_, '_, '_>) {
         if !self.open.is_empty() && !delivery.selector.trace.thread(stack.thread).ended {
             delivery.was_left_open = true;
         }
         // A process may have had many thousands of threads, one after the other.
         self.open = VecDeque::new();
         self.plain_ranges = Vec::new();
-        Ok(None)
     }
 
     /// False if no intact one is left, or the sink wants no more.
@@ -189,6 +218,7 @@ impl<'a> StreamReader<'a> {
                 None => self.next_block,
             };
             let Some(block) = blocks.get(index) else { break };
+            stack.meter.start_block();
             stack.meter.has_skipped |= index > self.next_block;
             self.next_block = index + 1;
             self.progress.fetch_add(block.head.length.into(), Ordering::Relaxed);

@@ -42,9 +42,15 @@ pub(super) struct StackEntry {
     waited_before_ns: u64,
     /// Its waiting while this was the innermost range.
     self_waited_ns: u64,
+    /// Whether it stands for only the rest of its range, after a [cut](RangeStack::cut).
+    is_piece: bool,
 }
 
 impl StackEntry {
+    fn new(event: Event<'static>, attributes: Option<Box<EventAttributes>>, waited_before_ns: u64) -> Self {
+        Self { event, attributes, waited_before_ns, self_waited_ns: 0, is_piece: false }
+    }
+
     fn complete_usage(&mut self, end_ns: u64, meter: &CpuMeter) {
         let event = &mut self.event;
         event.usage.cpu_ns =
@@ -287,12 +293,7 @@ impl RangeStack {
                 self.polls.push_back(OpenPoll { id, task });
             }
         }
-        self.open.push_back(StackEntry {
-            event,
-            attributes,
-            waited_before_ns: self.meter.waited_ns,
-            self_waited_ns: 0,
-        });
+        self.open.push_back(StackEntry::new(event, attributes, self.meter.waited_ns));
         true
     }
 
@@ -310,12 +311,31 @@ impl RangeStack {
             index -= 1;
         }
         let event = self.event_at(index, Event::new(kind, id, name, self.thread, start_ns));
-        self.open
-            .insert(index, StackEntry { event, attributes: None, waited_before_ns: 0, self_waited_ns: 0 });
+        self.open.insert(index, StackEntry::new(event, None, 0));
         if index < self.announced {
             self.announced += 1;
         }
         true
+    }
+
+    /// Gives what the open ranges have been so far, and lets each begin anew as a piece.
+    #[cfg(feature = "seek")]
+    pub fn cut(&mut self) -> Vec<Event<'static>> {
+        let mut pieces = Vec::new();
+        for entry in &mut self.open {
+            entry.complete_usage(self.now_ns, &self.meter);
+            let Event { kind, id, name, depth, .. } = entry.event;
+            pieces.push(Event { end_ns: self.now_ns, ..entry.event });
+            let measured = Measured { cpu: true, allocations: true };
+            let rest = Event {
+                depth,
+                measured,
+                stacked: true,
+                ..Event::new(kind, id, name, self.thread, self.now_ns)
+            };
+            *entry = StackEntry { is_piece: true, ..StackEntry::new(rest, None, self.meter.waited_ns) };
+        }
+        pieces
     }
 
     /// Tells the sink of the open ranges that it does not know yet.
@@ -383,7 +403,10 @@ impl RangeStack {
 
     fn end_innermost(&mut self, end_ns: u64, unfinished: bool, delivery: &mut Delivery<'_>) {
         let index = self.open.len() - 1;
-        if index < self.announced || delivery.selector.times.selects(self.open[index].event.start_ns, end_ns)
+        if self.open[index].is_piece {
+            delivery.last_pieces.push(Event { end_ns, unfinished, ..self.open[index].event });
+        } else if index < self.announced
+            || delivery.selector.times.selects(self.open[index].event.start_ns, end_ns)
         {
             self.announce(delivery);
             let mut event = self.open[index].ended(end_ns, unfinished);

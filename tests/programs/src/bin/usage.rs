@@ -65,6 +65,15 @@ fn main() {
                 }
             }
         }
+        "busy" => {
+            scope!("open");
+            for phase in 0..3 {
+                scope!("phase");
+                (0..100_000).for_each(|_| plain_allocations());
+                sleep(phase * 3000 * US);
+            }
+            std::process::exit(0);
+        }
         "killed" => {
             scope!("open");
             milliseconds();
@@ -76,15 +85,19 @@ fn main() {
     }
 }
 
-/// Prints the CPU time within each range, in order.
+/// Prints the least and the most CPU time that each range can have, in order. An interrupt, or the hypervisor, may take
+/// a while between an annotation and the reading next to it.
 fn milliseconds() {
     let mut used = Vec::with_capacity(100);
     for round in 0..100 {
-        let _range = range(["spin", "half"][round % 2]);
-        let before = cpu_ns();
+        let outside = cpu_ns();
+        let range = range(["spin", "half"][round % 2]);
+        let inside = cpu_ns();
         spin([1000 * US, 500 * US][round % 2]);
         sleep([0, 500 * US][round % 2]);
-        used.push(cpu_ns() - before);
+        let least = cpu_ns() - inside;
+        drop(range);
+        used.push([least, cpu_ns() - outside]);
     }
     println!("{used:?}");
 }
@@ -130,6 +143,14 @@ fn polls() {
     let _inner = twice.enter();
     allocate(9);
     drop(task("never entered"));
+}
+
+/// Its ranges nest, and it makes no task.
+fn plain_allocations() {
+    allocate(3);
+    scope!("outer");
+    allocate(1000);
+    (0..8).for_each(|_| drop(range!("inner")));
 }
 
 fn allocations() {
