@@ -11,7 +11,8 @@ pub struct Case {
     pub name: &'static str,
     program: &'static str,
     argument: &'static str,
-    pub threads: u64,
+    /// Whether each core has a thread that makes the pairs.
+    is_on_all_cores: bool,
     /// Values that end in `.so` are libraries in the folder `RANGEMARK_BENCH_LIBRARIES`.
     variables: &'static [(&'static str, &'static str)],
     /// How many pairs take some tens of milliseconds.
@@ -24,7 +25,7 @@ const fn case(
     argument: &'static str,
     variables: &'static [(&'static str, &'static str)],
 ) -> Case {
-    Case { name, program, argument, threads: 1, variables, pairs: 2_000_000 }
+    Case { name, program, argument, is_on_all_cores: false, variables, pairs: 2_000_000 }
 }
 
 const RECORD: &[(&str, &str)] = &[("RANGEMARK", "record")];
@@ -34,10 +35,12 @@ const PAUSED: &[(&str, &str)] = &[("RANGEMARK", "record,paused")];
 const COLLECTOR: &[(&str, &str)] = &[("INTEL_LIBITTNOTIFY64", "librangemark_collector.so")];
 const REFERENCE: &[(&str, &str)] = &[("INTEL_LIBITTNOTIFY64", "libreference.so")];
 const IDLE_TOOL: &[(&str, &str)] = &[("INTEL_LIBITTNOTIFY64", "libidle.so")];
+/// By default hotpath serves its figures on a port of loopback.
+const NO_SERVER: &[(&str, &str)] = &[("HOTPATH_METRICS_SERVER_OFF", "true")];
 
 pub const CASES: &[Case] = &[
     case("floor", "ours", "floor", &[]),
-    Case { threads: 2, ..case("floor, 2 threads", "ours", "floor", &[]) },
+    Case { is_on_all_cores: true, ..case("floor, all cores", "ours", "floor", &[]) },
     case("off, function", "ours", "function", &[]),
     case("off, macro", "ours", "macro", &[]),
     case(
@@ -49,7 +52,7 @@ pub const CASES: &[Case] = &[
     case("recording, macro", "ours", "macro", RECORD),
     case("recording, function", "ours", "function", RECORD),
     case("recording, #[traced]", "ours", "traced", RECORD),
-    Case { threads: 2, ..case("recording, 2 threads", "ours", "macro", RECORD) },
+    Case { is_on_all_cores: true, ..case("recording, all cores", "ours", "macro", RECORD) },
     case("recording, 1,000 names", "ours", "names", RECORD),
     Case { pairs: 100_000, ..case("recording, 100,000 new names", "ours", "new names", RECORD) },
     Case { pairs: 1_000_000, ..case("recording, 1 million new names", "ours", "new names", RECORD) },
@@ -88,11 +91,17 @@ pub const CASES: &[Case] = &[
     case("tracy-client", "tracy", "", &[]),
     Case { pairs: 1_000_000, ..case("measureme", "peers", "measureme", &[]) },
     Case { pairs: 1_000_000, ..case("puffin", "peers", "puffin", &[]) },
+    Case { pairs: 1_000_000, ..case("hotpath", "peers", "hotpath", NO_SERVER) },
+    Case { pairs: 1_000_000, ..case("fastrace", "peers", "fastrace", &[]) },
     Case { pairs: 100_000, ..case("tracing-chrome", "peers", "tracing-chrome", &[]) },
     Case { pairs: 100_000, ..case("Intel's reference collector", "foreign", "itt", REFERENCE) },
 ];
 
 impl Case {
+    pub fn threads(&self) -> usize {
+        if self.is_on_all_cores { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 }
+    }
+
     /// Nanoseconds of wall time and of CPU time for that many pairs on each thread.
     pub fn measure(&self, programs: &Path, pairs: u64) -> [u64; 2] {
         let libraries =
@@ -100,7 +109,7 @@ impl Case {
         let scratch = env::temp_dir().join(format!("rangemark-bench-{}", std::process::id()));
         fs::create_dir(&scratch).expect("a scratch folder");
         let mut command = Command::new(programs.join(self.program));
-        command.args([self.argument, &pairs.to_string(), &self.threads.to_string()]).current_dir(&scratch);
+        command.args([self.argument, &pairs.to_string(), &self.threads().to_string()]).current_dir(&scratch);
         command
             .env_clear()
             .env("RANGEMARK_LOG", "warn")

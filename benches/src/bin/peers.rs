@@ -1,7 +1,39 @@
 //! The peers that need no other process. Each is set up as its documentation says.
 
+use std::cell::RefCell;
+
+use fastrace::collector::{Config, Reporter};
+use fastrace::local::LocalParentGuard;
+use fastrace::prelude::{LocalSpan, Span, SpanContext, SpanRecord};
 use rangemark_benches::Job;
 use tracing_subscriber::layer::SubscriberExt;
+
+#[hotpath::measure]
+fn measured_by_hotpath() {}
+
+struct Discard;
+
+impl Reporter for Discard {
+    fn report(&mut self, _spans: Vec<SpanRecord>) {}
+}
+
+/// A local span needs a root, which takes 10,240 of them.
+fn fastrace(job: &Job) {
+    thread_local!(static ROOT: RefCell<Option<(LocalParentGuard, Span)>> = const { RefCell::new(None) });
+    fastrace::set_reporter(Discard, Config::default());
+    let pair = |index| {
+        if index % 10_000 == 0 {
+            ROOT.take();
+            let root = Span::root("root", SpanContext::random());
+            ROOT.set(Some((root.set_local_parent(), root)));
+        }
+        let _span = LocalSpan::enter_with_local_parent("step");
+    };
+    job.time_with_flush(pair, || {
+        ROOT.take();
+        fastrace::flush();
+    });
+}
 
 fn main() {
     let job = Job::from_arguments();
@@ -23,6 +55,11 @@ fn main() {
                 puffin::profile_scope!("step");
             });
         }
+        "hotpath" => {
+            let guard = hotpath::HotpathGuardBuilder::new("main").output_path("hotpath.txt").build();
+            job.time_with_flush(|_| measured_by_hotpath(), || drop(guard));
+        }
+        "fastrace" => fastrace(&job),
         "tracing-chrome" => {
             let (layer, guard) = tracing_chrome::ChromeLayerBuilder::new().build();
             tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer)).unwrap();

@@ -14,7 +14,7 @@ fn main() {
         for case in &cases {
             let [wall, cpu] =
                 case.measure(program.parent().unwrap(), case.pairs).map(|ns| ns as f64 / case.pairs as f64);
-            println!("{}\t{wall}\t{}", case.name, cpu / case.threads as f64);
+            println!("{}\t{wall}\t{}", case.name, cpu / case.threads() as f64);
         }
         cases.reverse();
     }
