@@ -1,6 +1,7 @@
 """A trace of each released format version opens, whole, with the same events and the same table.
 
 An archive holds `trace/`, and the `events.jsonl` and `report.json` that its release made of it.
+That of format 2 also has CPU time, allocations, links, inline names, guests, flight recorders and samples.
 Never change one.
 """
 
@@ -13,7 +14,8 @@ import pytest
 from kit import ROOT, events, report
 
 KINDS = {"range", "task", "frame", "mark", "counter", "api", "kernel", "copy", "device_range"}
-SOURCES = {"rust", "itt", "roctx", "nvtx", "level-zero", "hip", "hsa"}
+SOURCES = {1: {"rust", "itt", "roctx", "nvtx", "level-zero", "hip", "hsa"}}
+SOURCES[2] = SOURCES[1] | {"cuda", "c", "python"}
 
 
 def assert_same(found, expected, key):
@@ -23,19 +25,27 @@ def assert_same(found, expected, key):
         assert {field: row[field] for field in released} == released
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", SOURCES)
 def test_a_released_trace_gives_its_events_and_its_table(version):
     with tarfile.open(ROOT / f"tests/fixtures/format-{version}.tar.xz") as archive:
         archive.extractall(filter="data")
     expected = [json.loads(line) for line in Path("events.jsonl").read_text().splitlines()]
-    assert ({row["kind"] for row in expected}, {row["source"] for row in expected}) == (KINDS, SOURCES)
+    assert ({row["kind"] for row in expected}, {row["source"] for row in expected}) == (
+        KINDS,
+        SOURCES[version],
+    )
     assert_same(events(), expected, lambda row: row["id"])
-    found, expected = report(), json.loads(Path("report.json").read_text())
-    # That release gave each task its whole life as self time.
+    found = report("trace", *["--functions"] * (version > 1))
+    expected = json.loads(Path("report.json").read_text())
+    # Release 1 gave each task its whole life as self time.
     for row in expected["rows"]:
-        if row.get("busy_ns"):
+        if version == 1 and row.get("busy_ns"):
             del row["self_ns"]
-    assert_same(found["rows"], expected["rows"], lambda row: (row["name"], row["domain"], row["kind"]))
+    assert_same(
+        found["rows"],
+        expected["rows"],
+        lambda row: (row["name"], row["domain"], row["kind"], row["total_ns"]),
+    )
     assert found["lost"] == expected["lost"] > 0
     assert not any("damaged" in note for note in found["notes"])
 
