@@ -7,7 +7,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(mixed CXX Fortran)
 
-find_package(rangemark 0.1 REQUIRED)
+find_package(rangemark 0.2 REQUIRED)
 find_package(OpenMP REQUIRED Fortran)
 
 add_library(plate SHARED plate.cpp relax.f90)

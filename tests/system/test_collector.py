@@ -73,6 +73,19 @@ def test_nvtx_core_in_narrow_wide_and_attribute_form():
     assert [row["name"] for row in names] == ["named from afar", "hélper"]
 
 
+def test_a_program_that_links_nvidias_older_library():
+    wheel = need("cuda-12") / "nvidia/nvtx"
+    Path("old.c").write_text(
+        "#include <nvToolsExt.h>\n"
+        'int main(void) { nvtxRangePushA("outer"), nvtxMarkA("mark"), nvtxRangePop(); }'
+    )
+    flags = f"-I{wheel}/include", wheel / "lib/libnvToolsExt.so.1", f"-Wl,-rpath,{wheel}/lib"
+    client = cc(Path("old.c").absolute(), *flags)
+    assert "libnvToolsExt.so.1" in run("ldd", client).stdout
+    record(client)
+    assert tree(events()) == "outer\n  mark [mark]\n"
+
+
 def test_nvtx_domains_cross_and_registered_strings_work_in_any():
     a, b, mark, task = table = traced("domains")
     assert [(e["name"], e["domain"]) for e in table] == [

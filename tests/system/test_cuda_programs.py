@@ -14,6 +14,7 @@ from kit.browser import loopback_only
 from kit.build import TARGET
 from kit.cuda import assert_none_starts_before_its_launch, device_work, real_gpu, toolkit
 from kit.jobs import all_stacks
+from kit.pages import save_programs, script_of
 
 FRAMEWORKS = CLIENTS / "cuda/frameworks.py"
 
@@ -51,6 +52,17 @@ def test_a_training_step_has_the_kernels_that_torch_profiler_sees_and_each_in_it
     assert found["backward"]["inferred_device_ns"] == found["step"]["inferred_device_ns"]
     assert found["backward"]["inferred_device_ns"] > found["forward"]["device_ns"]
     assert re.match(r"GPU 0: .* was idle \d+% of .* during `", done.stderr.strip())
+
+
+def test_the_manuals_page_on_an_idle_gpu():
+    need_module("torch")
+    page = ROOT / "docs/idle-gpu.md"
+    save_programs(page)
+    env = package() | {"PATH": f"{TARGET}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
+    shown = run("bash", "-ec", script_of(page), env=env).stdout
+    print(shown)
+    assert re.search(r"^idle during .*\n(load|forward|backward) ", shown, re.MULTILINE)
+    assert rows("steps")["forward"]["calls"] == 50
 
 
 def test_torch_profiler_after_us_sees_nothing_and_we_go_on():

@@ -122,7 +122,7 @@ def check_the_main_job(installed):
 def build_the_mixed_example(installed, patches):
     """Its Rust part takes the crate as it would from a registry. All else is from the wheel."""
     manifest = Path("mixed/Cargo.toml")
-    manifest.write_text(manifest.read_text().replace('{ path = "../.." }', '"0.1"'))
+    manifest.write_text(manifest.read_text().replace('{ path = "../.." }', '"0.2"'))
     Path("mixed/.cargo").mkdir()
     Path("mixed/.cargo/config.toml").write_text("\n".join(line.removeprefix("--config=") for line in patches))
     sdk = Path("the SDK").absolute()

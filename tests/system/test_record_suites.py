@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from kit import ROOT, need, rangemark, rows
+from kit.pages import fenced
 
 MANIFEST = f"""
 [package]
@@ -47,6 +48,7 @@ def project(tmp_path_factory):
 def test_one_trace_and_one_summary(project, runner, calls):
     if "nextest" in runner:
         need("cargo-nextest")
+    assert f"rangemark record -- cargo {runner}\n" in fenced(ROOT / "docs/recording.md", "console")[0]
     line = ["cargo", *runner.split(), "--manifest-path", project / "Cargo.toml"]
     done = rangemark(
         "record", "--", *line, env={"RANGEMARK": "summary", "CARGO_TARGET_DIR": project / "target"}

@@ -1,4 +1,4 @@
-//! A service on loopback, and twelve clients that keep it busy. `docs/services.md` finds out why it sometimes stalls.
+//! A service on loopback, and twelve clients that keep it busy. `docs/slow-request.md` finds out why it sometimes stalls.
 //!
 //! Each request asks the store's one thread, through a channel. Some then use the blocking pool, and each leaves a task
 //! behind to write a log. The argument is how many seconds to run.
