@@ -64,6 +64,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Whether it has no window and no least duration.
+    pub(crate) fn selects_all_times(&self) -> bool {
+        self.from_ns.is_none() && self.to_ns.is_none() && self.min_duration_ns == 0
+    }
+
     /// Also leaves out the events whose kind and name `is_unwanted` picks.
     pub fn leave_out(&mut self, names: &[Name], is_unwanted: impl Fn(Kind, &Name) -> bool) {
         self.left_out.resize(names.len(), 0);

@@ -27,9 +27,7 @@ impl Trace {
         progress: &AtomicU64,
         new_sink: impl Fn() -> S + Sync,
     ) -> Result<Reading<S>, Error> {
-        let selects_all_times =
-            selection.from_ns.is_none() && selection.to_ns.is_none() && selection.min_duration_ns == 0;
-        if !selects_all_times || self.names.len() > MAX_NAMES {
+        if !selection.selects_all_times() || self.names.len() > MAX_NAMES {
             return self.read_with_progress(selection, progress, new_sink);
         }
         let progress_before = progress.load(Ordering::Relaxed);

@@ -57,7 +57,7 @@ impl TimeSelector {
             from_ns: from_ns.unwrap_or(0).saturating_add(is_clipped.into()),
             to_ns: to_ns.unwrap_or(u64::MAX).saturating_sub(is_clipped.into()),
             min_duration_ns,
-            selects_all: from_ns.is_none() && to_ns.is_none() && min_duration_ns == 0,
+            selects_all: selection.selects_all_times(),
             is_clipped,
         }
     }
