@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from kit import ROOT, command, rangemark, run
-from kit.bindings import package
+from kit.bindings import c_program, fortran_program, package
 from kit.pages import PAGES, README, fenced, furnish, script_of
 
 # `view` serves until it is interrupted. The examples are built in the checkout.
@@ -90,10 +90,25 @@ def test_the_readmes_first_command_prints_the_examples_table():
     assert second in (ROOT / ".ci/run").read_text().splitlines()
 
 
-def test_the_coroutines_on_pythons_page():
-    [source] = [source for source in fenced(ROOT / "docs/python.md", "python") if "asyncio" in source]
-    summary = run(sys.executable, "-c", source, env=package() | {"RANGEMARK": "summary"}).stderr
-    assert re.search(r"^network +2 ", summary, re.MULTILINE), summary
+@pytest.mark.parametrize(
+    ("page", "language"), [("python", "python"), ("c-and-fortran", "c"), ("c-and-fortran", "fortran")]
+)
+def test_the_programs_on_a_page(page, language):
+    sources = fenced(ROOT / f"docs/{page}.md", language)
+    for number, source in enumerate(sources):
+        file = (
+            Path(f"example{number}")
+            .absolute()
+            .with_suffix({"python": ".py", "c": ".c", "fortran": ".f90"}[language])
+        )
+        file.write_text(source)
+        if language == "python":
+            argv = [sys.executable, file]
+        else:
+            argv = [c_program(sources=[file]) if language == "c" else fortran_program(source=file)]
+        summary = run(*argv, env=package() | {"RANGEMARK": "summary"}).stderr
+        assert re.search(r"^(step +100|network +2) ", summary, re.MULTILINE), summary
+    assert sources
 
 
 def anchors(page):
